@@ -1,0 +1,137 @@
+#include "base/file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { CURRENT_POSITION = -1, READ_SIZE = 64 << 10 };
+
+int pwrite_all(int fd, const void *bytes, size_t size, off_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		const char *rest = (const char *)bytes + done;
+		ssize_t written = offset == CURRENT_POSITION ?
+					  write(fd, rest, size - done) :
+					  pwrite(fd, rest, size - done, offset + (off_t)done);
+		if (written >= 0)
+			done += written;
+		else if (errno != EINTR)
+			return errno;
+	}
+	return 0;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+	return pwrite_all(fd, bytes, size, CURRENT_POSITION);
+}
+
+static ssize_t fill(int fd, char *bytes, size_t size, const off_t *offset)
+{
+	size_t done = 0;
+	while (done < size) {
+		ssize_t got = offset ? pread(fd, bytes + done, size - done, *offset + (off_t)done) :
+				       read(fd, bytes + done, size - done);
+		if (!got)
+			break;
+		if (got > 0)
+			done += got;
+		else if (errno != EINTR)
+			return -1;
+	}
+	return (ssize_t)done;
+}
+
+ssize_t read_full(int fd, void *bytes, size_t size)
+{
+	return fill(fd, bytes, size, NULL);
+}
+
+ssize_t pread_full(int fd, void *bytes, size_t size, off_t offset)
+{
+	return fill(fd, bytes, size, &offset);
+}
+
+struct error *file_read_fd(int fd, const char *name, struct text *contents)
+{
+	ssize_t got;
+	do {
+		char *room = text_reserve(contents, READ_SIZE);
+		if (!room)
+			return error_no_memory();
+		got = read_full(fd, room, READ_SIZE);
+		if (got < 0)
+			return error_os(errno, "cannot read %s", name);
+		contents->length += got;
+	} while (got == READ_SIZE);
+	return NULL;
+}
+
+struct error *file_read(int dir_fd, const char *path, struct text *contents)
+{
+	SCOPED(fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return error_os(errno, "cannot open %s", path);
+	return file_read_fd(fd, path, contents);
+}
+
+bool file_read_line(int dir_fd, const char *path, char *line, size_t size)
+{
+	SCOPED(fd) int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : read_full(fd, line, size - 1);
+	if (got < 0)
+		return false;
+	line[got] = '\0';
+	*strchrnul(line, '\n') = '\0';
+	return true;
+}
+
+bool file_read_number(int dir_fd, const char *path, int64_t *value)
+{
+	char line[32], *end;
+	if (!file_read_line(dir_fd, path, line, sizeof(line)))
+		return false;
+	*value = strtoll(line, &end, 0);
+	return end != line;
+}
+
+struct error *make_directories(const char *path, mode_t mode)
+{
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		SCOPED(heap) char *directory = strndup(path, end - path);
+		if (!directory)
+			return error_no_memory();
+		if (mkdir(directory, mode) && errno != EEXIST)
+			return error_os(errno, "cannot create %s", directory);
+	}
+	return NULL;
+}
+
+char *first_line(struct text *contents)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	char *start = (char *)text_string(contents);
+	return starts_with(start, byte_order_mark) ? start + strlen(byte_order_mark) : start;
+}
+
+char *next_line(char **rest)
+{
+	char *line = *rest;
+	if (!*line)
+		return NULL;
+	char *end = line + strcspn(line, "\r\n");
+	*rest = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
+	*end = '\0';
+	return line;
+}
+
+char *trim(char *string)
+{
+	while (isspace((unsigned char)*string))
+		string++;
+	for (size_t length = strlen(string); length && isspace((unsigned char)string[length - 1]);)
+		string[--length] = '\0';
+	return string;
+}

@@ -1,0 +1,46 @@
+// Whole-file and whole-buffer input and output.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/** Both return 0, or an errno. */
+int write_all(int fd, const void *bytes, size_t size);
+int pwrite_all(int fd, const void *bytes, size_t size, off_t offset);
+/** Both return fewer than @size bytes only at the end of the file, or -1 with errno set. */
+ssize_t read_full(int fd, void *bytes, size_t size);
+ssize_t pread_full(int fd, void *bytes, size_t size, off_t offset);
+
+/** Append all that @fd holds to the in-memory @contents. Errors call the file @name. */
+MUST_CHECK struct error *file_read_fd(int fd, const char *name, struct text *contents);
+/** The same for @path, relative to @dir_fd or AT_FDCWD. */
+MUST_CHECK struct error *file_read(int dir_fd, const char *path, struct text *contents);
+/** The first line of a small file of /proc or /sys. False, with errno set, if unreadable. */
+bool file_read_line(int dir_fd, const char *path, char *line, size_t size);
+/** The number, decimal or 0x, that such a file holds. */
+bool file_read_number(int dir_fd, const char *path, int64_t *value);
+/** As mkdir -p. */
+MUST_CHECK struct error *make_directories(const char *path, mode_t mode);
+
+/**
+ * Cut the next line off *@rest, in place, without its LF, CRLF or CR; NULL at the end.
+ *
+ *	for (char *rest = first_line(&contents), *line; (line = next_line(&rest));)
+ */
+char *next_line(char **rest);
+/** Where the lines of the in-memory @contents start: after any byte-order mark. */
+char *first_line(struct text *contents);
+/** Without the white space at its ends, in place. */
+char *trim(char *string);
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+	return !strncmp(string, prefix, strlen(prefix));
+}
+
+static inline bool ends_with(const char *string, const char *suffix)
+{
+	size_t length = strlen(string), suffix_length = strlen(suffix);
+	return length >= suffix_length && !strcmp(string + length - suffix_length, suffix);
+}

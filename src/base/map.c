@@ -1,0 +1,90 @@
+#include "base/map.h"
+
+static struct map_entry *free_slot(const struct map *map, uint64_t key)
+{
+	size_t mask = map->capacity - 1, at = hash_u64(key) & mask;
+	while (map->slots[at].key)
+		at = (at + 1) & mask;
+	return &map->slots[at];
+}
+
+static bool grow(struct map *map)
+{
+	struct map grown = *map;
+	grown.capacity = map->capacity ? map->capacity * 2 : 8;
+	grown.slots = calloc(grown.capacity + 1, sizeof(*grown.slots));
+	if (!grown.slots)
+		return false;
+	map_for_each(entry, map)
+		*(entry->key ? free_slot(&grown, entry->key) :
+			       &grown.slots[grown.capacity]) = *entry;
+	free(map->slots);
+	*map = grown;
+	return true;
+}
+
+struct map_entry *map_ensure(struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map_find(map, key);
+	if (entry)
+		return entry;
+	if (map->count >= map->capacity / 2 && !grow(map))
+		return NULL;
+	entry = key ? free_slot(map, key) : &map->slots[map->capacity];
+	*entry = (struct map_entry){ .key = key };
+	map->has_zero |= !key;
+	map->count++;
+	return entry;
+}
+
+struct error *map_set(struct map *map, uint64_t key, uint64_t value)
+{
+	struct map_entry *entry = map_ensure(map, key);
+	if (!entry)
+		return error_no_memory();
+	entry->value = value;
+	return NULL;
+}
+
+struct error *map_set_pointer(struct map *map, uint64_t key, void *pointer)
+{
+	return map_set(map, key, (uintptr_t)pointer);
+}
+
+bool map_remove(struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map_find(map, key);
+	if (!entry)
+		return false;
+	map->count--;
+	if (!key) {
+		map->has_zero = false;
+		return true;
+	}
+	// Pull back each later entry of the run that the gap would cut off from its home slot.
+	size_t mask = map->capacity - 1, gap = entry - map->slots;
+	for (size_t at = (gap + 1) & mask; map->slots[at].key; at = (at + 1) & mask) {
+		size_t home = hash_u64(map->slots[at].key);
+		if (((at - home) & mask) >= ((at - gap) & mask)) {
+			map->slots[gap] = map->slots[at];
+			gap = at;
+		}
+	}
+	map->slots[gap].key = 0;
+	return true;
+}
+
+struct map_entry *map_next(const struct map *map, const struct map_entry *previous)
+{
+	size_t at = previous ? (size_t)(previous - map->slots) + 1 : 0;
+	for (; at < map->capacity; at++)
+		if (map->slots[at].key)
+			return &map->slots[at];
+	return at == map->capacity && map->has_zero ? &map->slots[at] : NULL;
+}
+
+void map_deinit(struct map *map)
+{
+	free(map->slots);
+	*map = (struct map){};
+}

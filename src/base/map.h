@@ -1,0 +1,58 @@
+// A hash table from 64-bit keys to 64-bit values or pointers. A zeroed map is empty.
+// For any other key, see base/index.h and base/intern.h.
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+
+struct map_entry {
+	uint64_t key;
+	union {
+		uint64_t value;
+		void *pointer;
+	};
+};
+
+struct map {
+	// Key 0 marks a free slot, so the entry for that key has its own slot after the others.
+	struct map_entry *slots;
+	size_t capacity, count;
+	bool has_zero;
+};
+
+/** The entry for @key, or NULL. Valid until the map next changes. */
+static inline struct map_entry *map_find(const struct map *map, uint64_t key)
+{
+	if (unlikely(!key || !map->slots))
+		return !key && map->has_zero ? &map->slots[map->capacity] : NULL;
+	for (size_t at = hash_u64(key);; at++) {
+		struct map_entry *entry = &map->slots[at & (map->capacity - 1)];
+		if (likely(entry->key == key))
+			return entry;
+		if (!entry->key)
+			return NULL;
+	}
+}
+
+/** The pointer stored for @key, or NULL. */
+static inline void *map_pointer(const struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map_find(map, key);
+	return entry ? entry->pointer : NULL;
+}
+
+/** The entry for @key, added with the value 0 if it is new. NULL when memory runs out. */
+struct map_entry *map_ensure(struct map *map, uint64_t key);
+MUST_CHECK struct error *map_set(struct map *map, uint64_t key, uint64_t value);
+MUST_CHECK struct error *map_set_pointer(struct map *map, uint64_t key, void *pointer);
+/** Whether @key was there. */
+bool map_remove(struct map *map, uint64_t key);
+
+/** The entry after @previous (NULL for the first), in no particular order. */
+struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
+#define map_for_each(entry, map) \
+	for (struct map_entry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))
+
+/** Leaves the map empty and usable. */
+void map_deinit(struct map *map);
+DEFINE_SCOPED_VALUE(map);

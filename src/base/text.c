@@ -1,0 +1,162 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+enum { DRAIN_SIZE = 128 << 10, FIRST_SIZE = 128, LONGEST_NUMBER = 21 };
+
+static void fail(struct text *text, int errnum)
+{
+	text->errnum = errnum;
+	text->length = text->capacity = 0;
+}
+
+static void drain(struct text *text)
+{
+	if (!text->destination || !text->length)
+		return;
+	int errnum = write_all(text->fd, text->data, text->length);
+	text->length = 0;
+	if (errnum)
+		fail(text, errnum);
+}
+
+bool text_make_room(struct text *text, size_t size)
+{
+	drain(text);
+	if (text->errnum)
+		return false;
+	if (size < text->capacity - text->length)
+		return true;
+	size_t least = text->destination ? DRAIN_SIZE : FIRST_SIZE;
+	size_t capacity = max(text->length + size + 1, text->capacity ? text->capacity * 2 : least);
+	char *data = size < PTRDIFF_MAX ? realloc(text->data, capacity) : NULL;
+	if (!data) {
+		fail(text, ENOMEM);
+		return false;
+	}
+	text->data = data;
+	text->capacity = capacity;
+	return true;
+}
+
+struct error *text_flush(struct text *text)
+{
+	drain(text);
+	if (!text->errnum)
+		return NULL;
+	if (text->errnum == ENOMEM)
+		return error_no_memory();
+	return error_os(text->errnum, "cannot write to %s", text->destination);
+}
+
+const char *text_string(struct text *text)
+{
+	if (!text->length)
+		return "";
+	text->data[text->length] = '\0'; // text_reserve() always leaves one byte spare.
+	return text->data;
+}
+
+void text_deinit(struct text *text)
+{
+	free(text->data);
+	*text = (struct text){};
+}
+
+void text_repeat(struct text *text, char character, ptrdiff_t count)
+{
+	char *room = count > 0 ? text_reserve(text, count) : NULL;
+	if (room) {
+		memset(room, character, count);
+		text->length += count;
+	}
+}
+
+static void add_padded(struct text *text, const char *bytes, ptrdiff_t size, int width)
+{
+	text_repeat(text, ' ', width - size);
+	text_bytes(text, bytes, size);
+	text_repeat(text, ' ', -(ptrdiff_t)width - size);
+}
+
+void text_padded(struct text *text, const char *string, int width)
+{
+	add_padded(text, string, (ptrdiff_t)strlen(string), width);
+}
+
+// Writes backwards from @end, and returns the first digit.
+static inline char *digits_of(uint64_t value, unsigned base, char *end)
+{
+	do {
+		*--end = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value);
+	return end;
+}
+
+static inline void add_number(struct text *text, uint64_t value, unsigned base, bool negative,
+			      int width)
+{
+	char buffer[LONGEST_NUMBER], *end = buffer + sizeof(buffer);
+	char *first = digits_of(value, base, end);
+	if (negative)
+		*--first = '-';
+	add_padded(text, first, end - first, width);
+}
+
+void text_unsigned(struct text *text, uint64_t value, int width)
+{
+	add_number(text, value, 10, false, width);
+}
+
+void text_signed(struct text *text, int64_t value, int width)
+{
+	add_number(text, value < 0 ? -(uint64_t)value : (uint64_t)value, 10, value < 0, width);
+}
+
+void text_hex(struct text *text, uint64_t value, int width)
+{
+	add_number(text, value, 16, false, width);
+}
+
+void text_zero_filled(struct text *text, uint64_t value, int digits)
+{
+	char buffer[LONGEST_NUMBER], *end = buffer + sizeof(buffer);
+	char *first = digits_of(value, 10, end);
+	text_repeat(text, '0', digits - (end - first));
+	text_bytes(text, first, end - first);
+}
+
+void text_uleb128(struct text *text, uint64_t value)
+{
+	for (; value > 0x7f; value >>= 7)
+		text_char(text, (char)(value | 0x80));
+	text_char(text, (char)value);
+}
+
+void text_vprintf(struct text *text, const char *format, va_list args)
+{
+	for (size_t size = 0; text_reserve(text, size);) {
+		size_t room = text->capacity - text->length;
+		va_list copy;
+		va_copy(copy, args);
+		int length = vsnprintf(text->data + text->length, room, format, copy);
+		va_end(copy);
+		size = length < 0 ? SIZE_MAX : (size_t)length;
+		if (size < room) {
+			text->length += size;
+			return;
+		}
+	}
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	text_vprintf(text, format, args);
+	va_end(args);
+}

@@ -1,0 +1,67 @@
+#include "base/workers.h"
+
+#include <sched.h>
+#include <signal.h>
+
+enum { MOST_WORKERS = 16 };
+
+struct worker {
+	struct error *(*work)(void *context, unsigned worker);
+	void *context;
+	unsigned number;
+	bool has_thread;
+	pthread_t thread;
+	struct error *err;
+};
+
+unsigned workers_available(void)
+{
+	cpu_set_t cpus;
+	// This fails only where there are more CPUs than the set can hold.
+	if (sched_getaffinity(0, sizeof(cpus), &cpus))
+		return MOST_WORKERS;
+	return min(CPU_COUNT(&cpus), MOST_WORKERS);
+}
+
+struct error *thread_start(void *(*run)(void *), void *argument, pthread_t *thread)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int errnum = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return errnum ? error_os(errnum, "cannot start a thread") : NULL;
+}
+
+static void *run_worker(void *argument)
+{
+	struct worker *worker = argument;
+	worker->err = worker->work(worker->context, worker->number);
+	return NULL;
+}
+
+struct error *workers_run(unsigned count, struct error *(*work)(void *context, unsigned worker),
+			  void *context)
+{
+	SCOPED(heap) struct worker *workers = calloc(count ?: 1, sizeof(*workers));
+	if (!workers)
+		return error_no_memory();
+	for (unsigned i = 0; i < count; i++) {
+		struct worker *worker = &workers[i];
+		*worker = (struct worker){ .work = work, .context = context, .number = i };
+		if (i) {
+			SCOPED(error)
+			struct error *refused = thread_start(run_worker, worker, &worker->thread);
+			worker->has_thread = !refused;
+		}
+	}
+	struct error *err = NULL;
+	for (unsigned i = 0; i < count; i++) {
+		if (workers[i].has_thread)
+			pthread_join(workers[i].thread, NULL);
+		else
+			run_worker(&workers[i]);
+		err = error_first(err, workers[i].err);
+	}
+	return err;
+}
