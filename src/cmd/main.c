@@ -1,0 +1,112 @@
+// Reads the options that come before the command, runs it, and turns the outcome into an exit.
+#include <errno.h>
+#include <signal.h>
+
+#include "cmd/command.h"
+
+enum { EXIT_USAGE = 129 }; // As perf's.
+
+struct global_args {
+	bool version, no_pager;
+	const char *buildid_dir;
+};
+
+#define FIELD(member) offsetof(struct global_args, member)
+static const struct option global_options[] = {
+	{ "version", 'v', &option_flag, FIELD(version) },
+	{ "no-pager", 0, &option_flag, FIELD(no_pager) },
+	{ "paginate", 'p', &option_already_so },
+	{ "buildid-dir", 0, &option_string, FIELD(buildid_dir), "DIR" },
+	REFUSED("debug", 0, "give -v or -vv to the command"),
+	REFUSED("debugfs-dir", 0, "sonde finds tracefs by itself"),
+	REFUSED("exec-path", 0, "sonde is one program, with no helpers to find"),
+	REFUSED("html-path", 0, "help is built in: use 'sonde help'"),
+	REFUSED("list-cmds", 0, "'sonde help' lists the commands"),
+	REFUSED("list-opts", 0, "'sonde help COMMAND' lists the options"),
+	{},
+};
+
+static struct error *run_sonde(struct invocation *call)
+{
+	if (!call->argc || !strcmp(call->argv[0], "--help") || !strcmp(call->argv[0], "-h"))
+		return command_run(call, &cmd_help, call->argv + !!call->argc);
+
+	struct global_args args = { .buildid_dir = getenv("PERF_BUILDID_DIR") };
+	TRY(options_parse(call, &args));
+	call->terminal.no_pager = args.no_pager;
+	call->buildid_dir = args.buildid_dir;
+	if (args.version || !call->argc)
+		return command_run(call, args.version ? &cmd_version : &cmd_help, call->argv);
+	const struct command *command;
+	TRY(command_find(call->argv[0], &command));
+	return command_run(call, command, call->argv + 1);
+}
+
+static const struct command sonde = {
+	.name = "",
+	.summary = "A Linux profiler and tracer",
+	.usage = "COMMAND [OPTIONS]",
+	.options = global_options,
+	.operands = OPERANDS_COMMAND,
+	.run = run_sonde,
+};
+
+static void on_closed_pipe(int signal_number)
+{
+}
+
+// A write to a closed pipe must fail, not kill, so that probes are removed and terminals restored.
+// A handler does that, and unlike SIG_IGN it is not inherited by the programs that sonde starts.
+static void survive_closed_pipes(void)
+{
+	struct sigaction action = { .sa_handler = on_closed_pipe, .sa_flags = SA_RESTART };
+	sigaction(SIGPIPE, &action, NULL);
+}
+
+static void report_outcome(struct invocation *call, const struct error *err)
+{
+	if (!err)
+		return;
+	if (err->errnum == EPIPE) {
+		// The reader has seen enough, as with "| head".
+		if (!call->terminal.pager && !call->exit_signal)
+			call->exit_signal = SIGPIPE;
+		return;
+	}
+	terminal_show_error(&call->terminal, err);
+	if (!call->exit_status)
+		call->exit_status = err->code == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static void die_of(int signal_number)
+{
+	sigset_t only;
+	sigemptyset(&only);
+	sigaddset(&only, signal_number);
+	signal(signal_number, SIG_DFL);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(signal_number);
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation call = {
+		.command_line = argv,
+		.as_perf = !strcmp(program_invocation_short_name, "perf"),
+	};
+	terminal_init(&call.terminal, "sonde");
+	survive_closed_pipes();
+
+	// Parsing reorders the words, and recordings store the command line as it was typed.
+	char **words = arena_copy(&call.arena, argv + !!argc, (argc ?: 1) * sizeof(*argv));
+	struct error *err = words ? command_run(&call, &sonde, words) : error_no_memory();
+	if (err && err->code == ERROR_STOP)
+		error_destroy(TAKE(err));
+	err = error_first(err, terminal_finish(&call.terminal));
+	report_outcome(&call, err);
+	error_destroy(err);
+	arena_deinit(&call.arena);
+	if (call.exit_signal)
+		die_of(call.exit_signal);
+	return call.exit_status;
+}

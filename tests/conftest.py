@@ -1,0 +1,131 @@
+"""Fixtures for every test. Each test runs in a fresh directory, which is also its HOME."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import ROOT, SANITIZER_EXIT, TESTS, Tool, run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sonde", default=ROOT / "build/sonde", help="the binary to test")
+
+
+def pytest_configure(config):
+    os.environ.update(
+        DEBUGINFOD_URLS="",
+        LC_ALL="C.UTF-8",
+        ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:allocator_may_return_null=1",
+        UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
+    )
+    # Compilers managed by rustup find their toolchain through the real HOME.
+    os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+    os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+
+
+@pytest.fixture(scope="session")
+def build_dir(request):
+    return Path(request.config.getoption("--sonde")).resolve().parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    """A directory that an unprivileged user can enter, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as name:
+        os.chmod(name, 0o777)
+        os.environ["HOME"] = name
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def new_dir(scratch):
+    """new_dir() makes a directory that anyone may write to, for fixtures of any scope."""
+
+    def make():
+        path = Path(tempfile.mkdtemp(dir=scratch))
+        path.chmod(0o777)
+        return path
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def here(new_dir, monkeypatch):
+    path = new_dir()
+    monkeypatch.chdir(path)
+    monkeypatch.setenv("HOME", str(path))
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def sonde(build_dir, new_dir):
+    return Tool(shutil.copy(build_dir / "sonde", new_dir()))
+
+
+@pytest.fixture(scope="session")
+def sonde_as_perf(sonde, new_dir):
+    link = new_dir() / "perf"
+    link.symlink_to(sonde.path)
+    return Tool(link)
+
+
+@pytest.fixture(scope="session")
+def perf():
+    """The real perf. It mounts tracefs when it likes, so root runs it with private mounts."""
+    return Tool(shutil.which("perf") or "perf", [] if os.geteuid() else ["unshare", "--mount"])
+
+
+@pytest.fixture(scope="session")
+def program(scratch):
+    """program(CASES / "deep-stack/main.c", "-O2") compiles once, and returns the binary's path."""
+
+    def compile_once(source, *flags, compiler=None, name=None):
+        source = Path(source)
+        compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}.get(
+            source.suffix, "gcc"
+        )
+        name = name or (source.parent.name if source.stem == "main" else source.stem)
+        key = hashlib.sha256(repr((source, flags, compiler)).encode()).hexdigest()[:12]
+        binary = scratch / key / name
+        if not binary.exists():
+            binary.parent.mkdir(exist_ok=True)
+            run(compiler, "-g", "-o", binary, source, *flags)
+        return binary
+
+    return compile_once
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The directory of public recordings, with their expected.json."""
+    if not os.environ.get("SONDE_CORPUS"):
+        pytest.skip("optional input: SONDE_CORPUS does not name the directory of public recordings")
+    return Path(os.environ["SONDE_CORPUS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def guest(sonde, new_dir):
+    """guest(script, *files) runs a shell script as root in a fresh QEMU guest.
+
+    The script starts in a directory that holds copies of the files, with sonde on PATH. That
+    directory is returned, with what the script wrote there. A boot is slow: call this from one
+    module-scoped fixture, and let many tests read the results. options=["--dbg"] or ["--arm64"]
+    go to in-guest, and binary= replaces the sonde under test.
+    """
+
+    def boot(script, *files, options=(), binary=None):
+        shared = new_dir()
+        (shared / "bin").mkdir()
+        shutil.copy(binary or sonde.path, shared / "bin/sonde")
+        for file in files:
+            shutil.copy(file, shared)
+        (shared / "script.sh").write_text(f'PATH="$PWD/bin:$PATH"\nset -eux\n{script}')
+        in_guest = [TESTS / "guest/in-guest", *options, "--rw", shared]
+        run(*in_guest, "--", "sh", "script.sh", cwd=shared, timeout=None)
+        return shared
+
+    return boot
