@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /** SCOPED(binary) struct binary *b = NULL; calls binary_leave(&b), which its header defines. */
-#define SCOPED(kind) __attribute__((cleanup(kind##_leave)))
+#define SCOPED(kind) __attribute__((cleanup(kind##_leave), unused))
 
 /** For a pointer released by kind_destroy(), which accepts NULL. */
 #define DEFINE_SCOPED(kind)                                    \
