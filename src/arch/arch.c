@@ -1,0 +1,124 @@
+#include "arch/arch.h"
+
+#include <elf.h>
+#include <fnmatch.h>
+#include <strings.h>
+
+#define BIT(n) (UINT64_C(1) << (n))
+#define BITS(first, last) (BIT((last) + 1) - BIT(first))
+#define REGISTERS(table, count) .registers = (table), .register_count = (count)
+
+// The order is that of the kernel's asm/perf_regs.h; the numbers are those of each psABI.
+static const struct arch_register x86_registers[] = {
+	{ "AX", 0 },   { "BX", 3 },	{ "CX", 2 },   { "DX", 1 },   { "SI", 4 },
+	{ "DI", 5 },   { "BP", 6 },	{ "SP", 7 },   { "IP", 16 },  { "FLAGS", -1 },
+	{ "CS", -1 },  { "SS", -1 },	{ "DS", -1 },  { "ES", -1 },  { "FS", -1 },
+	{ "GS", -1 },  { "R8", 8 },	{ "R9", 9 },   { "R10", 10 }, { "R11", 11 },
+	{ "R12", 12 }, { "R13", 13 },	{ "R14", 14 }, { "R15", 15 },
+};
+
+#define NUMBERED(prefix, n) { prefix #n, n }
+#define TEN(prefix, tens)                                                                     \
+	NUMBERED(prefix, tens##0), NUMBERED(prefix, tens##1), NUMBERED(prefix, tens##2),      \
+		NUMBERED(prefix, tens##3), NUMBERED(prefix, tens##4),                         \
+		NUMBERED(prefix, tens##5), NUMBERED(prefix, tens##6),                         \
+		NUMBERED(prefix, tens##7), NUMBERED(prefix, tens##8), NUMBERED(prefix, tens##9)
+
+static const struct arch_register arm64_registers[] = {
+	TEN("x", ), TEN("x", 1), TEN("x", 2), { "lr", 30 }, { "sp", 31 }, { "pc", -1 },
+};
+
+static const struct arch_register arm_registers[] = {
+	TEN("r", ), { "r10", 10 }, { "fp", 11 }, { "ip", 12 }, { "sp", 13 }, { "lr", 14 }, { "pc", 15 },
+};
+
+static const struct arch_register powerpc_registers[] = {
+	TEN("r", ),	TEN("r", 1),	 TEN("r", 2),	    { "r30", 30 },  { "r31", 31 },
+	{ "nip", -1 },	{ "msr", -1 },	 { "orig_r3", -1 }, { "ctr", -1 },  { "link", -1 },
+	{ "xer", -1 },	{ "ccr", -1 },	 { "softe", -1 },   { "trap", -1 }, { "dar", -1 },
+	{ "dsisr", -1 }, { "sier", -1 }, { "mmcra", -1 },
+};
+
+static const struct arch_frame_registers x86_64_frames = {
+	.stack_pointer = 7,
+	.frame_pointer = 6,
+	.return_address = 16,
+	.callee_saved = BIT(3) | BIT(6) | BITS(12, 15),
+};
+
+static const struct arch_frame_registers arm64_frames = {
+	.stack_pointer = 31,
+	.frame_pointer = 29,
+	.return_address = 30,
+	.has_link_register = true,
+	.callee_saved = BITS(19, 29),
+};
+
+static const struct known_arch {
+	const char *patterns[2]; // For the names that uname and perf give it.
+	struct arch arch;
+} known[] = {
+	{ { "x86_64", "x86" },
+	  { "x86_64", EM_X86_64, 8, REGISTERS(x86_registers, ARRAY_SIZE(x86_registers)),
+	    .ip_bit = 8, .sp_bit = 7, .sample_mask = BITS(0, 11) | BITS(16, 23),
+	    .frames = &x86_64_frames, .unwind_mask = BITS(0, 8) | BITS(16, 23),
+	    .code_address_mask = UINT64_MAX } },
+	{ { "aarch64*", "arm64" },
+	  { "aarch64", EM_AARCH64, 8, REGISTERS(arm64_registers, ARRAY_SIZE(arm64_registers)),
+	    .ip_bit = 32, .sp_bit = 31, .sample_mask = BITS(0, 32), .frames = &arm64_frames,
+	    .unwind_mask = BITS(0, 32), .code_address_mask = BITS(0, 47) } },
+	{ { "i[3-6]86" },
+	  { "i686", EM_386, 4, REGISTERS(x86_registers, 16), .ip_bit = 8, .sp_bit = 7,
+	    .sample_mask = BITS(0, 15) } },
+	{ { "arm*" },
+	  { "arm", EM_ARM, 4, REGISTERS(arm_registers, ARRAY_SIZE(arm_registers)), .ip_bit = 15,
+	    .sp_bit = 13, .sample_mask = BITS(0, 15) } },
+	{ { "ppc*", "powerpc*" },
+	  { "ppc64", EM_PPC64, 8, REGISTERS(powerpc_registers, ARRAY_SIZE(powerpc_registers)),
+	    .ip_bit = 32, .sp_bit = 1, .sample_mask = BITS(0, 44) } },
+};
+
+static const struct arch unknown = { "unknown", EM_NONE, 8 };
+
+const struct arch *arch_by_elf_machine(uint16_t machine)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (known[i].arch.elf_machine == machine)
+			return &known[i].arch;
+	return &unknown;
+}
+
+const struct arch *arch_host(void)
+{
+#if defined(__x86_64__)
+	return arch_by_elf_machine(EM_X86_64);
+#elif defined(__aarch64__)
+	return arch_by_elf_machine(EM_AARCH64);
+#else
+	return &unknown;
+#endif
+}
+
+const struct arch *arch_by_name(const char *name)
+{
+	if (!name)
+		return arch_host();
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(known[i].patterns); j++)
+			if (known[i].patterns[j] && !fnmatch(known[i].patterns[j], name, 0))
+				return &known[i].arch;
+	return &unknown;
+}
+
+const char *arch_register_name(const struct arch *arch, unsigned bit)
+{
+	return bit < arch->register_count ? arch->registers[bit].name : NULL;
+}
+
+int arch_register_bit(const struct arch *arch, const char *name)
+{
+	for (int bit = 0; bit < arch->register_count; bit++)
+		if (arch->sample_mask & BIT(bit) && !strcasecmp(arch->registers[bit].name, name))
+			return bit;
+	return -1;
+}

@@ -1,0 +1,47 @@
+// What sonde knows of each processor architecture. A recording picks its table, so all are built
+// on every host.
+#pragma once
+
+#include "base/compiler.h"
+
+/** One more than the highest DWARF number of a register that the unwinder follows. */
+#define ARCH_DWARF_REGISTERS 32
+
+struct arch_register {
+	const char *name; // As `script -F iregs` prints it. NULL if the bit has no register.
+	int8_t dwarf;	  // Its DWARF number, or -1.
+};
+
+/** The registers that chain frames together, by DWARF number. */
+struct arch_frame_registers {
+	uint8_t stack_pointer, frame_pointer;
+	uint8_t return_address; // The CFI column; a real register only with a link register.
+	bool has_link_register;
+	uint32_t callee_saved; // A bit for each.
+};
+
+struct arch {
+	const char *name; // As uname gives it.
+	uint16_t elf_machine;
+	uint8_t word_size;
+
+	const struct arch_register *registers; // By bit of sample_regs_user and sample_regs_intr.
+	uint8_t register_count;
+	uint8_t ip_bit, sp_bit;
+	uint64_t sample_mask; // Every register that the kernel can sample.
+
+	const struct arch_frame_registers *frames; // NULL if sonde cannot unwind it.
+	uint64_t unwind_mask;			   // The registers to sample for unwinding.
+	uint64_t code_address_mask;		   // Strips a return address of its signature.
+};
+
+/** These three never fail: an architecture that sonde does not know has no registers. */
+const struct arch *arch_host(void);
+/** @name is a recording's ARCH feature, or NULL for the host. */
+const struct arch *arch_by_name(const char *name);
+const struct arch *arch_by_elf_machine(uint16_t machine);
+
+/** The name of the register at @bit of a sample mask, or NULL. */
+const char *arch_register_name(const struct arch *arch, unsigned bit);
+/** The bit of the register that can be sampled as @name, in any letter case, or -1. */
+int arch_register_bit(const struct arch *arch, const char *name);

@@ -1,0 +1,53 @@
+// The threads, processes, cgroups and kernel of one machine, rebuilt from side records.
+// One thread applies records, in time order. While none is applied, any number may ask.
+#pragma once
+
+#include "arch/arch.h"
+#include "base/notice.h"
+#include "perfdata/side.h"
+#include "process/space.h"
+
+struct binaries;
+struct machine;
+
+/** All pointers are borrowed. */
+struct machine_options {
+	const struct header *header;
+	struct binaries *binaries;
+	struct notices *notices;
+	bool is_live;	    // The processes are running here, now: their files are reached through /proc.
+	bool keeps_history; // Answer for any time. Otherwise only for now, in flat memory.
+	bool trusts_any_owner; // Read JIT files whoever owns them.
+	const char *symfs;     // Where JIT files are looked for; NULL for the root.
+};
+
+/** A thread at one moment. Strings live as long as the machine; equal names are one pointer. */
+struct task {
+	int32_t pid, tid;
+	const char *comm;	  // ":TID" if it is unknown.
+	const char *process_comm; // That of the thread whose tid is the pid.
+	struct space space;	  // Without history, valid until the next record is applied.
+};
+
+MUST_CHECK struct error *machine_create(const struct machine_options *options, struct machine **ret);
+/** Accepts NULL. */
+void machine_destroy(struct machine *machine);
+DEFINE_SCOPED(machine);
+
+/**
+ * Take in an MMAP, MMAP2, COMM, FORK, EXIT, CGROUP or KSYMBOL record; others change nothing.
+ * If @made is not NULL, it gets the new mapping or NULL, valid until the next record is applied.
+ */
+MUST_CHECK struct error *machine_apply(struct machine *machine, const struct side_record *side,
+				       const struct mapping **made);
+
+/** The thread @tid as it was at @time. An unknown one has the space of @pid, if that is known. */
+void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+		  struct task *task);
+/** The path of the cgroup with @id, or NULL. */
+const char *machine_cgroup(const struct machine *machine, uint64_t id);
+
+const struct arch *machine_arch(const struct machine *machine);
+struct binaries *machine_binaries(const struct machine *machine);
+/** What is known of generated code: see process/jits.h. */
+struct jits *machine_jits(const struct machine *machine);
