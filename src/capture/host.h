@@ -1,0 +1,10 @@
+// The description of this machine that a recording carries.
+#pragma once
+
+#include "perfdata/header.h"
+
+/** Fill in header->host, and the features that hold the memory nodes and the caches. */
+MUST_CHECK struct error *host_describe(struct header *header);
+
+/** Where @cpu sits; -1 for what sysfs does not tell. */
+struct recorded_cpu host_cpu_place(int cpu);

@@ -1,0 +1,48 @@
+// How to sample: the choices that hold for every event, unless its own terms say otherwise.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <time.h>
+
+#include "base/notice.h"
+
+struct event_list;
+
+enum stack_mode {
+	STACKS_NONE,
+	STACKS_AUTO,  // Copy the stack, to be unwound at once and dropped.
+	STACKS_FP,    // The kernel follows frame pointers.
+	STACKS_DWARF, // Copy the stack and keep it.
+	STACKS_LBR,
+};
+
+struct stack_options {
+	enum stack_mode mode;
+	uint32_t size;	    // Bytes to copy. 0: 8192 for dwarf; for auto, what the ring allows.
+	uint16_t max_depth; // 0: the kernel's limit.
+};
+
+#define DEFAULT_FREQUENCY 999
+#define FREQUENCY_MAX UINT64_MAX
+
+/** Zeroed: 999 Hz (every hit of a tracepoint or breakpoint), no stacks, CLOCK_MONOTONIC. */
+struct sampling_options {
+	uint64_t frequency, period; // The user's; either holds for tracepoints too.
+	uint64_t default_frequency; // 0: DEFAULT_FREQUENCY.
+	bool strict_frequency;	    // Above the kernel's limit, fail instead of lowering it.
+	struct stack_options stacks;
+	uint64_t sample_type; // PERF_SAMPLE_* beyond IP, TID, TIME, PERIOD and those implied.
+	uint64_t branch_sample_type, intr_regs, user_regs;
+	enum { SAMPLE_CLOCK_MONOTONIC, SAMPLE_CLOCK_KERNEL, SAMPLE_CLOCK_GIVEN } clock;
+	clockid_t clock_id;
+	bool all_user, all_kernel, user_callchains, kernel_callchains;
+	bool no_samples, no_period, thread_counts, running_time, overwrite;
+	bool switch_events, namespaces, cgroups, no_bpf_events, no_build_ids;
+};
+
+/** @text is auto, none, fp[,DEPTH], dwarf[,SIZE] or lbr. */
+MUST_CHECK struct error *stack_options_parse(const char *text, struct stack_options *stacks);
+/** @text is a number or max. */
+MUST_CHECK struct error *frequency_parse(const char *text, uint64_t *frequency);
+/** @text is a number of pages, or a size with B, K, M or G; rounded up to a power of two. */
+MUST_CHECK struct error *ring_size_parse(const char *text, size_t *bytes);

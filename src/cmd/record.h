@@ -1,0 +1,13 @@
+// Lets other commands record.
+#pragma once
+
+#include "cmd/command.h"
+
+extern const struct command cmd_record;
+
+/**
+ * Run `record` on the words of @fixed followed by those of @typed; both are NULL-terminated, and
+ * @typed may be NULL. The workload's status is left in call->exit_status and call->exit_signal.
+ */
+MUST_CHECK struct error *record_run(struct invocation *call, const char *const *fixed,
+				    char *const *typed);

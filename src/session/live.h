@@ -1,0 +1,62 @@
+// The running kernel as a source of records.
+//
+// A thread of its own empties the rings into a bounded queue and waits for nothing else. The
+// thread that calls live_run() puts the records in time order, tracks processes, unwinds stacks
+// and calls the consumer, exactly as replay does for a file.
+#pragma once
+
+#include "capture/control.h"
+#include "capture/sampling.h"
+
+struct consumer;
+struct live;
+
+/** All but .sampling is borrowed until live_destroy(). */
+struct live_options {
+	/** Resolved; the attrs are completed in place. Empty: cycles is added, or else cpu-clock. */
+	struct event_list *events;
+	struct target *target;
+	struct sampling_options sampling;
+	size_t ring_size; // Bytes for each CPU. 0: what the events need and the user may lock.
+	bool no_inherit;
+	bool per_thread;	     // A ring for each thread and not each CPU; implies no_inherit.
+	struct timetable *timetable; // May be NULL.
+	struct control *control;     // May be NULL.
+	struct notices *notices;
+};
+
+/** A descriptor of the caller's, such as a signalfd or the terminal. */
+struct live_watch {
+	int fd;
+	/** NULL: stop when @fd is readable, leaving it unread. */
+	struct error *(*ready)(void *context);
+	void *context;
+};
+
+/** Any callback, the consumer's too, may return error_stop() to end the run without failure. */
+struct live_loop {
+	const struct live_watch *watches;
+	size_t watch_count;
+	uint64_t stop_after_ns; // 0: no limit.
+	/** Called every @tick_ns, between records, however busy or idle the rings are. May be NULL. */
+	struct error *(*tick)(void *context);
+	uint64_t tick_ns;
+	void *context;
+};
+
+/** Open the events and map the rings. Nothing runs yet. */
+MUST_CHECK struct error *live_create(const struct live_options *options, struct live **ret);
+/** Accepts NULL. */
+void live_destroy(struct live *live);
+DEFINE_SCOPED(live);
+
+/**
+ * Enable the events, release the workload, and feed @consumer until the workload or every task has
+ * ended or a stop is asked for. What the rings still hold is delivered before it returns. Losses
+ * come as PERF_RECORD_LOST, in their place in time. A workload may still be running afterwards.
+ */
+MUST_CHECK struct error *live_run(struct live *live, struct consumer *consumer,
+				  const struct live_loop *loop);
+
+/** The events as opened. Borrowed. */
+struct capture *live_capture(const struct live *live);
