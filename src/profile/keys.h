@@ -1,0 +1,89 @@
+// What the rows of a table can be told apart by: the keys of --sort.
+#pragma once
+
+#include "base/text.h"
+#include "profile/names.h"
+
+#define SORT_KEYS_MAX 32
+
+enum key_scope {
+	SCOPE_TALLY, // A property of the sample: a caller has its callee's.
+	SCOPE_STACK, // A property of the frame: the leaf's for self, each frame's for children.
+	SCOPE_FIELD, // A property of the frame that a field names, such as a branch's source.
+};
+
+/** What a key's values are, which decides how they are ordered and shown. */
+enum key_type {
+	KEY_TEXT,     // A pointer to one of the profile's strings.
+	KEY_NUMBER,
+	KEY_THREAD,   // A thread id.
+	KEY_FUNCTION, // A function id.
+	KEY_FRAME,    // A frame id.
+};
+
+struct sort_key;
+struct key_source;
+
+struct key_kind {
+	const char *name, *header; // "dso", "Shared Object"
+	enum key_scope scope;
+	enum key_type type;
+	enum profile_field field; // FIELD_COUNT if it reads none.
+	int width;		  // The least that its column takes, if more than the header.
+	bool needs_symbols, needs_lines;
+	bool descending, right_aligned;
+	bool times_samples; // The value is shown multiplied by the row's number of samples.
+	struct error *(*value)(const struct sort_key *key, const struct key_source *from,
+			       uint64_t *value);
+	void (*show)(const struct sort_key *key, const struct profile *profile, uint64_t value,
+		     struct text *out);
+};
+
+/** Settings that change what keys hold or show. A zeroed one gives the defaults. */
+struct key_settings {
+	const char *parent_pattern; // For the key "parent".
+	bool verbose;		    // Whole paths of modules, and addresses beside symbols.
+	bool full_source_paths;
+	bool nanoseconds;
+	bool raw_trace;
+};
+
+struct sort_key {
+	const struct key_kind *kind;
+	const char *name, *header;
+	struct key_settings settings;
+	// For a tracepoint's field:
+	const char *trace_field;
+	uint32_t event; // PROFILE_NONE for a key of every event.
+};
+
+/** A zeroed list is empty, and it holds nothing to release. */
+struct sort_keys {
+	struct sort_key items[SORT_KEYS_MAX];
+	size_t count;
+};
+
+/** The kind that @name, or a prefix as perf takes it, stands for; NULL if there is none. */
+const struct key_kind *key_kind_find(const char *name);
+
+/**
+ * Append the key called @name, unless it is there. Tracepoint fields are looked for in the events
+ * of @profile, which must outlive the keys. @profile and @settings may be NULL.
+ */
+MUST_CHECK struct error *sort_keys_add(struct sort_keys *keys, const char *name,
+				       struct profile *profile, const struct key_settings *settings);
+/** The same for each name of a list with commas. */
+MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *list,
+					 struct profile *profile,
+					 const struct key_settings *settings);
+/** The position of the key called @name ("comm", "pid", "dso", "symbol"...), or -1. */
+int sort_keys_find(const struct sort_keys *keys, const char *name);
+/** Add what the keys need to the fields that a profile keeps and to how it is named. */
+void sort_keys_require(const struct sort_keys *keys, uint32_t *field_mask, struct naming *naming);
+
+/** Append @value as perf shows it ("[k] schedule"), neither padded nor escaped. */
+void sort_key_show(const struct sort_key *key, const struct profile *profile, uint64_t value,
+		   struct text *out);
+/** Orders values by what they stand for, not by their ids. */
+int sort_key_compare(const struct sort_key *key, const struct profile *profile, uint64_t a,
+		     uint64_t b);

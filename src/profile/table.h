@@ -1,0 +1,53 @@
+// A named profile grouped into rows by sort keys, with self and children weights.
+#pragma once
+
+#include "profile/keys.h"
+
+struct grouping {
+	const struct sort_keys *keys; // Borrowed for the life of the table, as are the events.
+	const uint32_t *events;	      // One column of weights for each.
+	size_t event_count;
+	bool children;		      // Callers get rows and weights too.
+	bool hide_unresolved;	      // No row for a frame without a symbol.
+	struct profile_filter filter; // Tallies to leave out.
+};
+
+struct row_weights {
+	struct weight self;
+	struct weight children; // Includes self. Equal to it in a table without children.
+};
+
+struct row {
+	uint64_t *values;	     // One for each key.
+	struct row_weights *weights; // One for each event of the grouping.
+	uint32_t frame, thread;	     // Of one of its samples: where to annotate or zoom.
+	uint32_t id;		     // Its place before any sorting.
+};
+
+/** Valid until the profile changes. A zeroed table is empty. */
+struct table {
+	struct profile *profile;
+	struct grouping grouping;
+	VEC(struct row) rows;
+	struct weight *totals; // For each event of the grouping, of the tallies that were kept.
+
+	// Private to src/profile.
+	struct table_index *index;
+	struct arena arena;
+};
+
+/** Rows come heaviest first (by children, if there are), and then in the order of their keys. */
+MUST_CHECK struct error *table_init(struct table *table, struct profile *profile,
+				    const struct grouping *grouping);
+void table_deinit(struct table *table);
+DEFINE_SCOPED_VALUE(table);
+
+/** Orders rows by their keys alone. */
+int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
+
+/** The id of the row that @frame, in the stack of @tally, counts towards; or PROFILE_NONE. */
+uint32_t table_row_of(const struct table *table, uint32_t tally, uint32_t frame);
+
+/** Append the ids of the tallies that count towards @row, self or children, in every event. */
+MUST_CHECK struct error *table_row_tallies(struct table *table, const struct row *row,
+					   struct u32_vec *tallies);
