@@ -1,0 +1,98 @@
+// One body of code: a program or library, the kernel, a module, the vDSO, generated code.
+//
+// A place in it is an OFFSET, which does not depend on the process or the time. For a mapping,
+// offset = address - start + binary_mapping_offset(). Nothing is read until it is asked for, and a
+// file that does not match the recording is never used: then there is no answer, and one notice.
+// Any thread may call these. Results are borrowed until the registry (binaries.h) is destroyed.
+#pragma once
+
+#include "base/text.h"
+#include "perfdata/build_id.h"
+
+/** The numbers are stored: only append. */
+enum binary_kind {
+	BINARY_FILE,	       // An offset is one in the file.
+	BINARY_VDSO,	       // The same.
+	BINARY_KERNEL,	       // An offset is the run-time address.
+	BINARY_MODULE,	       // An offset counts from .base.
+	BINARY_KERNEL_RUNTIME, // One BPF program or trampoline. An offset counts from .base.
+	BINARY_ANONYMOUS,      // Memory that no file backs. An offset is the address.
+	BINARY_GENERATED,      // Described by a struct code_source, which chooses the offsets.
+};
+
+/** Made only by the registry. Read-only. */
+struct binary {
+	uint32_t id; // 0, 1, 2... in its registry.
+	enum binary_kind kind;
+	const char *path;	  // As `script` shows it: "/usr/bin/xz", "[kernel.kallsyms]".
+	const char *name;	  // As `report` shows it: "xz", "[kernel.kallsyms]", "[loop]".
+	struct build_id build_id; // What the recording expects; may be empty.
+	uint64_t base;		  // In the kernel: the run-time address that it was loaded at.
+};
+
+/** One pointer stands for one symbol, so it can serve as a key. */
+struct symbol {
+	uint64_t start, size; // Offsets.
+	const char *raw_name; // As the symbol table has it.
+	const char *shown;    // Use binary_symbol_name().
+};
+
+static inline bool binary_is_kernel(const struct binary *binary)
+{
+	return binary->kind >= BINARY_KERNEL && binary->kind <= BINARY_KERNEL_RUNTIME;
+}
+
+/** The symbol that covers @offset, or NULL. A binary search: ask once for each distinct offset. */
+const struct symbol *binary_symbol(struct binary *binary, uint64_t offset);
+/** Demangled and without parameters, unless the registry's options say otherwise. */
+const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol);
+
+/** One function that is running at an offset, and where in its source. */
+struct source_frame {
+	const char *function; // Demangled as symbols are. NULL if unknown.
+	const char *file;     // With its compilation directory. NULL if unknown.
+	uint32_t line;
+};
+
+#define SOURCE_FRAMES_MAX 128
+
+/**
+ * The functions inlined at @offset, innermost first, WITHOUT the symbol that holds them. Returns
+ * how many. Files and lines are left out, so no line table is read, and embedded names suffice.
+ */
+size_t binary_inlines(struct binary *binary, uint64_t offset,
+		      struct source_frame frames[SOURCE_FRAMES_MAX]);
+/**
+ * The same frames and, last, the symbol's own, with files and lines: the first frame has the line
+ * of @offset, and each later one the line of its call. Returns 0 if nothing is known.
+ */
+size_t binary_source_frames(struct binary *binary, uint64_t offset,
+			    struct source_frame frames[SOURCE_FRAMES_MAX]);
+/** Just the file and line of @offset. */
+bool binary_line(struct binary *binary, uint64_t offset, const char **file, uint32_t *line);
+
+/** The link-time address of @offset, as objdump shows it; @offset itself if that is unknown. */
+uint64_t binary_address(struct binary *binary, uint64_t offset);
+/** The reverse. */
+uint64_t binary_offset(struct binary *binary, uint64_t address);
+
+/**
+ * Append @size bytes of code to the in-memory @bytes. The error tells a missing file
+ * (ERROR_NOT_FOUND) from one with the wrong build id (ERROR_BAD_DATA), and has the remedy.
+ */
+MUST_CHECK struct error *binary_code(struct binary *binary, uint64_t offset, uint64_t size,
+				     struct text *bytes);
+
+struct binary_file {
+	const char *path;
+	struct build_id build_id;
+	uint64_t modified_ns; // Time of day.
+	uint64_t entry;	      // e_entry, a link-time address.
+	uint16_t machine;     // EM_*
+	uint16_t type;	      // ET_*
+};
+
+/** Describe the verified ELF file, or fail as binary_code() does. */
+MUST_CHECK struct error *binary_file(struct binary *binary, struct binary_file *file);
+/** The EM_* of its code, known also from embedded code; EM_NONE if unknown. */
+uint16_t binary_machine(struct binary *binary);

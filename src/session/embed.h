@@ -1,0 +1,54 @@
+// Makes a recording explain itself: the names of the sampled code travel in PRIVATE_NAMES records.
+// docs/embedded-names.md has the format. One thread at a time may use an embedder.
+#pragma once
+
+#include "binary/binaries.h"
+#include "perfdata/writer.h"
+
+enum embed_level {
+	EMBED_NONE,
+	EMBED_NAMES, // Symbols and inlined functions.
+	EMBED_CODE,  // Also source lines and the bytes of the sampled functions.
+};
+
+/** The words of --embed, by level, NULL-terminated. */
+extern const char *const embed_level_names[];
+
+struct embedder;
+
+/** Use one with EMBED_NONE too: it also tracks which binaries were sampled. Borrows @binaries. */
+MUST_CHECK struct error *embedder_create(struct binaries *binaries, enum embed_level level,
+					 struct embedder **ret);
+/** Accepts NULL. */
+void embedder_destroy(struct embedder *embedder);
+DEFINE_SCOPED(embedder);
+
+enum embed_use {
+	EMBED_SAMPLED, // The instruction that was running, or a branch's end.
+	EMBED_RETURN,  // A return address, unadjusted: the call before it gets its names too.
+};
+
+/** Note a place that a sample refers to. A repeat costs one hash look-up; nothing is loaded. */
+MUST_CHECK struct error *embedder_note(struct embedder *embedder, struct binary *binary,
+				       uint64_t offset, enum embed_use use);
+/**
+ * Look up what was noted since the last call, and add its records to @writer. This loads symbols,
+ * so keep it off the thread that drains. Call it BEFORE each writer_end_round() and writer_flush():
+ * a reader of a pipe needs the names no later than the round of their samples.
+ */
+MUST_CHECK struct error *embedder_flush(struct embedder *embedder, struct writer *writer);
+/** Start a new file, which needs its own names: forget all that was noted. */
+void embedder_restart(struct embedder *embedder);
+
+/** Add the build ids of the sampled binaries that @header lacks, before writer_finish(). */
+MUST_CHECK struct error *embedder_list_build_ids(struct embedder *embedder, struct header *header);
+/** Keep the sampled binaries in the build-id cache, within its cap. A failure is only a notice. */
+void embedder_fill_cache(struct embedder *embedder);
+
+/**
+ * Teach @binaries what a PRIVATE_NAMES record holds. Call it as soon as the record is READ, ahead
+ * of any samples that wait for their turn in time order. Each record stands alone. A damaged
+ * record or a later version is an error that the reader can go on after.
+ */
+MUST_CHECK struct error *embedded_names_load(struct binaries *binaries,
+					     const struct private_data *data);
