@@ -8,6 +8,16 @@
 #include "perfdata/build_id.h"
 #include "perfdata/record.h"
 
+/** The sample fields that end a side record, one word each, if the attr has sample_id_all. */
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+static inline size_t trailer_size(const struct perf_event_attr *attr)
+{
+	return attr->sample_id_all ? __builtin_popcountll(attr->sample_type & TRAILER_FIELDS) * 8 : 0;
+}
+
 struct recorded_event {
 	struct perf_event_attr attr; // Zero past the stored size, which attr.size keeps.
 	const char *name;	     // Never NULL.
@@ -123,6 +133,9 @@ MUST_CHECK struct error *header_add_event(struct header *header, const struct pe
 					  const char *name, struct recorded_event **ret);
 MUST_CHECK struct error *header_add_id(struct header *header, struct recorded_event *event,
 				       uint64_t id);
+/** Copies @name, which ends at a NUL or after @size bytes. An empty one changes nothing. */
+MUST_CHECK struct error *header_rename_event(struct header *header, struct recorded_event *event,
+					     const char *name, size_t size);
 /** Make the @size events from @leader on a group. @name is borrowed and may be NULL. */
 void header_set_group(struct header *header, struct recorded_event *leader, unsigned size,
 		      const char *name);

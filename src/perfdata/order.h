@@ -33,6 +33,7 @@ struct order {
 	uint64_t newest, newest_of_last_round, handed_out;
 	struct order_block *filling, *spare;
 	struct order_item *lent;
+	size_t bytes_at_last_overflow;
 	bool input_ended;
 };
 

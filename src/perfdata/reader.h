@@ -43,6 +43,8 @@ const struct reader_info *reader_info(const struct reader *reader);
 MUST_CHECK struct error *reader_next(struct reader *reader, const struct record **record);
 /** The same, but steps over samples, quickly. */
 MUST_CHECK struct error *reader_next_side(struct reader *reader, const struct record **record);
+/** For a dump: hand out the header's and unknown records too, from the start if it can seek. */
+void reader_hand_out_all(struct reader *reader);
 /** Where the last record was in its file; for a compressed one, where its container was. */
 uint64_t reader_offset(const struct reader *reader);
 /** Tell the user, once, that the record at @offset could not be decoded. Any thread may call it. */

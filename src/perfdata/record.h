@@ -65,6 +65,57 @@ static inline struct cursor record_body(const struct record *record)
 	return cursor_over(record->body, record->size - sizeof(*record), false);
 }
 
+/** Appends to a record. One that grows too long is noticed once, by record_end(). */
+struct record_builder {
+	union record_buffer *buffer;
+	size_t size;
+};
+
+static inline struct record_builder record_begin(union record_buffer *buffer, uint32_t type,
+						 uint16_t misc)
+{
+	buffer->record.type = type;
+	buffer->record.misc = misc;
+	return (struct record_builder){ buffer, sizeof(struct record) };
+}
+
+static inline void record_put_bytes(struct record_builder *builder, const void *bytes, size_t size)
+{
+	if (size && builder->size + size <= RECORD_MAX_SIZE)
+		memcpy(builder->buffer->bytes + builder->size, bytes, size);
+	builder->size += size;
+}
+
+static inline void record_put_u32(struct record_builder *builder, uint32_t value)
+{
+	record_put_bytes(builder, &value, sizeof(value));
+}
+
+static inline void record_put_u64(struct record_builder *builder, uint64_t value)
+{
+	record_put_bytes(builder, &value, sizeof(value));
+}
+
+/** With zeros, to a multiple of 8 bytes. */
+static inline void record_pad(struct record_builder *builder)
+{
+	record_put_bytes(builder, &(uint64_t){ 0 }, -builder->size % 8);
+}
+
+/** With its NUL, padded. */
+static inline void record_put_string(struct record_builder *builder, const char *string)
+{
+	record_put_bytes(builder, string, strlen(string) + 1);
+	record_pad(builder);
+}
+
+/** NULL if it is too long. */
+static inline struct record *record_end(struct record_builder *builder)
+{
+	builder->buffer->record.size = builder->size;
+	return builder->size <= RECORD_MAX_SIZE ? &builder->buffer->record : NULL;
+}
+
 /*
  * What sonde adds to a recording travels in EVENT_UPDATE records of a private subtype, which other
  * readers ignore. The numbers are stored: only append. Each kind counts its own versions from 1.

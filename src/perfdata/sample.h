@@ -6,6 +6,9 @@
 /** Arrays that follow raw data can be at any address. */
 typedef uint64_t unaligned_u64 __attribute__((aligned(1), may_alias));
 
+// Of branch_sample_type since Linux 6.8: a word of counters for each branch follows the branches.
+#define SAMPLE_BRANCH_COUNTERS (UINT64_C(1) << 19)
+
 struct branch {
 	uint64_t from, to;
 	uint64_t mispredicted : 1, predicted : 1, in_transaction : 1, aborted : 1;

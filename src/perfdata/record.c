@@ -1,0 +1,81 @@
+#include "perfdata/record.h"
+
+#define KERNEL(name) [PERF_RECORD_##name] = #name
+#define TOOL(name) [RECORD_##name] = #name
+static const char *const type_names[RECORD_TYPE_LIMIT] = {
+	KERNEL(MMAP),
+	KERNEL(LOST),
+	KERNEL(COMM),
+	KERNEL(EXIT),
+	KERNEL(THROTTLE),
+	KERNEL(UNTHROTTLE),
+	KERNEL(FORK),
+	KERNEL(READ),
+	KERNEL(SAMPLE),
+	KERNEL(MMAP2),
+	KERNEL(AUX),
+	KERNEL(ITRACE_START),
+	KERNEL(LOST_SAMPLES),
+	KERNEL(SWITCH),
+	KERNEL(SWITCH_CPU_WIDE),
+	KERNEL(NAMESPACES),
+	KERNEL(KSYMBOL),
+	KERNEL(BPF_EVENT),
+	KERNEL(CGROUP),
+	KERNEL(TEXT_POKE),
+	KERNEL(AUX_OUTPUT_HW_ID),
+	TOOL(ATTR),
+	TOOL(EVENT_TYPE),
+	TOOL(TRACING_DATA),
+	TOOL(BUILD_ID),
+	TOOL(FINISHED_ROUND),
+	TOOL(ID_INDEX),
+	TOOL(AUXTRACE_INFO),
+	TOOL(AUXTRACE),
+	TOOL(AUXTRACE_ERROR),
+	TOOL(THREAD_MAP),
+	TOOL(CPU_MAP),
+	TOOL(STAT_CONFIG),
+	TOOL(STAT),
+	TOOL(STAT_ROUND),
+	TOOL(EVENT_UPDATE),
+	TOOL(TIME_CONV),
+	TOOL(FEATURE),
+	TOOL(COMPRESSED),
+	TOOL(FINISHED_INIT),
+	TOOL(COMPRESSED2),
+};
+
+const char *record_type_name(uint32_t type)
+{
+	return type < RECORD_TYPE_LIMIT ? type_names[type] : NULL;
+}
+
+// The subtype of a private record is this, then 16 bits of kind, then 16 bits of version.
+#define PRIVATE_MAGIC 0x646e6f73 // "sond"
+
+bool private_decode(const struct record *record, struct private_data *data)
+{
+	if (record->type != RECORD_EVENT_UPDATE || record->size < PRIVATE_HEADER_SIZE)
+		return false;
+	struct cursor body = record_body(record);
+	uint64_t subtype = cursor_u64(&body);
+	*data = (struct private_data){
+		.kind = subtype >> 32,
+		.version = subtype >> 48,
+		.bytes = (const uint8_t *)record + PRIVATE_HEADER_SIZE,
+		.size = record->size - PRIVATE_HEADER_SIZE,
+	};
+	return (uint32_t)subtype == PRIVATE_MAGIC;
+}
+
+struct record *private_encode(const struct private_data *data, union record_buffer *buffer)
+{
+	struct record_builder builder = record_begin(buffer, RECORD_EVENT_UPDATE, 0);
+	record_put_u64(&builder,
+		       PRIVATE_MAGIC | (uint64_t)data->kind << 32 | (uint64_t)data->version << 48);
+	record_put_u64(&builder, 0); // perf wants the id of an event, and takes 0 for the first.
+	record_put_bytes(&builder, data->bytes, data->size);
+	record_pad(&builder);
+	return record_end(&builder);
+}
