@@ -32,6 +32,7 @@ MUST_CHECK struct error *binaries_create(const struct binaries_options *options,
 void binaries_destroy(struct binaries *binaries);
 DEFINE_SCOPED(binaries);
 
+struct notices *binaries_notices(const struct binaries *binaries);
 size_t binaries_count(struct binaries *binaries);
 struct binary *binaries_at(struct binaries *binaries, uint32_t id);
 

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
-#include "perfdata/build_id.h"
+#include "binary/binaries.h"
 
 struct cache_entry {
 	const char *directory; // Of this entry.
@@ -17,8 +17,12 @@ DEFINE_VEC(cache_entries, struct cache_entry);
 /** The build id of the ELF file at @path, which may be compressed. Fails if it has none. */
 MUST_CHECK struct error *file_build_id(const char *path, struct build_id *id);
 
+bool build_id_parse(const char *hex, struct build_id *id);
+
 // The strings of an entry are put in @arena.
 
+/** The path of the link for @id, whether or not it is there; NULL if there can be none. */
+const char *cache_link(const char *directory, const struct build_id *id, struct arena *arena);
 /** Append every entry. A cache that does not exist has none. */
 MUST_CHECK struct error *cache_list(const char *directory, struct arena *arena,
 				    struct cache_entries *entries);
@@ -27,9 +31,32 @@ bool cache_find(const char *directory, const struct build_id *id, struct arena *
 /** Copy the file at @path and its debug file, unless they are there. It is never evicted. */
 MUST_CHECK struct error *cache_add_file(const char *directory, const char *path,
 					struct arena *arena, struct cache_entry *entry);
+/** The same for a binary that has a build id. */
+MUST_CHECK struct error *cache_add_binary(const char *directory, struct binary *binary,
+					  struct arena *arena, struct cache_entry *entry);
 /** Find or make an entry with nothing in it, such as the kernel's for its probes. */
 MUST_CHECK struct error *cache_add_empty(const char *directory, const char *path,
 					 const struct build_id *id, struct arena *arena,
 					 struct cache_entry *entry);
+/** Copy the open file @fd into @entry as @name, in place of what is there. */
+MUST_CHECK struct error *cache_store(const struct cache_entry *entry, const char *name, int fd);
 /** With all that it holds. */
 MUST_CHECK struct error *cache_remove(const char *directory, const struct cache_entry *entry);
+
+/** A file that belongs in the entry of a binary. */
+struct cache_part {
+	const char *name; // "elf", "debug", "vdso" or "kallsyms".
+	int fd;
+	bool is_installed; // It came from a package, which can be installed again.
+};
+
+/** Visit the verified files of @binary that can be found. The descriptor is borrowed. */
+MUST_CHECK struct error *
+binary_each_part(struct binary *binary,
+		 struct error *(*visit)(void *context, const struct cache_part *part), void *context);
+
+/**
+ * Keep those of @sampled that have a build id and are not there yet. Such entries are marked, and
+ * the least recently used of them make way once they exceed $SONDE_CACHE_LIMIT bytes together.
+ */
+MUST_CHECK struct error *cache_keep_sampled(struct binary *const *sampled, size_t count);

@@ -2,7 +2,7 @@
 // docs/embedded-names.md has the format. One thread at a time may use an embedder.
 #pragma once
 
-#include "binary/binaries.h"
+#include "binary/embedded.h"
 #include "perfdata/writer.h"
 
 enum embed_level {
@@ -44,11 +44,3 @@ void embedder_restart(struct embedder *embedder);
 MUST_CHECK struct error *embedder_list_build_ids(struct embedder *embedder, struct header *header);
 /** Keep the sampled binaries in the build-id cache, within its cap. A failure is only a notice. */
 void embedder_fill_cache(struct embedder *embedder);
-
-/**
- * Teach @binaries what a PRIVATE_NAMES record holds. Call it as soon as the record is READ, ahead
- * of any samples that wait for their turn in time order. Each record stands alone. A damaged
- * record or a later version is an error that the reader can go on after.
- */
-MUST_CHECK struct error *embedded_names_load(struct binaries *binaries,
-					     const struct private_data *data);

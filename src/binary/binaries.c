@@ -1,0 +1,339 @@
+#include "binary/binaries.h"
+
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "binary/body.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+static const char *const anonymous_prefixes[] = {
+	"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]", "[stack", "[anon",
+};
+
+struct error *binaries_create(const struct binaries_options *options, struct binaries **ret)
+{
+	struct binaries *binaries = calloc(1, sizeof(*binaries));
+	if (!binaries)
+		return error_no_memory();
+	if (options)
+		binaries->options = *options;
+	if (binaries->options.symfs && !binaries->options.symfs[strspn(options->symfs, "/")])
+		binaries->options.symfs = NULL;
+	pthread_mutex_init(&binaries->lock, NULL);
+	pthread_mutex_init(&binaries->pins_lock, NULL);
+	pthread_mutex_init(&binaries->kallsyms_lock, NULL);
+	*ret = binaries;
+	return NULL;
+}
+
+void binaries_destroy(struct binaries *binaries)
+{
+	if (!binaries)
+		return;
+	pins_deinit(binaries);
+	vec_for_each(body, &binaries->bodies)
+		body_deinit(*body);
+	vec_deinit(&binaries->bodies);
+	index_deinit(&binaries->by_key);
+	index_deinit(&binaries->listed_by_path);
+	map_deinit(&binaries->embedded_strings);
+	map_deinit(&binaries->embedded_frames);
+	kallsyms_deinit(&binaries->kallsyms);
+	kallsyms_deinit(&binaries->cached_kallsyms);
+	arena_deinit(&binaries->arena);
+	free(binaries);
+}
+
+struct notices *binaries_notices(const struct binaries *binaries)
+{
+	return binaries->options.notices;
+}
+
+size_t binaries_count(struct binaries *binaries)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&binaries->lock);
+	return binaries->bodies.count;
+}
+
+struct binary *binaries_at(struct binaries *binaries, uint32_t id)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&binaries->lock);
+	return &binaries->bodies.items[id]->binary;
+}
+
+bool recorded_here(const struct binaries *binaries)
+{
+	if (!binaries->options.header)
+		return true;
+	const struct recorded_host *host = &binaries->options.header->host;
+	struct utsname here;
+	return !uname(&here) && !strcmp(host->name ?: "", here.nodename) &&
+	       !strcmp(host->os_release ?: "", here.release);
+}
+
+static bool is_module_file(const char *path)
+{
+	const char *suffix = strstr(basename(path), ".ko");
+	return suffix && (!suffix[3] || suffix[3] == '.');
+}
+
+static uint64_t hash_path(const char *path)
+{
+	return hash_bytes(path, strlen(path), 0);
+}
+
+static struct error *index_listed(struct binaries *binaries)
+{
+	const struct header *header = binaries->options.header;
+	for (; header && binaries->listed_count < header->binaries.count; binaries->listed_count++)
+		TRY(index_add(&binaries->listed_by_path,
+			      hash_path(header->binaries.items[binaries->listed_count].path),
+			      binaries->listed_count));
+	return NULL;
+}
+
+// The recording's table has ids by path, so it cannot tell which of two files at one path is meant.
+static const struct recorded_binary *listed_at(const struct binaries *binaries, const char *path)
+{
+	const struct recorded_binary *found = NULL;
+	index_for_each_match(at, &binaries->listed_by_path, hash_path(path)) {
+		const struct recorded_binary *listed = &binaries->options.header->binaries.items[at];
+		if (strcmp(listed->path, path))
+			continue;
+		if (found && !build_id_equal(&found->build_id, &listed->build_id))
+			return NULL;
+		found = listed;
+	}
+	return found;
+}
+
+static const struct recorded_binary *listed_kernel(const struct binaries *binaries)
+{
+	if (!binaries->options.header)
+		return NULL;
+	vec_for_each(listed, &binaries->options.header->binaries)
+		if (listed->cpumode == PERF_RECORD_MISC_KERNEL && !is_module_file(listed->path) &&
+		    (listed->path[0] != '[' || starts_with(listed->path, "[kernel.")))
+			return listed;
+	return NULL;
+}
+
+static void name_kernel(struct body *body, const struct recorded_binary *listed)
+{
+	const char *after_name = strchr(body->key.path, ']');
+	body->reference = after_name && after_name[1] ? after_name + 1 : NULL;
+	body->binary.path = body->binary.name = KERNEL_NAME;
+	body->file_path = NULL;
+	if (listed && listed->path[0] != '[') {
+		body->binary.name = "[kernel.vmlinux]";
+		body->file_path = arena_strdup(&body->registry->arena, listed->path);
+	}
+}
+
+static const char *module_name(const char *path, struct arena *arena)
+{
+	const char *file = basename(path);
+	if (!is_module_file(path))
+		return file;
+	char *name = arena_printf(arena, "[%.*s]", (int)(strstr(file, ".ko") - file), file);
+	for (char *dash = name; dash && (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static struct error *identify(struct body *body)
+{
+	struct binaries *binaries = body->registry;
+	const struct binary_key *key = &body->key;
+	TRY(index_listed(binaries));
+	const struct recorded_binary *listed =
+		key->kind == BINARY_KERNEL ? listed_kernel(binaries) : listed_at(binaries, key->path);
+	if (listed && !key->build_id.size && key->generation >> 32 != STAMP_TAG) {
+		body->binary.build_id = listed->build_id;
+		body->id_is_from_table = true;
+	}
+	if (key->kind == BINARY_KERNEL)
+		name_kernel(body, listed);
+	else if (key->kind == BINARY_MODULE)
+		body->binary.name = module_name(key->path, &binaries->arena);
+	return body->binary.name ? NULL : error_no_memory();
+}
+
+static struct error *add_body(struct binaries *binaries, const struct binary_key *key,
+			      struct body **ret)
+{
+	struct body *body = arena_new(&binaries->arena, struct body);
+	const char *path = arena_strdup(&binaries->arena, key->path);
+	if (!body || !path)
+		return error_no_memory();
+	*body = (struct body){
+		.binary = { binaries->bodies.count, key->kind, path, basename(path), key->build_id,
+			    key->base },
+		.registry = binaries,
+		.key = *key,
+		.file_path = path[0] == '[' ? NULL : path,
+		.root_fd = -1,
+		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+	};
+	body->key.path = path;
+	TRY(identify(body));
+	*ret = body;
+	return vec_push(&binaries->bodies, body);
+}
+
+static bool same_key(const struct binary_key *a, const struct binary_key *b)
+{
+	return a->kind == b->kind && a->inode == b->inode && a->generation == b->generation &&
+	       a->base == b->base && build_id_equal(&a->build_id, &b->build_id) &&
+	       !strcmp(a->path, b->path);
+}
+
+struct error *body_for_key(struct binaries *binaries, const struct binary_key *key,
+			   struct body **ret)
+{
+	uint64_t hash = hash_bytes(key->build_id.bytes, BUILD_ID_MAX,
+				   hash_path(key->path) + key->inode + key->generation + key->base);
+	SCOPED(lock) pthread_mutex_t *held = lock(&binaries->lock);
+	index_for_each_match(at, &binaries->by_key, hash) {
+		*ret = binaries->bodies.items[at];
+		if (same_key(&(*ret)->key, key))
+			return NULL;
+	}
+	TRY(add_body(binaries, key, ret));
+	return index_add(&binaries->by_key, hash, (*ret)->binary.id);
+}
+
+static struct error *binary_for_key(struct binaries *binaries, const struct binary_key *key,
+				    struct binary **ret)
+{
+	struct body *body;
+	TRY(body_for_key(binaries, key, &body));
+	*ret = &body->binary;
+	return NULL;
+}
+
+const struct binary_key *binary_key(const struct binary *binary)
+{
+	return &body_of(binary)->key;
+}
+
+enum binary_kind kind_of_mapping(const char *path, unsigned cpumode)
+{
+	if (cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL) {
+		if (starts_with(path, "[kernel.") || starts_with(path, "[guest.kernel."))
+			return BINARY_KERNEL;
+		return BINARY_MODULE;
+	}
+	if (starts_with(path, "[vdso"))
+		return BINARY_VDSO;
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous_prefixes); i++)
+		if (starts_with(path, anonymous_prefixes[i]))
+			return BINARY_ANONYMOUS;
+	return !path[0] || path[0] == '[' ? BINARY_ANONYMOUS : BINARY_FILE;
+}
+
+struct error *binaries_for_mapping(struct binaries *binaries, const struct side_mmap *mmap,
+				   unsigned cpumode, struct binary **ret)
+{
+	struct binary_key key = { kind_of_mapping(mmap->path, cpumode), mmap->path, mmap->build_id };
+	if (key.kind == BINARY_KERNEL) {
+		key.base = mmap->offset;
+	} else if (key.kind == BINARY_MODULE) {
+		key.base = mmap->start;
+	} else if (key.kind == BINARY_FILE && !key.build_id.size) {
+		key.inode = mmap->inode;
+		key.generation = mmap->inode_generation;
+	} else if (key.kind == BINARY_VDSO && mmap->start <= UINT32_MAX && sizeof(void *) > 4) {
+		key.base = 32; // A 32-bit process has another vDSO under the same name.
+	}
+	return binary_for_key(binaries, &key, ret);
+}
+
+uint64_t binary_mapping_offset(const struct binary *binary, const struct side_mmap *mmap)
+{
+	if (binary->kind == BINARY_KERNEL || binary->kind == BINARY_ANONYMOUS)
+		return mmap->start;
+	return binary->kind == BINARY_MODULE || binary->kind == BINARY_VDSO ? 0 : mmap->offset;
+}
+
+struct error *binaries_for_kernel_symbol(struct binaries *binaries,
+					 const struct side_ksymbol *symbol, struct binary **ret)
+{
+	struct binary_key key = { BINARY_KERNEL_RUNTIME, symbol->name, .base = symbol->address,
+				  .generation = symbol->length };
+	TRY(binary_for_key(binaries, &key, ret));
+	struct body *body = body_of(*ret);
+	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
+	if (!first_try(body, PART_SYMBOLS))
+		return NULL;
+	return vec_push(&body->symtab, (struct symtab_entry){ 0, body->key.path, symbol->length });
+}
+
+static struct error *add_unkeyed(struct binaries *binaries, struct binary_key key, const char *name,
+				 struct body **ret)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&binaries->lock);
+	if (name && !(name = arena_strdup(&binaries->arena, name)))
+		return error_no_memory();
+	TRY(add_body(binaries, &key, ret));
+	if (name)
+		(*ret)->binary.name = name;
+	return NULL;
+}
+
+struct error *binaries_add_generated(struct binaries *binaries, const char *path, const char *name,
+				     const struct code_source *source, struct binary **ret)
+{
+	struct body *body;
+	TRY(add_unkeyed(binaries, (struct binary_key){ BINARY_GENERATED, path }, name, &body));
+	body->source = *source;
+	*ret = &body->binary;
+	return NULL;
+}
+
+static struct error *add_target(struct binaries *binaries, struct binary_key key,
+				struct binary **ret)
+{
+	struct body *body;
+	TRY(body_for_key(binaries, &key, &body));
+	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
+	body->is_target = true;
+	*ret = &body->binary;
+	return NULL;
+}
+
+struct error *binaries_open_file(struct binaries *binaries, const char *path, struct binary **ret)
+{
+	SCOPED(image) struct image *image = NULL;
+	TRY(image_open(path, &image));
+	TRY(add_target(binaries,
+		       (struct binary_key){ BINARY_FILE, path, image->build_id, image->inode,
+					    STAMP_TAG << 32 | image->stamp },
+		       ret));
+	struct body *body = body_of(*ret);
+	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
+	if (first_try(body, PART_FILE))
+		body->file = TAKE(image);
+	return NULL;
+}
+
+struct error *binaries_running_kernel(struct binaries *binaries, struct binary **ret)
+{
+	return add_target(
+		binaries, (struct binary_key){ BINARY_KERNEL, KERNEL_NAME, running_kernel_build_id() },
+		ret);
+}
+
+struct error *binaries_running_module(struct binaries *binaries, const char *name,
+				      struct binary **ret)
+{
+	SCOPED(arena) struct arena arena = {};
+	const char *path = installed_module_path(name, binaries->options.symfs, &arena) ?:
+				   arena_printf(&arena, "[%s]", name);
+	if (!path)
+		return error_no_memory();
+	return add_target(binaries,
+			  (struct binary_key){ BINARY_MODULE, path, running_module_build_id(name) },
+			  ret);
+}

@@ -1,0 +1,193 @@
+// The insides of a binary and of the registry, for this folder only.
+//
+// Locks are taken in this order: a body's, then any one of the registry's. Functions that take a
+// body expect it locked. Each part of a body is loaded on first use, and tried only once.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "binary/binaries.h"
+#include "binary/embedded.h"
+#include "binary/handles.h"
+#include "binary/image.h"
+#include "binary/kallsyms.h"
+#include "binary/spans.h"
+#include "binary/symtab.h"
+
+/** In the high half of an inode generation, this says that the low half is a file_stamp(). */
+#define STAMP_TAG UINT64_C(0x736f6e64)
+
+enum body_part {
+	PART_FILE,
+	PART_DEBUG_FILE,
+	PART_MINI_DEBUG_FILE,
+	PART_SYMBOLS,
+	PART_DWARF,
+	PART_EH_FRAME,
+	PART_LINES,
+	PART_COMPLAINT,
+};
+
+/** What a recording holds of a binary. */
+struct embedded {
+	bool is_present, had_dwarf;
+	uint16_t machine;
+	struct segment_vec segments;
+	struct spans symbols;	     // To a struct symbol.
+	struct spans inlines, lines; // To the innermost struct embedded_frame.
+	struct spans code;	     // To the bytes.
+};
+
+struct embedded_frame {
+	struct source_frame source;
+	const struct embedded_frame *caller;
+};
+
+struct body {
+	struct binary binary;
+	struct binaries *registry;
+	struct binary_key key;
+	const char *file_path;	// Where its file was, or NULL.
+	const char *reference;	// The kernel's symbol whose address is .base.
+	bool id_is_from_table;	// So it was read after the run, from the file then at the path.
+	bool is_target;		// Opened by name, for probes: its variables are wanted too.
+	struct code_source source;
+
+	struct pin *pin; // Or NULL. Under the registry's pins_lock.
+	atomic_int root_fd;	 // Of its process, if that is not ours; or -1.
+
+	pthread_mutex_t lock;
+	unsigned tried; // A bit for each enum body_part.
+	struct image *file, *debug_file, *mini_debug_file, *shared_debug_file;
+	struct error *problem; // Why there is no file.
+	uint64_t slide;	       // The kernel's run-time address less that in vmlinux.
+	struct symtab symtab;
+	struct map symbols; // Those handed out, by start.
+	struct map shown_names;
+	Dwarf *dwarf, *shared_dwarf;
+	Dwarf_CFI *eh_frame;
+	struct lines *lines;
+	struct embedded embedded;
+	struct interner strings;
+	struct arena arena;
+};
+
+/** A kallsyms file, parsed in place. */
+struct kallsyms {
+	bool tried;
+	struct text contents;
+	struct symtab core; // By run-time address.
+	VEC(struct kallsyms_entry) in_modules;
+};
+
+struct binaries {
+	struct binaries_options options;
+
+	pthread_mutex_t lock;
+	VEC(struct body *) bodies;
+	struct index by_key, listed_by_path;
+	size_t listed_count; // How many of the header's binaries are in listed_by_path.
+	struct map embedded_strings, embedded_frames; // By the recording's numbers.
+	struct arena arena;
+
+	pthread_mutex_t pins_lock;
+	VEC(struct body *) pins; // Oldest first.
+	uint64_t copied_bytes;
+	struct map roots; // Descriptors of other mount namespaces' roots.
+
+	pthread_mutex_t kallsyms_lock;
+	struct kallsyms kallsyms, cached_kallsyms; // The first is --kallsyms or the kernel's own.
+
+	atomic_uint missing_files;
+};
+
+static inline struct body *body_of(const struct binary *binary)
+{
+	return container_of(binary, struct body, binary);
+}
+
+static inline bool first_try(struct body *body, enum body_part part)
+{
+	bool is_first = !(body->tried & 1U << part);
+	body->tried |= 1U << part;
+	return is_first;
+}
+
+static inline struct notices *body_notices(const struct body *body)
+{
+	return body->registry->options.notices;
+}
+
+// binaries.c
+enum binary_kind kind_of_mapping(const char *path, unsigned cpumode);
+MUST_CHECK struct error *body_for_key(struct binaries *binaries, const struct binary_key *key,
+				      struct body **ret);
+/** Whether the recording was made on this machine, with this release of the kernel. */
+bool recorded_here(const struct binaries *binaries);
+
+// binary.c
+/** The one symbol that starts where @symbol does. Borrows its name. NULL without memory. */
+const struct symbol *body_keep_symbol(struct body *body, struct symbol symbol);
+uint64_t body_offset(struct body *body, uint64_t address);
+void body_deinit(struct body *body);
+
+// locate.c. Each gives NULL unless there is a verified file.
+struct image *body_file(struct body *body);
+struct image *body_debug_file(struct body *body);
+/** The file that dwz moved common DWARF to. The caller owns it. */
+struct image *find_shared_debug_file(struct body *body, const struct image *user, const char *path,
+				     const struct build_id *id);
+/** A copy of .problem. */
+struct error *body_problem(const struct body *body);
+/** Tell the user, once, that there is no file. */
+void body_complain(struct body *body);
+
+// parts.c
+/** The name in a cache entry of the file that gives @binary its names. */
+const char *main_part_name(const struct binary *binary);
+
+// pin.c
+/** Whether a package manager is likely to own @path. */
+bool path_is_installed(const char *path);
+/** A new descriptor for the pinned contents, or -1. */
+int body_open_pinned(struct body *body, uint64_t *modified_ns);
+void pins_deinit(struct binaries *binaries);
+
+// debuginfod.c
+enum download { DOWNLOAD_EXECUTABLE, DOWNLOAD_DEBUG_FILE };
+/** From the servers of $DEBUGINFOD_URLS. The caller frees *@path. */
+MUST_CHECK struct error *debuginfod_download(enum download what, const struct build_id *id,
+					     char **path);
+
+// elf_symbols.c, plt.c: both append to body->symtab.
+MUST_CHECK struct error *load_elf_symbols(struct body *body);
+MUST_CHECK struct error *load_plt_symbols(struct body *body);
+/** The link-time address of a symbol, or 0. */
+uint64_t image_symbol_address(const struct image *image, const char *name);
+
+// kernel.c
+/** Both append to body->symtab, from kallsyms or from an ELF file. */
+MUST_CHECK struct error *load_kernel_symbols(struct body *body);
+MUST_CHECK struct error *load_module_symbols(struct body *body);
+/** Without brackets. */
+const char *body_module_name(struct body *body);
+/** The file of a module of the running kernel, or NULL. */
+const char *installed_module_path(const char *name, const char *symfs, struct arena *arena);
+/** The bytes of this process's vDSO, or NULL. */
+const void *running_vdso(size_t *size);
+void kallsyms_deinit(struct kallsyms *kallsyms);
+
+// kallsyms.c
+/** Parse a line in place. */
+bool kallsyms_parse(char *line, struct kallsyms_entry *entry);
+
+// dwarf.c
+Dwarf *body_dwarf(struct body *body);
+
+// lines.c
+/** As binary_describe(), from DWARF, with link-time addresses in @site. */
+MUST_CHECK struct error *lines_describe(struct body *body, uint64_t address,
+					enum source_detail detail, struct source_site *site);
+void lines_destroy(struct lines *lines);

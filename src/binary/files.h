@@ -1,0 +1,31 @@
+// Opening, copying and unpacking the files that hold code.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+/** No file or section is unpacked to more than this. */
+#define UNPACKED_SIZE_LIMIT (UINT64_C(16) << 30)
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/** Changes when the file is written. Recordings store it, so the formula is fixed. Never 0. */
+uint32_t file_stamp(const struct stat *status);
+
+/** Open for reading, or return -1 with errno set. Devices and pipes are never opened. */
+int open_regular(int dir_fd, const char *path);
+/** The same for a process whose root is @root_fd: its links cannot lead out of there. */
+int open_regular_in_root(int root_fd, const char *path);
+
+/** An anonymous file with a copy of @bytes. */
+MUST_CHECK struct error *memory_file(const void *bytes, size_t size, int *fd);
+/** Append all of @from, whose position is not used, to @to. Returns 0 or an errno. */
+int copy_contents(int from, int to);
+/** If @fd holds xz, gzip or zstd data, set *@plain to an anonymous file with it unpacked. */
+MUST_CHECK struct error *decompress_file(int fd, const char *path, int *plain);

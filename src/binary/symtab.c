@@ -1,0 +1,92 @@
+#include "binary/symtab.h"
+
+#include <elf.h>
+
+#include "binary/demangle.h"
+
+enum {
+	RADIX_BITS = 11,
+	RADIX = 1 << RADIX_BITS,
+	NESTING_LIMIT = 32, // How far back to look for a symbol that holds later ones.
+};
+
+static void distribute(const struct symtab *from, struct symtab *to, uint64_t lowest, unsigned shift)
+{
+	size_t starts[RADIX + 1] = {};
+	vec_for_each(entry, from)
+		starts[((entry->start - lowest) >> shift) % RADIX + 1]++;
+	for (size_t digit = 1; digit < RADIX; digit++)
+		starts[digit] += starts[digit - 1];
+	vec_for_each(entry, from)
+		to->items[starts[((entry->start - lowest) >> shift) % RADIX]++] = *entry;
+	to->count = from->count;
+}
+
+struct error *symtab_sort(struct symtab *symtab)
+{
+	uint64_t lowest = UINT64_MAX, highest = 0;
+	bool sorted = true;
+	vec_for_each(entry, symtab) {
+		sorted &= entry->start >= highest;
+		lowest = min(lowest, entry->start);
+		highest = max(highest, entry->start);
+	}
+	if (sorted)
+		return NULL;
+	SCOPED(vec) struct symtab spare = {};
+	TRY(vec_reserve(&spare, symtab->count));
+	for (unsigned shift = 0; shift < 64 && (highest - lowest) >> shift; shift += RADIX_BITS) {
+		distribute(symtab, &spare, lowest, shift);
+		swap(*symtab, spare);
+	}
+	return NULL;
+}
+
+static const char *readable(const char *raw, struct text *buffer)
+{
+	return demangle(raw, DEMANGLE_NAME, buffer) ? text_string(buffer) : raw;
+}
+
+// The order of preference among aliases is the one that perf's output shows.
+static bool is_better_alias(const struct symtab_entry *a, const struct symtab_entry *b)
+{
+	if (a->open_ended || b->open_ended)
+		return b->open_ended;
+	if ((a->binding == STB_WEAK) != (b->binding == STB_WEAK))
+		return b->binding == STB_WEAK;
+	if ((a->binding == STB_GLOBAL) != (b->binding == STB_GLOBAL))
+		return a->binding == STB_GLOBAL;
+	SCOPED(text) struct text a_buffer = {};
+	SCOPED(text) struct text b_buffer = {};
+	const char *a_name = readable(a->name, &a_buffer), *b_name = readable(b->name, &b_buffer);
+	size_t a_underscores = strspn(a_name, "_"), b_underscores = strspn(b_name, "_");
+	if (a_underscores != b_underscores)
+		return a_underscores < b_underscores;
+	return strlen(a_name) > strlen(b_name);
+}
+
+static uint64_t extent(const struct symtab *symtab, const struct symtab_entry *entry, size_t next)
+{
+	if (!entry->open_ended || next == symtab->count)
+		return entry->size;
+	return min((uint64_t)entry->size, symtab->items[next].start - entry->start);
+}
+
+bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *symbol)
+{
+	size_t end = count_at_most(symtab->items, symtab->count, start, offset);
+	for (unsigned tries = 0; end && tries < NESTING_LIMIT; tries++) {
+		size_t first = end - 1;
+		while (first && symtab->items[first - 1].start == symtab->items[first].start)
+			first--;
+		const struct symtab_entry *best = &symtab->items[first];
+		for (size_t i = first + 1; i < end; i++)
+			if (is_better_alias(&symtab->items[i], best))
+				best = &symtab->items[i];
+		*symbol = (struct symbol){ best->start, extent(symtab, best, end), best->name };
+		if (offset - symbol->start < symbol->size)
+			return true;
+		end = first;
+	}
+	return false;
+}
