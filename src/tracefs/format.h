@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "base/vec.h"
+#include "perfdata/header.h"
 
 struct trace_formats;
 
@@ -18,7 +18,7 @@ struct trace_field {
 	enum trace_field_kind kind;
 	uint32_t offset, size; // Of a dynamic one: of the word that locates its bytes.
 	uint32_t element_size; // Of an array.
-	bool is_signed, is_pointer;
+	bool is_signed, is_pointer, is_long;
 	bool is_common; // common_type, common_pid...
 	bool is_dynamic, is_relative;
 	bool swapped;
@@ -37,9 +37,14 @@ struct trace_data {
 	size_t size;
 };
 
-/** Parse FEATURE_TRACING_DATA, which is not borrowed. With @size 0 the result is empty. */
+/**
+ * Parse FEATURE_TRACING_DATA, which is not borrowed. With @size 0 the result is empty; of damaged
+ * data it holds the formats that are sound.
+ */
 MUST_CHECK struct error *trace_formats_create(const void *tracing_data, size_t size,
 					      struct trace_formats **ret);
+/** Those of a recording. Tracepoints that were stored without a name get theirs. */
+MUST_CHECK struct error *trace_formats_of(struct header *header, struct trace_formats **ret);
 /** Accepts NULL. */
 void trace_formats_destroy(struct trace_formats *formats);
 DEFINE_SCOPED(trace_formats);
@@ -50,6 +55,14 @@ MUST_CHECK struct error *trace_formats_add(struct trace_formats *formats, const 
 					   const struct trace_format **ret);
 /** Borrowed from @formats, which may be NULL. NULL if there is none. */
 const struct trace_format *trace_formats_find(const struct trace_formats *formats, uint64_t id);
+
+/** The same for any event of a recording. */
+static inline const struct trace_format *trace_format_of(const struct trace_formats *formats,
+							 const struct recorded_event *event)
+{
+	bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT;
+	return is_tracepoint ? trace_formats_find(formats, event->attr.config) : NULL;
+}
 
 /** The name of the kernel function at @address and its start, or NULL. The name must stay valid. */
 typedef const char *trace_symbol_fn(void *context, uint64_t address, uint64_t *start);
@@ -68,7 +81,7 @@ uint64_t trace_field_element(const struct trace_field *field, struct trace_data 
 /** The bytes of any field. A string comes without its NUL, and may have none in the data. */
 struct trace_data trace_field_bytes(const struct trace_field *field, struct trace_data data);
 
-// These print on one line, escaped as text_name() does. One thread at a time for each @formats.
+// These escape what they print as text_name() does. Any thread may call them.
 /** The event as its "print fmt" has it. */
 void trace_format_print(struct text *out, const struct trace_format *format,
 			struct trace_data data);
