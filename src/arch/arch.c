@@ -39,19 +39,53 @@ static const struct arch_register powerpc_registers[] = {
 	{ "dsisr", -1 }, { "sier", -1 }, { "mmcra", -1 },
 };
 
-static const struct arch_frame_registers x86_64_frames = {
+static const struct arch_instruction x86_64_telltales[] = {
+	{ 0xffffffff, 0xfa1e0ff3, FRAME_UNTOUCHED },	  // endbr64
+	{ 0xffffffff, 0xe5894855, FRAME_UNTOUCHED },	  // push %rbp; mov %rsp,%rbp
+	{ 0xffffffff, 0x08ec8348, FRAME_UNTOUCHED },	  // sub $8,%rsp, as in _init and _fini
+	{ 0x0000ffff, 0x000025ff, FRAME_UNTOUCHED },	  // jmp *disp(%rip)
+	{ 0x00ffffff, 0x0025fff2, FRAME_UNTOUCHED },	  // bnd jmp *disp(%rip)
+	{ 0x0000ffff, 0x0000bb41, FRAME_UNTOUCHED },	  // mov $index,%r11d, as in mold's PLT
+	{ 0x000000fe, 0x000000c2, FRAME_UNTOUCHED },	  // ret
+	{ 0x00ffffff, 0x00e58948, FRAME_POINTER_PUSHED }, // mov %rsp,%rbp
+	{},
+};
+
+static const struct arch_instruction arm64_telltales[] = {
+	{ 0xffffffff, 0xd503245f, FRAME_UNTOUCHED }, // bti c
+	{ 0xffffffff, 0xd503233f, FRAME_UNTOUCHED }, // paciasp
+	{ 0xffc07fff, 0xa9807bfd, FRAME_UNTOUCHED }, // stp x29, x30, [sp, #n]!
+	{ 0x9f00001f, 0x90000010, FRAME_UNTOUCHED }, // adrp x16, and the rest of a PLT entry:
+	{ 0xffc003ff, 0xf9400211, FRAME_UNTOUCHED }, // ldr x17, [x16, #n]
+	{ 0xffc003ff, 0x91000210, FRAME_UNTOUCHED }, // add x16, x16, #n
+	{ 0xffffffff, 0xd61f0220, FRAME_UNTOUCHED }, // br x17
+	{ 0xffffffff, 0xd65f03c0, FRAME_UNTOUCHED }, // ret
+	{},
+};
+
+#define SIGNAL_RETURN(code) .signal_return = (code), .signal_return_size = sizeof(code) - 1
+
+static const struct arch_frames x86_64_frames = {
 	.stack_pointer = 7,
 	.frame_pointer = 6,
 	.return_address = 16,
 	.callee_saved = BIT(3) | BIT(6) | BITS(12, 15),
+	.telltales = x86_64_telltales,
+	SIGNAL_RETURN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), // mov $15,%rax; syscall
+	.signal_context = 40,
+	.signal_registers = (const int8_t[]){ 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, -1 },
 };
 
-static const struct arch_frame_registers arm64_frames = {
+static const struct arch_frames arm64_frames = {
 	.stack_pointer = 31,
 	.frame_pointer = 29,
 	.return_address = 30,
 	.has_link_register = true,
 	.callee_saved = BITS(19, 29),
+	.telltales = arm64_telltales,
+	SIGNAL_RETURN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0
+	.signal_context = 312,
+	.signal_registers = (const int8_t[]){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, -1 },
 };
 
 static const struct known_arch {

@@ -12,12 +12,31 @@ struct arch_register {
 	int8_t dwarf;	  // Its DWARF number, or -1.
 };
 
-/** The registers that chain frames together, by DWARF number. */
-struct arch_frame_registers {
+/** What an instruction tells of the frame around it. */
+enum arch_frame_state {
+	FRAME_UNTOUCHED,      // As at the call: nothing is pushed yet, or all has been popped.
+	FRAME_POINTER_PUSHED, // The caller's frame pointer is saved, and still in its register.
+};
+
+struct arch_instruction {
+	uint32_t mask, bits; // Of its first four bytes, read as a little-endian number.
+	enum arch_frame_state state;
+};
+
+/** How frames are chained together. Registers go by DWARF number. */
+struct arch_frames {
 	uint8_t stack_pointer, frame_pointer;
 	uint8_t return_address; // The CFI column; a real register only with a link register.
 	bool has_link_register;
 	uint32_t callee_saved; // A bit for each.
+
+	// The prologues, returns and PLT entries to look for in code without CFI. Ends in zeros.
+	const struct arch_instruction *telltales;
+
+	const char *signal_return; // The code that a signal handler returns to.
+	uint8_t signal_return_size;
+	uint16_t signal_context;	// From the stack pointer there to the saved registers,
+	const int8_t *signal_registers; // which are these, then -1 for the program counter.
 };
 
 struct arch {
@@ -30,7 +49,7 @@ struct arch {
 	uint8_t ip_bit, sp_bit;
 	uint64_t sample_mask; // Every register that the kernel can sample.
 
-	const struct arch_frame_registers *frames; // NULL if sonde cannot unwind it.
+	const struct arch_frames *frames; // NULL if sonde cannot unwind it.
 	uint64_t unwind_mask;			   // The registers to sample for unwinding.
 	uint64_t code_address_mask;		   // Strips a return address of its signature.
 };

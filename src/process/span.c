@@ -1,0 +1,128 @@
+// A treap. Every function here takes over the references to the trees that it is passed.
+#include "process/span.h"
+
+#include "base/hash.h"
+
+static void mapping_release(struct mapping *mapping)
+{
+	if (mapping && !--mapping->references)
+		free(mapping);
+}
+
+void spans_release(struct span *tree)
+{
+	while (tree && !--tree->references) {
+		struct span *above = tree->above;
+		spans_release(tree->below);
+		mapping_release(tree->mapping);
+		free(tree);
+		tree = above;
+	}
+}
+
+static struct span *span_new(uint64_t start, uint64_t end, struct mapping *mapping, bool *failed)
+{
+	struct span *span = malloc(sizeof(*span));
+	if (!span) {
+		*failed = true;
+		return NULL;
+	}
+	// The heap's address is in the priority so that no recording can choose the tree's shape.
+	uint32_t priority = hash_pair((uintptr_t)span, start);
+	*span = (struct span){ start, end, NULL, NULL, mapping, priority, 1 };
+	mapping->references++;
+	return span;
+}
+
+/** @span, or a copy of it if it is shared. */
+static struct span *unshare(struct span *span, bool *failed)
+{
+	if (!span || span->references == 1)
+		return span;
+	span->references--;
+	struct span *copy = span_new(span->start, span->end, span->mapping, failed);
+	if (copy) {
+		copy->priority = span->priority;
+		copy->below = spans_share(span->below);
+		copy->above = spans_share(span->above);
+	}
+	return copy;
+}
+
+/** All of @low lies below all of @high. */
+static struct span *join(struct span *low, struct span *high, bool *failed)
+{
+	if (!low || !high)
+		return low ?: high;
+	if (low->priority > high->priority) {
+		if (!(low = unshare(low, failed)))
+			return high;
+		low->above = join(low->above, high, failed);
+		return low;
+	}
+	if (!(high = unshare(high, failed)))
+		return low;
+	high->below = join(low, high->below, failed);
+	return high;
+}
+
+struct halves {
+	struct span *low, *high;
+};
+
+/** Divide @tree at the address @at. A span that lies across it becomes two. */
+static struct halves divide(struct span *tree, uint64_t at, bool *failed)
+{
+	struct span *low, *high, *upper_part = NULL;
+	struct span **low_end = &low, **high_end = &high;
+
+	while ((tree = unshare(tree, failed))) {
+		if (tree->start >= at) {
+			*high_end = tree;
+			high_end = &tree->below;
+			tree = tree->below;
+			continue;
+		}
+		if (tree->end > at) {
+			upper_part = span_new(at, tree->end, tree->mapping, failed);
+			tree->end = at;
+		}
+		*low_end = tree;
+		low_end = &tree->above;
+		tree = tree->above;
+	}
+	*low_end = *high_end = NULL;
+	return (struct halves){ low, join(upper_part, high, failed) };
+}
+
+static struct error *replace(struct span **tree, uint64_t start, uint64_t end,
+			     struct mapping *mapping)
+{
+	bool failed = false;
+	struct halves at_start = divide(*tree, start, &failed);
+	struct halves at_end = divide(at_start.high, end, &failed);
+	struct span *middle = mapping ? span_new(start, end, mapping, &failed) : NULL;
+
+	spans_release(at_end.low);
+	*tree = join(join(at_start.low, middle, &failed), at_end.high, &failed);
+	return failed ? error_no_memory() : NULL;
+}
+
+struct error *spans_map(struct span **tree, const struct mapping *mapping)
+{
+	if (mapping->start >= mapping->end)
+		return NULL;
+	struct mapping *copy = malloc(sizeof(*copy));
+	if (!copy)
+		return error_no_memory();
+	*copy = *mapping;
+	copy->references = 1;
+	struct error *err = replace(tree, copy->start, copy->end, copy);
+	mapping_release(copy);
+	return err;
+}
+
+struct error *spans_unmap(struct span **tree, uint64_t start, uint64_t end)
+{
+	return start < end ? replace(tree, start, end, NULL) : NULL;
+}

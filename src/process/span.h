@@ -1,0 +1,40 @@
+// A set of address ranges that do not overlap, each showing a part of a mapping.
+//
+// It is a persistent tree: a change copies only the nodes that it touches and that another holder
+// shares. So a fork, or keeping a version for the samples of its time, takes one reference.
+// NULL is the empty set. Any thread may search a tree that it holds; only one may change them.
+#pragma once
+
+#include "base/error.h"
+#include "process/space.h"
+
+struct span {
+	uint64_t start, end;
+	struct span *below, *above;
+	struct mapping *mapping;
+	uint32_t priority, references;
+};
+
+/** The mapping that shows at @address, or NULL. */
+static inline const struct mapping *spans_find(const struct span *tree, uint64_t address)
+{
+	while (tree && (address < tree->start || address >= tree->end))
+		tree = address < tree->start ? tree->below : tree->above;
+	return tree ? tree->mapping : NULL;
+}
+
+static inline struct span *spans_share(struct span *tree)
+{
+	if (tree)
+		tree->references++;
+	return tree;
+}
+
+void spans_release(struct span *tree);
+
+/**
+ * Lay a copy of @mapping over whatever *@tree has in its range. The parts of older mappings on
+ * either side stay. After a failure *@tree is sound, but may lack ranges.
+ */
+MUST_CHECK struct error *spans_map(struct span **tree, const struct mapping *mapping);
+MUST_CHECK struct error *spans_unmap(struct span **tree, uint64_t start, uint64_t end);

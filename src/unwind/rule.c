@@ -1,0 +1,271 @@
+#include "unwind/rule.h"
+
+#include <dwarf.h>
+
+#include "base/cursor.h"
+
+#define WORD 8
+#define MAX_SLOT_OFFSET (1 << 23)
+
+/** libdw's description of where a register of the caller is. */
+struct whereabouts {
+	Dwarf_Op room[3], *operations;
+	size_t count;
+};
+
+static bool find_register(Dwarf_Frame *frame, int number, struct whereabouts *where)
+{
+	return !dwarf_frame_register(frame, number, where->room, &where->operations, &where->count);
+}
+
+static bool is_cfa_itself(const struct whereabouts *where)
+{
+	return where->count == 2 && where->operations[0].atom == DW_OP_call_frame_cfa &&
+	       where->operations[1].atom == DW_OP_stack_value;
+}
+
+static bool add_slot(struct rule *rule, unsigned number, const struct whereabouts *where)
+{
+	const Dwarf_Op *operations = where->operations;
+	if (where->count > 2 || operations[0].atom != DW_OP_call_frame_cfa ||
+	    (where->count == 2 && operations[1].atom != DW_OP_plus_uconst))
+		return false;
+	int64_t offset = where->count == 2 ? operations[1].number : 0;
+	if (rule->slot_count == RULE_MAX_SLOTS || offset < -MAX_SLOT_OFFSET ||
+	    offset >= MAX_SLOT_OFFSET)
+		return false;
+	rule->slots[rule->slot_count++] = (struct rule_slot){ offset, number };
+	return true;
+}
+
+static bool compile_offsets(const struct arch_frames *frames, Dwarf_Frame *frame, struct rule *rule)
+{
+	Dwarf_Op *cfa;
+	size_t count;
+	if (dwarf_frame_cfa(frame, &cfa, &count) || count != 1 || cfa->atom != DW_OP_bregx ||
+	    cfa->number >= ARCH_DWARF_REGISTERS || (int64_t)cfa->number2 != (int32_t)cfa->number2)
+		return false;
+	*rule = (struct rule){ RULE_OFFSETS, cfa->number, .cfa_offset = (int32_t)cfa->number2 };
+
+	uint32_t wanted =
+		frames->callee_saved | 1u << frames->return_address | 1u << frames->stack_pointer;
+	for (; wanted; wanted &= wanted - 1) {
+		int number = __builtin_ctz(wanted);
+		struct whereabouts where;
+		if (!find_register(frame, number, &where))
+			return false;
+		if (!where.count || (number == frames->stack_pointer && is_cfa_itself(&where)))
+			continue;
+		if (number == frames->stack_pointer || !add_slot(rule, number, &where))
+			return false;
+	}
+	return true;
+}
+
+static bool copy_expression(const Dwarf_Op *from, size_t count, struct arena *arena,
+			    struct expression *expression)
+{
+	if (!count)
+		return true;
+	struct operation *operations = arena_array(arena, count, sizeof(*operations));
+	if (!operations)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		operations[i] = (struct operation){ from[i].number, from[i].number2, from[i].atom };
+	*expression = (struct expression){ operations, count };
+	return true;
+}
+
+static bool compile_expressions(Dwarf_Frame *frame, bool is_signal_frame, struct arena *arena,
+				struct rule *rule)
+{
+	struct rule_expressions *all = arena_new(arena, struct rule_expressions);
+	Dwarf_Op *cfa;
+	size_t count;
+	if (!all || dwarf_frame_cfa(frame, &cfa, &count) ||
+	    !copy_expression(cfa, count, arena, &all->cfa))
+		return false;
+	for (int number = 0; number < ARCH_DWARF_REGISTERS; number++) {
+		struct whereabouts where;
+		if (!find_register(frame, number, &where) ||
+		    !copy_expression(where.operations, where.count, arena, &all->registers[number]))
+			return false;
+	}
+	all->is_signal_frame = is_signal_frame;
+	*rule = (struct rule){ RULE_EXPRESSIONS, .expressions = all };
+	return true;
+}
+
+bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+		   struct arena *arena, struct rule *rule)
+{
+	SCOPED(heap) Dwarf_Frame *frame = NULL;
+	bool is_signal_frame;
+	struct whereabouts caller;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) ||
+	    dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != frames->return_address ||
+	    !find_register(frame, frames->return_address, &caller))
+		return false;
+	if (!caller.count && caller.operations) { // The return address is "undefined".
+		*rule = (struct rule){ RULE_ROOT };
+		return true;
+	}
+	return (!is_signal_frame && compile_offsets(frames, frame, rule)) ||
+	       compile_expressions(frame, is_signal_frame, arena, rule);
+}
+
+struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra)
+{
+	struct rule rule = { RULE_GUESS, frames->stack_pointer, .cfa_offset = (int32_t)extra };
+	if (!frames->has_link_register) {
+		rule.cfa_offset += WORD;
+		rule.slots[rule.slot_count++] = (struct rule_slot){ -WORD, frames->return_address };
+	}
+	return rule;
+}
+
+bool rule_from_instruction(const struct arch_frames *frames, const uint8_t *code, struct rule *rule)
+{
+	struct cursor cursor = cursor_over(code, sizeof(uint32_t), false);
+	uint32_t bits = cursor_u32(&cursor);
+
+	for (const struct arch_instruction *known = frames->telltales; known->mask; known++) {
+		if ((bits & known->mask) == known->bits) {
+			*rule = rule_for_fixed_frame(frames, known->state == FRAME_UNTOUCHED ? 0 : WORD);
+			return true;
+		}
+	}
+	return false;
+}
+
+/** The return address becomes the pc, and the registers that a call may change are forgotten. */
+static enum step return_to_caller(const struct arch_frames *frames, struct registers *registers)
+{
+	if (!registers_get(registers, frames->return_address, &registers->pc))
+		return STEP_FAILED;
+	registers->known &= frames->callee_saved | 1u << frames->stack_pointer;
+	return registers->pc ? STEP_TO_CALLER : STEP_AT_ROOT;
+}
+
+/** Where a frame pointer has lost us the stack pointer, the next frame's pointer finds its CFA. */
+static bool cfa_from_frame_record(const struct rule *rule, const struct arch_frames *frames,
+				  const struct registers *registers, uint64_t *cfa)
+{
+	if (rule->cfa_register != frames->stack_pointer ||
+	    !registers_get(registers, frames->frame_pointer, cfa))
+		return false;
+	for (unsigned i = 0; i < rule->slot_count; i++) {
+		if (rule->slots[i].number == frames->frame_pointer) {
+			*cfa -= rule->slots[i].offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+static enum step apply_offsets(const struct rule *rule, const struct arch_frames *frames,
+			       struct stack_copy *stack, struct registers *registers)
+{
+	uint64_t cfa;
+	if (likely(registers_get(registers, rule->cfa_register, &cfa)))
+		cfa += rule->cfa_offset;
+	else if (!cfa_from_frame_record(rule, frames, registers, &cfa))
+		return STEP_FAILED;
+
+	for (unsigned i = 0; i < rule->slot_count; i++) {
+		struct rule_slot slot = rule->slots[i];
+		uint64_t value;
+		// A slot below the copy was popped by an epilogue, so its register is restored.
+		if (likely(stack_read(stack, cfa + slot.offset, &value)))
+			registers_set(registers, slot.number, value);
+		else if (cfa + slot.offset >= stack->start)
+			registers->known &= ~(1u << slot.number);
+	}
+	registers_set(registers, frames->stack_pointer, cfa);
+	return return_to_caller(frames, registers);
+}
+
+static enum step apply_expressions(const struct rule_expressions *all,
+				   const struct arch_frames *frames, struct stack_copy *stack,
+				   struct registers *registers)
+{
+	struct registers callee = *registers;
+	uint64_t cfa, value;
+
+	// A PLT entry's expression reads the pc, which has the return address's number.
+	if (!frames->has_link_register) {
+		registers_set(&callee, frames->return_address, callee.pc);
+		registers->known &= ~(1u << frames->return_address);
+	}
+	if (!expression_evaluate(all->cfa, &callee, stack, 0, &cfa))
+		return STEP_FAILED;
+	registers_set(registers, frames->stack_pointer, cfa);
+	for (unsigned number = 0; number < ARCH_DWARF_REGISTERS; number++) {
+		if (!all->registers[number].count)
+			continue;
+		if (expression_load(all->registers[number], &callee, stack, cfa, &value))
+			registers_set(registers, number, value);
+		else
+			registers->known &= ~(1u << number);
+	}
+	if (!all->is_signal_frame)
+		return return_to_caller(frames, registers);
+	return registers_get(registers, frames->return_address, &registers->pc) ?
+		       STEP_TO_INTERRUPTED :
+		       STEP_FAILED;
+}
+
+static enum step apply_frame_pointer(const struct arch_frames *frames, struct stack_copy *stack,
+				     struct registers *registers)
+{
+	uint64_t record, caller_record, return_address;
+	if (!registers_get(registers, frames->frame_pointer, &record) || record % WORD ||
+	    !stack_read(stack, record, &caller_record) ||
+	    !stack_read(stack, record + WORD, &return_address))
+		return STEP_FAILED;
+	registers->known = 0;
+	registers_set(registers, frames->frame_pointer, caller_record);
+	registers_set(registers, frames->return_address, return_address);
+	registers_set(registers, frames->stack_pointer, record + 2 * WORD);
+	// With a link register the record can be anywhere in its frame: this is only a lower bound.
+	if (frames->has_link_register)
+		registers->known &= ~(1u << frames->stack_pointer);
+	return return_to_caller(frames, registers);
+}
+
+static enum step apply_signal_return(const struct arch_frames *frames, struct stack_copy *stack,
+				     struct registers *registers)
+{
+	uint64_t slot, value;
+	if (!registers_get(registers, frames->stack_pointer, &slot))
+		return STEP_FAILED;
+	slot += frames->signal_context;
+	for (const int8_t *number = frames->signal_registers;; number++, slot += WORD) {
+		if (!stack_read(stack, slot, &value))
+			return STEP_FAILED;
+		if (*number < 0)
+			break;
+		registers_set(registers, *number, value);
+	}
+	registers->pc = value;
+	return STEP_TO_INTERRUPTED;
+}
+
+enum step rule_apply(const struct rule *rule, const struct arch_frames *frames,
+		     struct stack_copy *stack, struct registers *registers)
+{
+	switch (rule->kind) {
+	case RULE_OFFSETS:
+	case RULE_GUESS:
+		return apply_offsets(rule, frames, stack, registers);
+	case RULE_EXPRESSIONS:
+		return apply_expressions(rule->expressions, frames, stack, registers);
+	case RULE_FRAME_POINTER:
+		return apply_frame_pointer(frames, stack, registers);
+	case RULE_SIGNAL_RETURN:
+		return apply_signal_return(frames, stack, registers);
+	default:
+		return STEP_AT_ROOT;
+	}
+}

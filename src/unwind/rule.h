@@ -1,0 +1,55 @@
+// How to get from a frame to its caller's, worked out once for each address.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/arena.h"
+#include "unwind/expression.h"
+
+enum rule_kind {
+	RULE_FRAME_POINTER, // Nothing is known of the code.
+	RULE_OFFSETS,	    // The CFA is a register plus a constant, and saved registers lie by it.
+	RULE_EXPRESSIONS,   // Any other CFI.
+	RULE_GUESS,	    // As RULE_OFFSETS, but read off the instructions: check its result.
+	RULE_SIGNAL_RETURN, // The kernel's signal frame is on the stack.
+	RULE_ROOT,	    // There is no caller.
+};
+
+#define RULE_MAX_SLOTS 12
+
+struct rule_expressions {
+	struct expression cfa, registers[ARCH_DWARF_REGISTERS]; // Empty for one that is not saved.
+	bool is_signal_frame;
+};
+
+/** It has no padding, so equal rules have equal bytes. */
+struct rule {
+	uint8_t kind;
+	uint8_t cfa_register;
+	uint16_t slot_count;
+	int32_t cfa_offset;
+	struct rule_slot {
+		int32_t offset : 24; // From the CFA.
+		uint32_t number : 8;
+	} slots[RULE_MAX_SLOTS];
+	const struct rule_expressions *expressions;
+};
+
+/** False if @cfi, which may be NULL, does not cover @address. Expressions go into @arena. */
+bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+		   struct arena *arena, struct rule *rule);
+/** A guess for a frame that has @extra bytes on the stack beside what the call put there. */
+struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra);
+/** For the innermost frame, stopped before the four bytes @code. False if they tell nothing. */
+bool rule_from_instruction(const struct arch_frames *frames, const uint8_t *code, struct rule *rule);
+
+enum step {
+	STEP_TO_CALLER,	     // Its pc is a return address.
+	STEP_TO_INTERRUPTED, // Its pc is the next instruction to run.
+	STEP_AT_ROOT,
+	STEP_FAILED,
+};
+
+/** Turn @registers into those of the frame above. After a failure they mean nothing. */
+enum step rule_apply(const struct rule *rule, const struct arch_frames *frames,
+		     struct stack_copy *stack, struct registers *registers);
