@@ -30,9 +30,12 @@ struct task {
 };
 
 MUST_CHECK struct error *machine_create(const struct machine_options *options, struct machine **ret);
-/** Accepts NULL. */
+/** Accepts NULL. The binaries of generated code cannot be asked afterwards. */
 void machine_destroy(struct machine *machine);
 DEFINE_SCOPED(machine);
+
+/** Forget the records applied so far, for another pass. Strings and generated code are kept. */
+MUST_CHECK struct error *machine_restart(struct machine *machine, bool keeps_history);
 
 /**
  * Take in an MMAP, MMAP2, COMM, FORK, EXIT, CGROUP or KSYMBOL record; others change nothing.
@@ -49,5 +52,5 @@ const char *machine_cgroup(const struct machine *machine, uint64_t id);
 
 const struct arch *machine_arch(const struct machine *machine);
 struct binaries *machine_binaries(const struct machine *machine);
-/** What is known of generated code: see process/jits.h. */
+/** What is known of generated code: see process/jit/jit.h. */
 struct jits *machine_jits(const struct machine *machine);

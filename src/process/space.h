@@ -14,6 +14,7 @@ struct mapping {
 	uint64_t offset;  // In the file, of .start.
 	const char *path; // As recorded. Lives as long as the machine.
 	struct binary *binary;
+	uint64_t binary_offset; // Of .start.
 	struct jit *jit; // Of memory that may hold generated code; else NULL.
 	uint32_t prot;
 	bool is_kernel;
@@ -23,7 +24,8 @@ struct mapping {
 struct space {
 	/** Spaces of one generation give the same answers, so a cache may be keyed on it. Never 0. */
 	uint64_t generation;
-	const struct span *user, *kernel;
+	const struct span *user;
+	const struct span *modules, *kernel; // Old tools let the kernel's mapping cover the modules.
 	uint64_t time;
 };
 

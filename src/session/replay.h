@@ -25,7 +25,7 @@ DEFINE_SCOPED(replay);
 struct reader *replay_reader(const struct replay *replay);
 struct header *replay_header(const struct replay *replay);
 struct binaries *replay_binaries(const struct replay *replay);
-/** That of the current pass, or the last. It ends when the next pass starts. */
+/** It knows the tasks of the current pass, or of the last. */
 struct machine *replay_machine(const struct replay *replay);
 
 /*

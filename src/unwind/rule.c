@@ -252,6 +252,14 @@ static enum step apply_signal_return(const struct arch_frames *frames, struct st
 	return STEP_TO_INTERRUPTED;
 }
 
+static bool has_frame_record_on_top(const struct arch_frames *frames,
+				    const struct registers *registers)
+{
+	uint64_t record, top;
+	return registers_get(registers, frames->frame_pointer, &record) &&
+	       registers_get(registers, frames->stack_pointer, &top) && record == top;
+}
+
 enum step rule_apply(const struct rule *rule, const struct arch_frames *frames,
 		     struct stack_copy *stack, struct registers *registers)
 {
@@ -259,13 +267,19 @@ enum step rule_apply(const struct rule *rule, const struct arch_frames *frames,
 	case RULE_OFFSETS:
 	case RULE_GUESS:
 		return apply_offsets(rule, frames, stack, registers);
+	case RULE_TRAMPOLINE:
+		if (has_frame_record_on_top(frames, registers))
+			return apply_frame_pointer(frames, stack, registers);
+		return apply_offsets(rule, frames, stack, registers);
 	case RULE_EXPRESSIONS:
 		return apply_expressions(rule->expressions, frames, stack, registers);
 	case RULE_FRAME_POINTER:
 		return apply_frame_pointer(frames, stack, registers);
 	case RULE_SIGNAL_RETURN:
 		return apply_signal_return(frames, stack, registers);
-	default:
+	case RULE_ROOT:
 		return STEP_AT_ROOT;
+	default:
+		return STEP_FAILED;
 	}
 }

@@ -7,12 +7,14 @@
 #include "unwind/expression.h"
 
 enum rule_kind {
-	RULE_FRAME_POINTER, // Nothing is known of the code.
+	RULE_FRAME_POINTER, // The code has no CFI.
 	RULE_OFFSETS,	    // The CFA is a register plus a constant, and saved registers lie by it.
 	RULE_EXPRESSIONS,   // Any other CFI.
 	RULE_GUESS,	    // As RULE_OFFSETS, but read off the instructions: check its result.
+	RULE_TRAMPOLINE,    // As RULE_OFFSETS, unless the frame pointer shows that it was set up.
 	RULE_SIGNAL_RETURN, // The kernel's signal frame is on the stack.
 	RULE_ROOT,	    // There is no caller.
+	RULE_UNKNOWABLE,    // The code's file is missing.
 };
 
 #define RULE_MAX_SLOTS 12

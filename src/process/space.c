@@ -1,0 +1,26 @@
+#include "process/space.h"
+
+#include "process/jit/jit.h"
+#include "process/span.h"
+
+struct location space_locate(const struct space *space, unsigned cpumode, uint64_t address)
+{
+	const struct mapping *mapping = NULL;
+
+	if (cpumode == PERF_RECORD_MISC_USER)
+		mapping = spans_find(space->user, address);
+	else if (cpumode == PERF_RECORD_MISC_KERNEL)
+		mapping = spans_find(space->modules, address) ?: spans_find(space->kernel, address);
+	if (!mapping)
+		return (struct location){ .offset = address };
+
+	uint64_t offset = mapping->jit ? jit_offset(mapping->jit, address, space->time) :
+					 address - mapping->start + mapping->binary_offset;
+	return (struct location){ mapping, mapping->binary, offset };
+}
+
+struct location space_locate_any(const struct space *space, uint64_t address)
+{
+	struct location location = space_locate(space, PERF_RECORD_MISC_USER, address);
+	return location.mapping ? location : space_locate(space, PERF_RECORD_MISC_KERNEL, address);
+}

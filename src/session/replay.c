@@ -1,0 +1,358 @@
+#include "session/replay.h"
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/workers.h"
+#include "perfdata/order.h"
+#include "process/jit/jit.h"
+#include "session/embed_jit.h"
+#include "session/time_ranges.h"
+
+#define PROGRESS_TASK "reading samples"
+#define RECORDS_BETWEEN_PROGRESS 4096
+
+struct replay {
+	struct replay_options options;
+	struct reader *reader;
+	struct header *header;
+	struct binaries *binaries;
+	struct machine *machine;
+	struct filter *filter;
+	struct totals totals;
+	bool has_been_read, has_explained;
+	bool has_all_embedded, has_complained_of_embedded;
+};
+
+static void rewind_if_read(struct replay *replay)
+{
+	if (replay->has_been_read)
+		reader_rewind(replay->reader);
+	replay->has_been_read = true;
+}
+
+/** Old recordings, and those that were never closed, do not state the span of their samples. */
+static struct error *find_sample_times(struct replay *replay)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+	const struct record *record;
+
+	rewind_if_read(replay);
+	for (;;) {
+		TRY(reader_next(replay->reader, &record));
+		if (!record)
+			break;
+		if (record->type == PERF_RECORD_SAMPLE) {
+			uint64_t time = header_time_of(replay->header, record);
+			first = min(first, time);
+			last = max(last, time);
+		}
+	}
+	replay->header->first_sample_time = min(first, last);
+	replay->header->last_sample_time = last;
+	return NULL;
+}
+
+static struct error *create_parts(struct replay *replay)
+{
+	const struct replay_options *options = &replay->options;
+	struct binaries_options binaries = options->binaries;
+	int64_t modified = reader_info(replay->reader)->modified;
+
+	binaries.header = replay->header;
+	binaries.notices = options->notices;
+	if (reader_can_seek(replay->reader) && modified > 0) // Rounded up, as it is in whole seconds.
+		binaries.recorded_until_ns = (modified + 1) * NS_PER_SECOND;
+	TRY(binaries_create(&binaries, &replay->binaries));
+
+	struct machine_options machine = {
+		.header = replay->header,
+		.binaries = replay->binaries,
+		.notices = options->notices,
+		.trusts_any_owner = options->force,
+		.symfs = binaries.symfs,
+	};
+	TRY(machine_create(&machine, &replay->machine));
+
+	if (time_ranges_need_sample_times(options->filter.time) &&
+	    !replay->header->last_sample_time && reader_can_seek(replay->reader))
+		TRY(find_sample_times(replay));
+	return filter_create(&options->filter, replay->header, &replay->filter);
+}
+
+struct error *replay_open(const struct replay_options *options, struct replay **ret)
+{
+	SCOPED(replay) struct replay *replay = calloc(1, sizeof(*replay));
+	if (!replay)
+		return error_no_memory();
+	replay->options = *options;
+	struct reader_options reading = { options->notices, .check_owner = !options->force };
+	TRY(reader_open(options->path, &reading, &replay->reader));
+	replay->header = reader_header(replay->reader);
+	TRY(create_parts(replay));
+	*ret = TAKE(replay);
+	return NULL;
+}
+
+void replay_destroy(struct replay *replay)
+{
+	if (!replay)
+		return;
+	totals_deinit(&replay->totals);
+	filter_destroy(replay->filter);
+	machine_destroy(replay->machine);
+	binaries_destroy(replay->binaries);
+	reader_destroy(replay->reader);
+	free(replay);
+}
+
+static void load_embedded(struct replay *replay, const struct record *record)
+{
+	struct private_data data;
+	struct error *err = NULL;
+
+	if (record->type != RECORD_EVENT_UPDATE || replay->has_all_embedded ||
+	    !private_decode(record, &data))
+		return;
+	if (data.kind == PRIVATE_NAMES)
+		err = embedded_names_load(replay->binaries, &data);
+	else if (data.kind == PRIVATE_JIT)
+		err = embedded_jit_load(machine_jits(replay->machine), &data);
+	if (!err)
+		return;
+	notice_error(replay->options.notices,
+		     replay->has_complained_of_embedded ? NOTICE_VERBOSE : NOTICE_WARNING, err);
+	replay->has_complained_of_embedded = true;
+}
+
+/** Names can be stored long after their samples: a JVM gives its own only as it exits. */
+static struct error *load_all_embedded(struct replay *replay)
+{
+	const char *tool = replay->header->tool_version;
+	const struct record *record;
+
+	if (replay->has_all_embedded || !reader_can_seek(replay->reader) || !tool ||
+	    !strstr(tool, "sonde"))
+		return NULL;
+	rewind_if_read(replay);
+	do {
+		TRY(reader_next_side(replay->reader, &record));
+		if (record)
+			load_embedded(replay, record);
+	} while (record);
+	replay->has_all_embedded = true;
+	return NULL;
+}
+
+static bool all_records_have_times(const struct header *header)
+{
+	vec_for_each(event, &header->events)
+		if (!(*event)->attr.sample_id_all || !((*event)->attr.sample_type & PERF_SAMPLE_TIME))
+			return false;
+	return true;
+}
+
+static struct error *start_pass(struct replay *replay, bool keeps_history)
+{
+	if (replay->has_been_read && !reader_can_seek(replay->reader))
+		return error_hint(error_new(ERROR_UNSUPPORTED, "a pipe cannot be read twice"),
+				  "save the recording to a file first");
+	rewind_if_read(replay);
+	totals_deinit(&replay->totals);
+	return machine_restart(replay->machine, keeps_history);
+}
+
+static struct error *end_pass(struct replay *replay, struct error *err)
+{
+	notice_progress(replay->options.notices, PROGRESS_TASK, 1, 1);
+	if (err)
+		return err;
+	replay->has_all_embedded = true;
+	if (!replay->has_explained && replay->totals.samples) {
+		totals_explain(&replay->totals, replay->options.notices);
+		jits_explain(machine_jits(replay->machine));
+		replay->has_explained = true;
+	}
+	return NULL;
+}
+
+static struct error *create_dispatcher(struct replay *replay, struct consumer *consumer,
+				       struct dispatcher **ret)
+{
+	struct dispatch_options options = {
+		.header = replay->header,
+		.machine = replay->machine,
+		.consumer = consumer,
+		.filter = replay->filter,
+		.notices = replay->options.notices,
+	};
+	return dispatcher_create(&options, ret);
+}
+
+static struct error *next_as_stored(struct reader *reader, struct ordered_record *next)
+{
+	TRY(reader_next(reader, &next->record));
+	next->tag = reader_offset(reader);
+	return NULL;
+}
+
+static struct error *dispatch_in_order(struct replay *replay, struct dispatcher *dispatcher)
+{
+	SCOPED(order) struct order order = {};
+	const struct reader_info *info = reader_info(replay->reader);
+	uint64_t end = info->data_size ? info->data_offset + info->data_size : 0;
+	// Where only samples have times, sorting would move them past the mappings that they need.
+	bool sorts = !replay->header->events.count || replay->header->events.items[0]->attr.sample_id_all;
+
+	for (uint64_t count = 1;; count++) {
+		struct ordered_record next;
+		TRY(sorts ? order_read(&order, replay->reader, &next) :
+			    next_as_stored(replay->reader, &next));
+		if (!next.record)
+			return NULL;
+		load_embedded(replay, next.record);
+		TRY(dispatch(dispatcher, next.record, next.tag));
+		if (count % RECORDS_BETWEEN_PROGRESS == 0 && next.tag < end)
+			notice_progress(replay->options.notices, PROGRESS_TASK, next.tag, end);
+	}
+}
+
+struct error *replay_in_order(struct replay *replay, struct consumer *consumer)
+{
+	SCOPED(dispatcher) struct dispatcher *dispatcher = NULL;
+
+	TRY(load_all_embedded(replay));
+	TRY(start_pass(replay, false));
+	TRY(create_dispatcher(replay, consumer, &dispatcher));
+	struct error *err = dispatch_in_order(replay, dispatcher);
+	return end_pass(replay,
+			error_first(err, totals_add(&replay->totals, dispatcher_totals(dispatcher))));
+}
+
+static struct error *dispatch_released(struct order *order, struct dispatcher *dispatcher)
+{
+	for (struct ordered_record next; order_next(order, &next);)
+		TRY(dispatch(dispatcher, next.record, next.tag));
+	return NULL;
+}
+
+/** Build the machine's whole history, from the side records alone. */
+static struct error *dispatch_sides(struct replay *replay, struct dispatcher *dispatcher)
+{
+	SCOPED(order) struct order order = {};
+
+	for (;;) {
+		const struct record *record;
+		TRY(reader_next_side(replay->reader, &record));
+		if (!record)
+			break;
+		load_embedded(replay, record);
+		uint64_t time = header_time_of(replay->header, record);
+		uint64_t offset = reader_offset(replay->reader);
+		TRY(time ? order_push(&order, record, time, offset) :
+			   dispatch(dispatcher, record, offset));
+		if (record->type == RECORD_FINISHED_ROUND && !reader_info(replay->reader)->is_directory) {
+			TRY(order_end_round(&order));
+			TRY(dispatch_released(&order, dispatcher));
+		}
+	}
+	TRY(order_release(&order, UINT64_MAX));
+	return dispatch_released(&order, dispatcher);
+}
+
+struct crew {
+	struct replay *replay;
+	VEC(struct dispatcher *) dispatchers; // By worker.
+	size_t chunk_count;
+	atomic_size_t next_chunk;
+};
+
+static void crew_deinit(struct crew *crew)
+{
+	vec_for_each(dispatcher, &crew->dispatchers)
+		dispatcher_destroy(*dispatcher);
+	vec_deinit(&crew->dispatchers);
+}
+DEFINE_SCOPED_VALUE(crew);
+
+static struct error *dispatch_samples(struct reader *reader, struct dispatcher *dispatcher)
+{
+	for (;;) {
+		const struct record *record;
+		TRY(reader_next(reader, &record));
+		if (!record)
+			return NULL;
+		if (record->type == PERF_RECORD_SAMPLE)
+			TRY(dispatch(dispatcher, record, reader_offset(reader)));
+	}
+}
+
+static struct error *take_chunks(void *context, unsigned worker)
+{
+	struct crew *crew = context;
+	SCOPED(reader) struct reader *reader = NULL;
+	struct error *err = reader_create_worker(crew->replay->reader, &reader);
+
+	for (size_t chunk; !err && (chunk = crew->next_chunk++) < crew->chunk_count;) {
+		if (!worker)
+			notice_progress(crew->replay->options.notices, PROGRESS_TASK, chunk,
+					crew->chunk_count);
+		reader_seek_chunk(reader, chunk);
+		err = dispatch_samples(reader, crew->dispatchers.items[worker]);
+	}
+	if (err)
+		crew->next_chunk = crew->chunk_count;
+	return err;
+}
+
+static struct error *dispatch_in_any_order(struct replay *replay, struct consumer *const *consumers,
+					   unsigned count)
+{
+	SCOPED(crew) struct crew crew = { .replay = replay };
+
+	TRY(vec_resize(&crew.dispatchers, count));
+	for (unsigned i = 0; i < count; i++)
+		TRY(create_dispatcher(replay, consumers[i], &crew.dispatchers.items[i]));
+	TRY(dispatch_sides(replay, crew.dispatchers.items[0]));
+	crew.chunk_count = reader_chunk_count(replay->reader);
+	if (crew.chunk_count)
+		TRY(workers_run(min((size_t)count, crew.chunk_count), take_chunks, &crew));
+	vec_for_each(dispatcher, &crew.dispatchers)
+		TRY(totals_add(&replay->totals, dispatcher_totals(*dispatcher)));
+	return NULL;
+}
+
+struct error *replay_in_any_order(struct replay *replay, struct consumer *const *consumers,
+				  unsigned count)
+{
+	if (!reader_can_seek(replay->reader) || !all_records_have_times(replay->header) ||
+	    header_sample_types(replay->header) & PERF_SAMPLE_READ)
+		return replay_in_order(replay, consumers[0]);
+	TRY(start_pass(replay, true));
+	return end_pass(replay, dispatch_in_any_order(replay, consumers, count));
+}
+
+struct reader *replay_reader(const struct replay *replay)
+{
+	return replay->reader;
+}
+
+struct header *replay_header(const struct replay *replay)
+{
+	return replay->header;
+}
+
+struct binaries *replay_binaries(const struct replay *replay)
+{
+	return replay->binaries;
+}
+
+struct machine *replay_machine(const struct replay *replay)
+{
+	return replay->machine;
+}
+
+const struct totals *replay_totals(const struct replay *replay)
+{
+	return &replay->totals;
+}

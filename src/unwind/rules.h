@@ -1,0 +1,42 @@
+// Finds the rule for an address, and remembers it. One thread at a time may use a book.
+#pragma once
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "process/space.h"
+#include "unwind/rule.h"
+
+struct recent_rule {
+	uint64_t generation, key;
+	const struct rule *rule;
+};
+
+#define RECENT_RULES 8192
+
+/** Starts zeroed but for .arch. */
+struct rule_book {
+	const struct arch *arch;
+	struct map by_place; // By binary and offset, so processes share what is known.
+	struct interner distinct;
+	struct arena arena;
+	uint64_t located, compiled; // The misses of .recent, and of .by_place too.
+	struct recent_rule recent[RECENT_RULES];
+};
+
+void rule_book_deinit(struct rule_book *book);
+
+const struct rule *rule_book_look_up(struct rule_book *book, const struct space *space, uint64_t pc,
+				     bool is_return_address);
+
+/** NULL if there is no code at @pc. */
+static inline const struct rule *rule_book_find(struct rule_book *book, const struct space *space,
+						uint64_t pc, bool is_return_address)
+{
+	uint64_t key = pc ^ (uint64_t)is_return_address << 63;
+	struct recent_rule *recent = &book->recent[hash_u64(key + space->generation) % RECENT_RULES];
+
+	if (unlikely(recent->key != key || recent->generation != space->generation))
+		*recent = (struct recent_rule){ space->generation, key,
+						rule_book_look_up(book, space, pc, is_return_address) };
+	return recent->rule;
+}

@@ -1,0 +1,243 @@
+// A sample's user stack comes in one of three forms: addresses that the kernel found by frame
+// pointers, the CPU's own record of calls, or registers and a copy of the stack's bytes.
+//
+// The last is unwound here, a frame at a time: find the rule for the frame's pc, and apply it. A
+// frame is added only if its pc lies in code, and the stack counts as complete only where a rule
+// says that there is no caller. Any other end gets the mark, so that no view takes the last frame
+// that could be found for a root.
+#include "unwind/unwind.h"
+
+#include <inttypes.h>
+
+#include "unwind/rules.h"
+
+#define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
+#define BRANCH_STACK_DEPTH 32	 // A call stack in the CPU loses its oldest calls beyond this.
+
+struct unwinder {
+	const struct arch *arch;
+	uint32_t length;
+	uint64_t entries[CHAIN_MAX_LENGTH];
+	struct rule_book book;
+};
+
+struct error *unwinder_create(const struct arch *arch, struct unwinder **ret)
+{
+	if (!(*ret = calloc(1, sizeof(**ret))))
+		return error_no_memory();
+	(*ret)->arch = (*ret)->book.arch = arch;
+	return NULL;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (unwinder)
+		rule_book_deinit(&unwinder->book);
+	free(unwinder);
+}
+
+void unwinder_explain(const struct unwinder *unwinder, struct notices *notices)
+{
+	const struct rule_book *book = &unwinder->book;
+	if (book->located)
+		notice_verbose(notices,
+			       "unwinding located %" PRIu64 " addresses and compiled %" PRIu64
+			       " of them into %zu rules",
+			       book->located, book->compiled, book->distinct.entries.count);
+}
+
+/** False if there is no room, but for the mark. */
+static bool add(struct unwinder *unwinder, uint64_t entry)
+{
+	if (unlikely(unwinder->length >= CHAIN_MAX_LENGTH - 1))
+		return false;
+	unwinder->entries[unwinder->length++] = entry;
+	return true;
+}
+
+/** A marker says that the address after it is an instruction's own, and no return address. */
+static bool add_exact(struct unwinder *unwinder, uint64_t pc)
+{
+	return add(unwinder, PERF_CONTEXT_USER) && add(unwinder, pc);
+}
+
+static uint32_t user_part_of(const struct sample *sample)
+{
+	uint32_t at = 0;
+	while (at < sample->callchain_length && sample->callchain[at] != PERF_CONTEXT_USER)
+		at++;
+	return at;
+}
+
+static void start_with(struct unwinder *unwinder, const struct sample *sample, uint32_t count)
+{
+	unwinder->length = min(count, (uint32_t)CHAIN_MAX_LENGTH - 1);
+	if (count)
+		memcpy(unwinder->entries, sample->callchain, unwinder->length * sizeof(uint64_t));
+}
+
+static void start_with_kernel_part(struct unwinder *unwinder, const struct sample *sample)
+{
+	start_with(unwinder, sample, user_part_of(sample));
+	if (!unwinder->length && sample->cpumode == PERF_RECORD_MISC_KERNEL) {
+		add(unwinder, PERF_CONTEXT_KERNEL);
+		add(unwinder, sample->ip);
+	}
+}
+
+static void load_registers(const struct arch *arch, const struct sample_regs *sampled,
+			   struct registers *registers)
+{
+	const unaligned_u64 *value = sampled->values;
+
+	registers->known = 0;
+	for (uint64_t mask = sampled->mask; mask; mask &= mask - 1, value++) {
+		int bit = __builtin_ctzll(mask);
+		if (bit < arch->register_count && bit != arch->ip_bit && arch->registers[bit].dwarf >= 0)
+			registers_set(registers, arch->registers[bit].dwarf, *value);
+	}
+}
+
+struct walk {
+	struct rule_book *book;
+	const struct space *space;
+	struct stack_copy stack;
+	struct registers registers;
+	const struct rule *rule; // Of the frame that .registers are in.
+};
+
+/** Move to the frame above by @rule, provided that it is higher on the stack and in code. */
+static inline enum step step_by(struct walk *walk, const struct rule *rule)
+{
+	const struct arch *arch = walk->book->arch;
+	struct registers *registers = &walk->registers;
+	const uint64_t *top = &registers->values[arch->frames->stack_pointer];
+	uint64_t old_top = *top, old_pc = registers->pc;
+	enum step step = rule_apply(rule, arch->frames, &walk->stack, registers);
+
+	if (step > STEP_TO_INTERRUPTED)
+		return step;
+	registers->pc &= arch->code_address_mask;
+	if (step == STEP_TO_CALLER && (*top < old_top || (*top == old_top && registers->pc == old_pc)))
+		return STEP_FAILED;
+	walk->rule = rule_book_find(walk->book, walk->space, registers->pc, step == STEP_TO_CALLER);
+	return walk->rule ? step : STEP_FAILED;
+}
+
+static enum step step_by_guess(struct walk *walk)
+{
+	static const struct rule frame_pointer = { RULE_FRAME_POINTER };
+	struct registers before = walk->registers;
+	enum step step = step_by(walk, walk->rule);
+
+	if (step == STEP_TO_CALLER)
+		return step;
+	walk->registers = before;
+	return step_by(walk, &frame_pointer);
+}
+
+/** A thread's first frame clears the frame pointer, and its callee saves that in its record. */
+static bool ends_frame_records(const struct walk *walk, const struct rule *previous)
+{
+	uint64_t record;
+	return previous->kind == RULE_FRAME_POINTER && walk->rule->kind == RULE_FRAME_POINTER &&
+	       registers_get(&walk->registers, walk->book->arch->frames->frame_pointer, &record) &&
+	       !record;
+}
+
+static bool walk_to_root(struct unwinder *unwinder, struct walk *walk)
+{
+	for (;;) {
+		const struct rule *rule = walk->rule;
+		enum step step = rule->kind == RULE_GUESS ? step_by_guess(walk) : step_by(walk, rule);
+		if (step > STEP_TO_INTERRUPTED)
+			return step == STEP_AT_ROOT && rule->kind != RULE_GUESS;
+		if (!(step == STEP_TO_CALLER ? add : add_exact)(unwinder, walk->registers.pc))
+			return false;
+		if (ends_frame_records(walk, rule))
+			return true;
+	}
+}
+
+static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample *sample,
+				  const struct space *space, uint64_t pc)
+{
+	const struct arch *arch = unwinder->arch;
+	struct walk walk;
+
+	walk.book = &unwinder->book;
+	walk.space = space;
+	walk.stack = (struct stack_copy){ sample->user_stack, .size = sample->user_stack_size };
+	if (!add_exact(unwinder, pc) || !arch->frames ||
+	    sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64 ||
+	    !sample_regs_get(&sample->user_regs, arch->sp_bit, &walk.stack.start) ||
+	    !(walk.rule = rule_book_find(walk.book, space, pc, false)))
+		return STACK_CUT;
+	load_registers(arch, &sample->user_regs, &walk.registers);
+	walk.registers.pc = pc;
+	if (walk_to_root(unwinder, &walk))
+		return STACK_COMPLETE;
+	bool was_full = sample->user_stack_size && sample->user_stack_size == sample->user_stack_capacity;
+	return was_full && walk.stack.was_too_short ? STACK_BEYOND_COPY : STACK_CUT;
+}
+
+static enum stack_end follow_branches(struct unwinder *unwinder, const struct sample *sample)
+{
+	uint32_t user_part = user_part_of(sample);
+
+	if (user_part + 1 < sample->callchain_length)
+		add_exact(unwinder, sample->callchain[user_part + 1]);
+	else if (sample->cpumode == PERF_RECORD_MISC_USER)
+		add_exact(unwinder, sample->ip);
+	for (uint32_t i = 0; i < sample->branch_count; i++)
+		if (!add_exact(unwinder, sample->branches[i].from))
+			return STACK_CUT;
+	return sample->branch_count >= BRANCH_STACK_DEPTH ? STACK_CUT : STACK_AS_RECORDED;
+}
+
+static bool met_kernel_limit(const struct sample *sample)
+{
+	uint32_t limit = sample->event->attr.sample_max_stack ?: DEFAULT_KERNEL_DEPTH, depth = 0;
+
+	if (likely(sample->callchain_length < limit))
+		return false;
+	for (uint32_t i = 0; i < sample->callchain_length; i++)
+		depth += sample->callchain[i] < PERF_CONTEXT_MAX;
+	return depth == limit;
+}
+
+static enum stack_end finish(struct unwinder *unwinder, enum stack_end end, struct chain *chain)
+{
+	if (end >= STACK_CUT)
+		unwinder->entries[unwinder->length++] = TRUNCATED_ADDRESS;
+	*chain = (struct chain){ unwinder->entries, unwinder->length };
+	return end;
+}
+
+enum stack_end unwind_sample(struct unwinder *unwinder, const struct sample *sample,
+			     const struct space *space, struct chain *chain)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	uint64_t pc;
+
+	// Some tools unwind while recording, leave the attr as it was, and store no registers.
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER &&
+	    (sample->user_stack_size || user_part_of(sample) == sample->callchain_length) &&
+	    sample_regs_get(&sample->user_regs, unwinder->arch->ip_bit, &pc) && pc) {
+		start_with_kernel_part(unwinder, sample);
+		return finish(unwinder, unwind_copy(unwinder, sample, space, pc), chain);
+	}
+	if (sample->branch_count && attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
+		start_with_kernel_part(unwinder, sample);
+		return finish(unwinder, follow_branches(unwinder, sample), chain);
+	}
+
+	*chain = (struct chain){ sample->callchain, sample->callchain_length };
+	if (chain_is_truncated(*chain))
+		return STACK_CUT;
+	if (met_kernel_limit(sample)) {
+		start_with(unwinder, sample, sample->callchain_length);
+		return finish(unwinder, STACK_CUT, chain);
+	}
+	return user_part_of(sample) < chain->length ? STACK_AS_RECORDED : STACK_ABSENT;
+}

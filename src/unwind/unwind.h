@@ -1,0 +1,31 @@
+// Gives a sample its final call chain. One thread at a time may use an unwinder.
+#pragma once
+
+#include "arch/arch.h"
+#include "base/notice.h"
+#include "perfdata/sample.h"
+#include "process/space.h"
+#include "unwind/chain.h"
+
+/** So that a sample with its chain still fits in a record. */
+#define CHAIN_MAX_LENGTH 7680
+
+struct unwinder;
+
+MUST_CHECK struct error *unwinder_create(const struct arch *arch, struct unwinder **ret);
+/** Accepts NULL. */
+void unwinder_destroy(struct unwinder *unwinder);
+
+enum stack_end {
+	STACK_ABSENT,	    // The sample has no user stack.
+	STACK_AS_RECORDED,  // By the kernel or the CPU, and not known to be cut.
+	STACK_COMPLETE,	    // Unwound to the thread's entry.
+	STACK_CUT,	    // It could not be followed, or met the limit that it was recorded with.
+	STACK_BEYOND_COPY,  // It is deeper than the kernel copied.
+};
+
+/** *@chain borrows from @sample and from @unwinder, until the next call. */
+enum stack_end unwind_sample(struct unwinder *unwinder, const struct sample *sample,
+			     const struct space *space, struct chain *chain);
+/** For -v: how the rules were found. */
+void unwinder_explain(const struct unwinder *unwinder, struct notices *notices);
