@@ -190,7 +190,7 @@ void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ti
 	task->tid = tid;
 	task->comm = comm_or_number(machine, tid, time);
 	task->process_comm = pid == tid ? task->comm : comm_or_number(machine, pid, time);
-	task->space = (struct space){ generation ?: 1, user.spans, modules.spans, kernel.spans, time };
+	task->space = (struct space){ generation ?: 1, user.spans, modules.spans, kernel.spans, user.jit, time };
 }
 
 static struct error *add_mapping(struct machine *machine, struct process *process, uint64_t time,

@@ -26,6 +26,7 @@ struct space {
 	uint64_t generation;
 	const struct span *user;
 	const struct span *modules, *kernel; // Old tools let the kernel's mapping cover the modules.
+	struct jit *jit; // The process's generated code, or NULL.
 	uint64_t time;
 };
 

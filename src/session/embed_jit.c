@@ -193,6 +193,7 @@ static struct error *decode_details(struct cursor *in, uint32_t size, struct are
 			return error_no_memory();
 		lines[i].file = file;
 	}
+	details->is_embedded = true;
 	details->lines = lines;
 	details->line_count = count;
 	*ret = details;

@@ -328,12 +328,13 @@ struct binary *jit_binary(const struct jit *jit)
 
 struct jit_identity jit_identity(const struct jit *jit)
 {
-	return (struct jit_identity){ jit->pid, jit->since, jit->dump.path };
+	return (struct jit_identity){ jit->pid, jit->since };
 }
 
 struct jit_table *jit_lock_current(struct jit *jit)
 {
 	lock(&jit->lock);
+	jit->was_asked = true;
 	read_files(jit);
 	return &jit->table;
 }

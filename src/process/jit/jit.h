@@ -52,7 +52,6 @@ const struct jit_function *jit_function_at(struct jit *jit, uint64_t offset);
 struct jit_identity {
 	int32_t pid;
 	uint64_t since;
-	const char *dump_path; // NULL if it has none.
 };
 
 struct jit_identity jit_identity(const struct jit *jit);

@@ -18,6 +18,7 @@ struct jit_line {
 
 /** What only a jitdump has. */
 struct jit_details {
+	bool is_embedded; // From a recording, which keeps only code and lines.
 	uint64_t index; // The runtime's number for the function.
 	const uint8_t *code;
 	const struct jit_line *lines;
