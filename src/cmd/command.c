@@ -2,11 +2,12 @@
 
 #include "base/suggest.h"
 
-#define COMMANDS(X)                                                                        \
-	X(record)                                                                          \
-	X(report) X(script) X(stat) X(top) X(annotate) X(flame) X(export) X(diff) X(trace) \
-		X(sched) X(kmem) X(probe) X(latency) X(list) X(evlist) X(buildid_list)     \
-			X(buildid_cache) X(inject) X(archive) X(doctor) X(help) X(version)
+#define COMMANDS(X)                                                                               \
+	X(record)                                                                                 \
+	X(report)                                                                                 \
+	X(script) X(stat) X(top) X(annotate) X(flame) X(export) X(diff) X(trace) X(sched) X(kmem) \
+		X(probe) X(latency) X(list) X(evlist) X(buildid_list) X(buildid_cache) X(inject)  \
+			X(archive) X(doctor) X(help) X(version)
 
 #define DECLARE(name) extern const struct command cmd_##name __attribute__((weak));
 #define ADDRESS(name) &cmd_##name,
@@ -76,4 +77,37 @@ struct error *command_run(struct invocation *call, const struct command *command
 	struct error *err = call->command->run(call);
 	call->command = outer;
 	return err;
+}
+
+static struct error *unknown_subcommand(const struct command *command, const char *word)
+{
+	struct suggestion nearest = { .typed = word ?: "" };
+	SCOPED(text) struct text listed = {};
+	for (const struct command *const *sub = command->subcommands; *sub; sub++) {
+		const char *name = strrchr((*sub)->name, ' ') + 1;
+		suggestion_consider(&nearest, name);
+		text_printf(&listed, "%s%s", listed.length ? ", " : "", name);
+	}
+	struct error *err = word ? error_new(ERROR_USAGE, "'%s %s' is not supported", command->name,
+					     word) :
+				   error_new(ERROR_USAGE, "%s needs a subcommand", command->name);
+	return suggestion_hint(&nearest,
+			       error_hint(err, "%s has: %s", command->name, text_string(&listed)));
+}
+
+struct error *command_run_subcommand(struct invocation *call, void *scratch)
+{
+	int count = call->argc, verbosity = call->terminal.notices.verbosity;
+	char **words = arena_copy(&call->arena, call->argv, (count + 1) * sizeof(*words));
+	if (!words)
+		return error_no_memory();
+	TRY(options_parse(call, scratch));
+	const struct command *sub = call->argc ? command_subcommand(call->command, call->argv[0]) :
+						 NULL;
+	if (!sub)
+		return unknown_subcommand(call->command, call->argv[0]);
+	call->terminal.notices.verbosity = verbosity;
+	memmove(&words[count - call->argc], &words[count - call->argc + 1],
+		call->argc * sizeof(*words));
+	return command_run(call, sub, words);
 }

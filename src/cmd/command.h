@@ -33,6 +33,7 @@ struct command {
 	const char *description; // Optional paragraphs and examples for --help, wrapped by hand.
 	const struct option *options;
 	enum operands operands;
+	bool is_new; // perf lacks it.
 	// Optional and NULL-terminated. One named by the first word runs in place of this command.
 	const struct command *const *subcommands;
 	/** The error is printed, and call->terminal.out flushed, by the caller. */
@@ -42,6 +43,11 @@ struct command {
 /** Run @command on the NULL-terminated @argv, which may be reordered, as part of @call. */
 MUST_CHECK struct error *command_run(struct invocation *call, const struct command *command,
 				     char **argv);
+/**
+ * For a command that is only a name for its subcommands, which may also have their options before
+ * that word. @scratch takes those options while the word is looked for.
+ */
+MUST_CHECK struct error *command_run_subcommand(struct invocation *call, void *scratch);
 /** The subcommand of @command that @word names, or NULL. */
 const struct command *command_subcommand(const struct command *command, const char *word);
 

@@ -40,7 +40,7 @@ static void add_option(struct text *out, const struct option *option, int width)
 		text_printf(&syntax, " %s", value);
 	else if (option->type->arity == VALUE_ATTACHED)
 		text_printf(&syntax, "[%s%s]", option->name ? "=" : "", value);
-	else if (option->type->arity == VALUE_UNLESS_OPTION)
+	else if (option->type->arity != VALUE_NONE)
 		text_printf(&syntax, " [%s]", value);
 
 	SCOPED(text) struct text help = {};

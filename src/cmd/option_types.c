@@ -31,9 +31,21 @@ static struct error *set_string(const struct option_use *use)
 	return NULL;
 }
 
+struct error *option_list_add(struct invocation *call, struct string_vec *list, const char *items)
+{
+	SCOPED(vec) struct string_vec all = {};
+	TRY(vec_append(&all, list->items, list->count));
+	TRY(split(items, ',', &call->arena, &all));
+	const char **kept = arena_copy(&call->arena, all.items, all.count * sizeof(*all.items));
+	if (!kept)
+		return error_no_memory();
+	*list = (struct string_vec){ kept, all.count };
+	return NULL;
+}
+
 static struct error *set_list(const struct option_use *use)
 {
-	return split(use->value, ',', &use->call->arena, use->field);
+	return option_list_add(use->call, use->field, use->value);
 }
 
 struct error *choose(const char *value, const char *const *choices, int *index)
@@ -50,6 +62,19 @@ struct error *choose(const char *value, const char *const *choices, int *index)
 	}
 	return suggestion_hint(&nearest, error_new(ERROR_USAGE, "'%s' is not one of: %s", value,
 						   text_string(&listed)));
+}
+
+struct error *choose_each(const char *list, const char *const *choices, struct int_vec *indexes)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct string_vec items = {};
+	TRY(split(list, ',', &arena, &items));
+	vec_for_each(item, &items) {
+		int index = 0;
+		TRY(choose(*item, choices, &index));
+		TRY(vec_push(indexes, index));
+	}
+	return NULL;
 }
 
 static struct error *set_choice(const struct option_use *use)
@@ -107,6 +132,7 @@ const struct option_type option_string = { VALUE_REQUIRED, set_string, .negatabl
 const struct option_type option_optional_string = { VALUE_ATTACHED, set_string, .negatable = true };
 const struct option_type option_list = { VALUE_REQUIRED, set_list };
 const struct option_type option_choice = { VALUE_REQUIRED, set_choice };
+const struct option_type option_optional_choice = { VALUE_IF_CHOICE, set_choice };
 const struct option_type option_int = { VALUE_REQUIRED, set_int };
 const struct option_type option_unsigned = { VALUE_REQUIRED, set_unsigned };
 const struct option_type option_u64 = { VALUE_REQUIRED, set_u64 };

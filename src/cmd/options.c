@@ -56,6 +56,10 @@ static const char *take_value(struct parser *parser, const struct option *option
 	const char *word = *parser->next;
 	if (word && (arity == VALUE_REQUIRED || (arity == VALUE_UNLESS_OPTION && word[0] != '-')))
 		return *parser->next++;
+	for (const char *const *choice = option->choices;
+	     word && arity == VALUE_IF_CHOICE && *choice; choice++)
+		if (!strcmp(word, *choice))
+			return *parser->next++;
 	return option->preset;
 }
 

@@ -24,6 +24,7 @@ enum option_arity {
 	VALUE_REQUIRED,
 	VALUE_ATTACHED,	     // Optional, and only as -z3 or --name=3.
 	VALUE_UNLESS_OPTION, // Optional: the next word too, unless it starts with '-'.
+	VALUE_IF_CHOICE,     // Optional: the next word too, if it is one of .choices.
 };
 
 /** One appearance of an option on the command line. */
@@ -75,8 +76,8 @@ extern const struct option_type option_counter;		// int, one more each time
 extern const struct option_type option_constant;	// int or enum, set to .constant
 extern const struct option_type option_string;		// const char *
 extern const struct option_type option_optional_string; // The same, with VALUE_ATTACHED.
-extern const struct option_type option_list;   // struct string_vec, split at commas; accumulates
-extern const struct option_type option_choice; // int or enum, an index into .choices
+extern const struct option_type option_choice;		// int or enum, an index into .choices
+extern const struct option_type option_optional_choice; // The same; needs a .preset.
 extern const struct option_type option_int;
 extern const struct option_type option_unsigned;
 extern const struct option_type option_u64;
@@ -87,8 +88,17 @@ extern const struct option_type option_milliseconds; // uint64_t nanoseconds
 /** For a flag that asks for what sonde always does. Say so in its help. It has no field. */
 extern const struct option_type option_already_so;
 
+/** A struct string_vec, split at commas. It is in call->arena: never free it or push onto it. */
+extern const struct option_type option_list;
+/** Add to such a list as one more use of its option would. */
+MUST_CHECK struct error *option_list_add(struct invocation *call, struct string_vec *list,
+					 const char *items);
+
 /** The position of @value among the NULL-terminated @choices, in any letter case. */
 MUST_CHECK struct error *choose(const char *value, const char *const *choices, int *index);
+/** The same for each item of a list with commas. */
+MUST_CHECK struct error *choose_each(const char *list, const char *const *choices,
+				     struct int_vec *indexes);
 
 /** An option with its groups' offsets added up. */
 struct placed_option {
