@@ -1,0 +1,60 @@
+// The kernel's performance monitoring units, as sysfs describes them.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+struct pmu {
+	const char *name, *path;
+	uint32_t type;
+	const char *cpus; // Where its events can be opened, or NULL for anywhere.
+	bool core;	  // It counts what a CPU core does.
+	bool hybrid;	  // It is the core PMU of one of several kinds of core.
+	bool uncore;
+};
+
+struct pmu_set {
+	VEC_MEMBERS(struct pmu); // Sorted by name.
+	struct arena arena;
+};
+
+/** @directory is NULL for the kernel's own. One that does not exist has no PMUs. */
+MUST_CHECK struct error *pmu_set_create(const char *directory, struct pmu_set **ret);
+void pmu_set_destroy(struct pmu_set *set);
+DEFINE_SCOPED(pmu_set);
+
+const struct pmu *pmu_by_name(const struct pmu_set *set, const char *name);
+const struct pmu *pmu_by_type(const struct pmu_set *set, uint32_t type);
+/** By glob, or by the name without "uncore_" and the number of the instance. */
+bool pmu_matches(const struct pmu *pmu, const char *pattern);
+
+/** The bits of the attr that a term such as umask fills. */
+struct pmu_format {
+	unsigned word; // config, config1 or config2.
+	uint64_t mask;
+};
+
+/** The sorted names of its format terms, with their strings in @arena. */
+MUST_CHECK struct error *pmu_format_names(const struct pmu *pmu, struct arena *arena,
+					  struct string_vec *names);
+/** ERROR_NOT_FOUND if there is no such term. */
+MUST_CHECK struct error *pmu_format_find(const struct pmu *pmu, const char *name,
+					 struct pmu_format *format);
+uint64_t pmu_format_maximum(const struct pmu_format *format);
+void pmu_format_set(const struct pmu_format *format, uint64_t value, struct perf_event_attr *attr);
+
+/** An event that the kernel has named. */
+struct pmu_alias {
+	const char *terms; // NULL if there is no such alias.
+	const char *unit;
+	double scale;
+	bool per_package, snapshot;
+};
+
+MUST_CHECK struct error *pmu_alias_names(const struct pmu *pmu, struct arena *arena,
+					 struct string_vec *names);
+/** In any letter case. The strings go in @arena. */
+MUST_CHECK struct error *pmu_alias_find(const struct pmu *pmu, const char *name,
+					struct arena *arena, struct pmu_alias *alias);

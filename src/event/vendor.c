@@ -1,0 +1,111 @@
+#include "event/vendor.h"
+
+#include <ctype.h>
+#include <perfmon/pfmlib_perf_event.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/dynlib.h"
+
+#define PFM_FUNCTIONS(X)             \
+	X(pfm_initialize)            \
+	X(pfm_strerror)              \
+	X(pfm_get_os_event_encoding) \
+	X(pfm_get_pmu_info)          \
+	X(pfm_get_event_next)        \
+	X(pfm_get_event_info)        \
+	X(pfm_get_event_attr_info)
+DEFINE_DYNLIB(libpfm, "libpfm.so.4", "libpfm4", PFM_FUNCTIONS)
+
+static struct error *start(struct libpfm *pfm)
+{
+	TRY(libpfm_load(pfm));
+	int status = pfm->pfm_initialize();
+	if (status != PFM_SUCCESS)
+		return error_new(ERROR_NOT_FOUND, "libpfm4 does not know this CPU: %s",
+				 pfm->pfm_strerror(status));
+	return NULL;
+}
+
+/** libpfm4 also has models for the kernel's generic events, which are named elsewhere. */
+static bool is_vendor_model(const struct libpfm *pfm, pfm_pmu_t id, pfm_pmu_info_t *model)
+{
+	*model = (pfm_pmu_info_t){ .size = sizeof(*model) };
+	return pfm->pfm_get_pmu_info(id, model) == PFM_SUCCESS && model->is_present &&
+	       model->type != PFM_PMU_TYPE_OS_GENERIC;
+}
+
+struct error *vendor_event_encode(const char *name, struct perf_event_attr *attr)
+{
+	struct libpfm pfm;
+	TRY(start(&pfm));
+	struct perf_event_attr encoded = { .size = sizeof(encoded) };
+	pfm_perf_encode_arg_t request = { .attr = &encoded, .size = sizeof(request) };
+	int status = pfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
+						   &request);
+	if (status != PFM_SUCCESS)
+		return error_new(ERROR_NOT_FOUND, "%s", pfm.pfm_strerror(status));
+
+	pfm_event_info_t event = { .size = sizeof(event) };
+	pfm_pmu_info_t model;
+	if (pfm.pfm_get_event_info(request.idx, PFM_OS_NONE, &event) != PFM_SUCCESS ||
+	    !is_vendor_model(&pfm, event.pmu, &model))
+		return error_new(ERROR_NOT_FOUND, "event not found");
+	attr->type = encoded.type;
+	attr->config = encoded.config;
+	attr->config1 = encoded.config1;
+	attr->config2 = encoded.config2;
+	return NULL;
+}
+
+struct visitor {
+	struct libpfm pfm;
+	struct error *(*visit)(void *context, const struct vendor_event *event);
+	void *context;
+};
+
+static struct error *visit_one(const struct visitor *visitor, const pfm_pmu_info_t *model,
+			       const pfm_event_info_t *event, const pfm_event_attr_info_t *umask)
+{
+	char name[256];
+	bool qualified = model->type != PFM_PMU_TYPE_CORE;
+	snprintf(name, sizeof(name), "%s%s%s%s%s", qualified ? model->name : "",
+		 qualified ? "::" : "", event->name, umask ? "." : "", umask ? umask->name : "");
+	for (char *letter = name; *letter; letter++)
+		*letter = tolower((unsigned char)*letter);
+	struct vendor_event listed = { name, model->name, event->desc, umask ? umask->desc : NULL,
+				       event->equiv || (umask && umask->equiv) };
+	return visitor->visit(visitor->context, &listed);
+}
+
+static struct error *visit_event(const struct visitor *visitor, const pfm_pmu_info_t *model, int id)
+{
+	pfm_event_info_t event = { .size = sizeof(event) };
+	if (visitor->pfm.pfm_get_event_info(id, PFM_OS_NONE, &event) != PFM_SUCCESS)
+		return NULL;
+	bool has_umasks = false;
+	for (int at = 0; at < event.nattrs; at++) {
+		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
+		if (visitor->pfm.pfm_get_event_attr_info(id, at, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		    umask.type != PFM_ATTR_UMASK)
+			continue;
+		has_umasks = true;
+		TRY(visit_one(visitor, model, &event, &umask));
+	}
+	return has_umasks ? NULL : visit_one(visitor, model, &event, NULL);
+}
+
+struct error *vendor_events_visit(struct error *(*visit)(void *, const struct vendor_event *),
+				  void *context)
+{
+	struct visitor visitor = { .visit = visit, .context = context };
+	TRY(start(&visitor.pfm));
+	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+		pfm_pmu_info_t model;
+		if (!is_vendor_model(&visitor.pfm, id, &model))
+			continue;
+		for (int at = model.first_event; at != -1; at = visitor.pfm.pfm_get_event_next(at))
+			TRY(visit_event(&visitor, &model, at));
+	}
+	return NULL;
+}

@@ -1,0 +1,24 @@
+// The names that CPU vendors give their events, from libpfm4.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+/**
+ * Set the type and config words of @attr for a name such as br_inst_retired.near_call or
+ * skl::UOPS_ISSUED:ANY:c=1. ERROR_NOT_FOUND if this CPU has no such event.
+ */
+MUST_CHECK struct error *vendor_event_encode(const char *name, struct perf_event_attr *attr);
+
+struct vendor_event {
+	const char *name; // event.umask, in lower case.
+	const char *model;
+	const char *description, *umask_description; // The latter may be NULL.
+	bool deprecated;			     // Another name for a listed event.
+};
+
+/** Call @visit for each event of this CPU. The strings last for that call. */
+MUST_CHECK struct error *vendor_events_visit(struct error *(*visit)(void *context,
+								    const struct vendor_event *),
+					     void *context);
