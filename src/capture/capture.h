@@ -40,7 +40,6 @@ struct capture {
 	VEC(struct open_event) events; // One for each of the list's, in its order.
 	struct task_vec tasks;	       // Empty if CPU-wide.
 	struct int_vec cpus;	       // Empty if tasks are followed on any CPU.
-	bool starts_at_exec;	       // The workload's exec enables the events.
 	bool start_disabled;
 };
 
@@ -64,9 +63,11 @@ struct counter_value {
 	uint64_t value, time_enabled, time_running, lost;
 };
 
-/** The counter's own value, also under PERF_FORMAT_GROUP. False if the kernel gave none. */
+/** The counter's own value; PERF_FORMAT_GROUP needs PERF_FORMAT_ID. False if the kernel gave none. */
 bool counter_read(const struct open_event *event, const struct counter *counter,
 		  struct counter_value *value);
 
 /** Open @attr on this thread (or CPU-wide on @cpu, unless -1) and close it. 0, or an errno. */
 int capture_try(const struct perf_event_attr *attr, int cpu);
+/** Let this process have as many descriptors as it may, and at least @wanted if it is root. */
+void raise_descriptor_limit(size_t wanted);

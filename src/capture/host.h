@@ -3,7 +3,7 @@
 
 #include "perfdata/header.h"
 
-/** Fill in header->host, and the features that hold the memory nodes and the caches. */
+/** Fill in header->host, and the feature that holds the memory nodes. */
 MUST_CHECK struct error *host_describe(struct header *header);
 
 /** Where @cpu sits; -1 for what sysfs does not tell. */

@@ -46,3 +46,25 @@ MUST_CHECK struct error *stack_options_parse(const char *text, struct stack_opti
 MUST_CHECK struct error *frequency_parse(const char *text, uint64_t *frequency);
 /** @text is a number of pages, or a size with B, K, M or G; rounded up to a power of two. */
 MUST_CHECK struct error *ring_size_parse(const char *text, size_t *bytes);
+
+/** What was decided for one event, beyond its attr. */
+struct event_plan {
+	enum stack_mode stacks;
+	bool sizes_stack_by_ring; // attr.sample_stack_user is the most; lower it for a small ring.
+};
+
+/**
+ * Complete the attr of each of @events, and fill in the entry of @plans for it. The records of
+ * tasks and mappings are left to an event of their own: see sampling_tracker().
+ */
+MUST_CHECK struct error *sampling_configure(struct event_list *events,
+					    const struct sampling_options *options, bool cpu_wide,
+					    struct notices *notices, struct event_plan *plans);
+/** Turn on in @attr the records of tasks, mappings and runtime kernel code. */
+void sampling_add_tracking(const struct sampling_options *options, struct perf_event_attr *attr);
+/** An event that yields only those records, at once, and lays them out as @first would. */
+struct perf_event_attr sampling_tracker(const struct sampling_options *options,
+					const struct perf_event_attr *first);
+/** Append cycles to @events, or cpu-clock with a notice where there is no PMU. */
+MUST_CHECK struct error *sampling_add_default_event(struct event_list *events,
+						    struct notices *notices);

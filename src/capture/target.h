@@ -44,7 +44,9 @@ MUST_CHECK struct error *target_list_cpus(const struct target *target, struct in
 /** Whether any thread of @tasks still runs. Drops ended ones from the back as it looks. */
 bool tasks_are_alive(struct task_vec *tasks);
 
+#define CPU_NUMBER_LIMIT 65535
 MUST_CHECK struct error *list_online_cpus(struct int_vec *cpus);
+bool cpus_include(const struct int_vec *cpus, int cpu);
 /** Append every thread of every process that /proc shows. */
 MUST_CHECK struct error *list_all_tasks(struct task_vec *tasks);
 

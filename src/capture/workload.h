@@ -43,6 +43,8 @@ bool workload_is_held_at_exec(const struct workload *workload);
 
 /** Let the child run. If the exec fails, the error has its errnum. */
 MUST_CHECK struct error *workload_release(struct workload *workload);
+/** Whether workload_release() has succeeded. */
+bool workload_is_released(const struct workload *workload);
 /** Does nothing once the child has been waited for. */
 void workload_signal(struct workload *workload, int signal);
 /** Whether the child has ended, without waiting. */
