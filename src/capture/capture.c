@@ -15,7 +15,7 @@
 
 enum { SPARE_DESCRIPTORS = 256 };
 
-static const struct task any_task = { -1, -1 };
+static const struct task_id any_task = { -1, -1 };
 
 struct opener {
 	struct capture *capture;
@@ -151,7 +151,7 @@ static void show_attr(struct notices *notices, const struct perf_event_attr *att
 
 /** Where one counter goes. */
 struct place {
-	struct task task;
+	struct task_id task;
 	int cpu, group_fd, cgroup_fd;
 };
 DEFINE_VEC(place_vec, struct place);

@@ -14,7 +14,7 @@
 struct counter {
 	int fd;
 	int cpu;	  // -1: on any CPU.
-	struct task task; // -1 and -1: any task.
+	struct task_id task; // -1 and -1: any task.
 	uint64_t id;	  // The kernel's, as in records.
 };
 

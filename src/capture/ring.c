@@ -67,6 +67,7 @@ void ring_begin(struct ring *ring)
 		pause_output(ring, true);
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	if (!ring->overwrites) {
+		ring->began_at = ring->at;
 		ring->end = head;
 		return;
 	}
@@ -76,18 +77,40 @@ void ring_begin(struct ring *ring)
 	ring->last_head = head;
 }
 
+static void take(struct ring *ring, size_t size, void *to)
+{
+	size_t from = ring->at & (ring->size - 1), first = min(size, ring->size - from);
+
+	memcpy(to, ring->data + from, first);
+	memcpy((uint8_t *)to + first, ring->data, size - first);
+	ring->at += size;
+}
+
 const struct record *ring_next(struct ring *ring, union record_buffer *wrapped)
 {
-	const struct record *record = ring_peek(ring);
+	size_t from = ring->at & (ring->size - 1);
+	const struct record *record = (const void *)(ring->data + from); // A header never wraps.
 
-	if (!record)
+	// The oldest record of a ring that overwrites may be cut.
+	if (!ring_left(ring) || record->size < sizeof(*record) || record->size > ring_left(ring))
 		return NULL;
-	if ((const uint8_t *)record + record->size > ring->data + ring->size) {
-		ring_copy(ring, 0, record->size, wrapped);
-		record = &wrapped->record;
+	if (from + record->size > ring->size) {
+		take(ring, record->size, wrapped);
+		return &wrapped->record;
 	}
-	ring_skip(ring, record);
+	ring->at += record->size;
 	return record;
+}
+
+void ring_take_all(struct ring *ring, void *to)
+{
+	take(ring, ring_left(ring), to);
+}
+
+size_t ring_least_room(const struct ring *ring)
+{
+	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->began_at;
+	return ring->size - min(used, (uint64_t)ring->size);
 }
 
 void ring_end(struct ring *ring)

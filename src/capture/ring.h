@@ -11,6 +11,7 @@ struct ring {
 	size_t size; // Of the data: a power of two.
 	bool overwrites;
 	uint64_t at, end;   // What ring_begin() found is left between these.
+	uint64_t began_at;
 	uint64_t last_head; // Of a ring that overwrites: where the previous visit started.
 	struct int_vec fds; // Of the counters that write here. Borrowed.
 	size_t ended;	    // How many of them are known to have ended.
@@ -43,32 +44,14 @@ const struct record *ring_next(struct ring *ring, union record_buffer *wrapped);
 /** Give the room of the records that were taken back to the kernel. */
 void ring_end(struct ring *ring);
 
-/** For readers that copy in pieces: the header of the next record, or NULL. It never wraps. */
-static inline const struct record *ring_peek(const struct ring *ring)
+/** In place of ring_next(): how many bytes of records are left, and a copy of them all. */
+static inline size_t ring_left(const struct ring *ring)
 {
-	if (ring->at == ring->end)
-		return NULL;
-	const struct record *record = (const void *)(ring->data + (ring->at & (ring->size - 1)));
-	// The oldest record of a ring that overwrites may be cut, or never have been written.
-	return record->size >= sizeof(*record) && record->size <= ring->end - ring->at ? record :
-											 NULL;
+	return ring->end - ring->at;
 }
-
-/** Copy @size bytes, from @offset in the record that ring_peek() gave. */
-static inline void ring_copy(const struct ring *ring, size_t offset, size_t size, void *to)
-{
-	size_t from = (ring->at + offset) & (ring->size - 1);
-	size_t first = min(size, ring->size - from);
-
-	memcpy(to, ring->data + from, first);
-	if (unlikely(first < size))
-		memcpy((uint8_t *)to + first, ring->data, size - first);
-}
-
-static inline void ring_skip(struct ring *ring, const struct record *record)
-{
-	ring->at += record->size;
-}
+void ring_take_all(struct ring *ring, void *to);
+/** After ring_end(): the least room that the kernel has had since the ring_end() before. */
+size_t ring_least_room(const struct ring *ring);
 
 /** How many bytes of rings this process may map in all, if its user has no others. */
 uint64_t ring_allowance(void);

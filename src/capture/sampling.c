@@ -225,10 +225,8 @@ static void set_common_flags(const struct sampling_options *options, struct even
 	struct perf_event_attr *attr = &event->attr;
 
 	attr->sample_id_all = 1;
-	attr->use_clockid = options->clock != SAMPLE_CLOCK_KERNEL;
-	if (attr->use_clockid)
-		attr->clockid = options->clock == SAMPLE_CLOCK_GIVEN ? options->clock_id :
-								       CLOCK_MONOTONIC;
+	attr->use_clockid = 1;
+	attr->clockid = options->has_clock ? options->clock : CLOCK_MONOTONIC;
 	attr->write_backward = event->terms.overwrite ? event->terms.overwrite == TERM_ON :
 							options->overwrite;
 	if (options->all_user || options->all_kernel) {

@@ -33,8 +33,8 @@ struct sampling_options {
 	struct stack_options stacks;
 	uint64_t sample_type; // PERF_SAMPLE_* beyond IP, TID, TIME, PERIOD and those implied.
 	uint64_t branch_sample_type, intr_regs, user_regs;
-	enum { SAMPLE_CLOCK_MONOTONIC, SAMPLE_CLOCK_KERNEL, SAMPLE_CLOCK_GIVEN } clock;
-	clockid_t clock_id;
+	bool has_clock;
+	clockid_t clock;
 	bool all_user, all_kernel, user_callchains, kernel_callchains;
 	bool no_samples, no_period, thread_counts, running_time, overwrite;
 	bool switch_events, namespaces, cgroups, no_bpf_events, no_build_ids;

@@ -13,12 +13,12 @@
 #include "base/file.h"
 #include "capture/procfs.h"
 
-static struct side_record about_task(uint32_t type, struct task task)
+static struct side_record about_task(uint32_t type, struct task_id task)
 {
 	return (struct side_record){ .type = type, .pid = task.pid, .tid = task.tid };
 }
 
-static struct error *take_namespaces(struct task task, const struct snapshot_sink *sink)
+static struct error *take_namespaces(struct task_id task, const struct snapshot_sink *sink)
 {
 	static const char *const names[NR_NAMESPACES] = {
 		[NET_NS_INDEX] = "net",	      [UTS_NS_INDEX] = "uts",	[IPC_NS_INDEX] = "ipc",
@@ -39,7 +39,7 @@ static struct error *take_namespaces(struct task task, const struct snapshot_sin
 	return sink->take(sink->context, &side);
 }
 
-static struct error *take_thread(struct task task, const struct task_status *status,
+static struct error *take_thread(struct task_id task, const struct task_status *status,
 				 const struct snapshot_options *options,
 				 const struct snapshot_sink *sink)
 {
@@ -94,7 +94,7 @@ static bool parse_mapping(char *line, struct side_mmap *mmap)
 	return true;
 }
 
-static struct error *take_mappings(struct task task, const struct snapshot_options *options,
+static struct error *take_mappings(struct task_id task, const struct snapshot_options *options,
 				   const struct snapshot_sink *sink)
 {
 	SCOPED(text) struct text maps = {};
@@ -121,15 +121,15 @@ static struct error *take_mappings(struct task task, const struct snapshot_optio
 }
 
 // The main thread comes first, asked for or not: readers hang the process on it.
-static struct error *take_process(const struct task *threads, size_t count,
+static struct error *take_process(const struct task_id *threads, size_t count,
 				  const struct snapshot_options *options,
 				  const struct snapshot_sink *sink)
 {
 	pid_t pid = threads->pid;
-	struct task running = {}; // A main thread that has ended shows no mappings.
+	struct task_id running = {}; // A main thread that has ended shows no mappings.
 
 	for (size_t i = 0; i <= count; i++) {
-		struct task task = i ? threads[i - 1] : (struct task){ pid, pid };
+		struct task_id task = i ? threads[i - 1] : (struct task_id){ pid, pid };
 		struct task_status status;
 		if ((i && task.tid == pid) || !procfs_status(pid, task.tid, &status))
 			continue;

@@ -19,7 +19,7 @@ static struct error *add_threads(pid_t pid, struct task_vec *tasks)
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	TRY(list_numbered(path, "", &tids));
 	vec_for_each(tid, &tids)
-		TRY(vec_push(tasks, (struct task){ pid, *tid }));
+		TRY(vec_push(tasks, (struct task_id){ pid, *tid }));
 	return NULL;
 }
 
@@ -57,14 +57,14 @@ static struct error *add_named_tasks(const struct target *target, struct task_ve
 		pid_t process = procfs_process_of(*tid);
 		if (process < 0)
 			return error_os(ESRCH, "cannot attach to thread %d", *tid);
-		TRY(vec_push(tasks, (struct task){ process, *tid }));
+		TRY(vec_push(tasks, (struct task_id){ process, *tid }));
 	}
 	return NULL;
 }
 
 static int compare_tasks(const void *left, const void *right)
 {
-	const struct task *a = left, *b = right;
+	const struct task_id *a = left, *b = right;
 	return compare(a->pid, b->pid) ?: compare(a->tid, b->tid);
 }
 
@@ -72,7 +72,7 @@ struct error *target_list_tasks(const struct target *target, struct task_vec *ta
 {
 	if (target_is_workload(target)) {
 		pid_t pid = workload_pid(target->workload);
-		return vec_push(tasks, (struct task){ pid, pid });
+		return vec_push(tasks, (struct task_id){ pid, pid });
 	}
 	TRY(add_named_tasks(target, tasks));
 	if (target->by_user) {

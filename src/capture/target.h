@@ -14,10 +14,10 @@ struct target {
 	struct workload *workload; // Owned; may be NULL.
 };
 
-struct task {
+struct task_id {
 	pid_t pid, tid;
 };
-DEFINE_VEC(task_vec, struct task);
+DEFINE_VEC(task_vec, struct task_id);
 
 static inline bool target_has_tasks(const struct target *target)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/command.h"
+#include "session/live.h"
 
 extern const struct command cmd_record;
 
@@ -11,3 +12,13 @@ extern const struct command cmd_record;
  */
 MUST_CHECK struct error *record_run(struct invocation *call, const char *const *fixed,
 				    char *const *typed);
+
+/** Is called once the events are open, before they are enabled and the workload is released. */
+struct record_hook {
+	struct error *(*opened)(void *context, struct live *live, const struct target *target);
+	void *context;
+};
+
+/** As record_run(). @hook is borrowed. */
+MUST_CHECK struct error *record_run_with(struct invocation *call, const char *const *fixed,
+					 char *const *typed, const struct record_hook *hook);

@@ -5,13 +5,22 @@
 // and calls the consumer, exactly as replay does for a file.
 #pragma once
 
+#include "binary/binaries.h"
 #include "capture/control.h"
+#include "capture/drain.h"
 #include "capture/sampling.h"
+#include "session/dispatch.h"
 
-struct consumer;
 struct live;
 
-/** All but .sampling is borrowed until live_destroy(). */
+/*
+ * The kernel tells of a loss only with that ring's next record. Under .marks_gaps, two LOST records
+ * with a count of 0 and these ids bracket each time in which a ring may have been full.
+ */
+#define LIVE_GAP_OPENS DRAIN_GAP_OPENS
+#define LIVE_GAP_CLOSES DRAIN_GAP_CLOSES
+
+/** Pointers are borrowed until live_destroy(). */
 struct live_options {
 	/** Resolved; the attrs are completed in place. Empty: cycles is added, or else cpu-clock. */
 	struct event_list *events;
@@ -20,6 +29,10 @@ struct live_options {
 	size_t ring_size; // Bytes for each CPU. 0: what the events need and the user may lock.
 	bool no_inherit;
 	bool per_thread;	     // A ring for each thread and not each CPU; implies no_inherit.
+	bool marks_gaps;
+	bool omits_tasks, omits_mappings; // From the records of what existed at the start.
+	struct binaries_options binaries; // Its .notices are filled in.
+	const struct filter *filter; // May be NULL.
 	struct timetable *timetable; // May be NULL.
 	struct control *control;     // May be NULL.
 	struct notices *notices;
@@ -42,6 +55,8 @@ struct live_loop {
 	struct error *(*tick)(void *context);
 	uint64_t tick_ns;
 	void *context;
+	/** Called once the events are on, before the workload is released. May be NULL. */
+	struct error *(*started)(void *context);
 };
 
 /** Open the events and map the rings. Nothing runs yet. */
@@ -58,5 +73,17 @@ DEFINE_SCOPED(live);
 MUST_CHECK struct error *live_run(struct live *live, struct consumer *consumer,
 				  const struct live_loop *loop);
 
-/** The events as opened. Borrowed. */
+/** From a watch or a tick: deliver all that the rings hold now, those that overwrite too. */
+MUST_CHECK struct error *live_flush(struct live *live);
+
+// All of these are there after live_create(), and are borrowed until live_destroy().
 struct capture *live_capture(const struct live *live);
+/** The events of the list, in its order, and the formats of its tracepoints. */
+const struct header *live_header(const struct live *live);
+struct binaries *live_binaries(const struct live *live);
+struct machine *live_machine(const struct live *live);
+const struct event_plan *live_plan(const struct live *live, size_t event);
+/** When live_run() turned the events off, on their clock. */
+uint64_t live_stopped_at(const struct live *live);
+/** All zero before live_run(). */
+const struct totals *live_totals(const struct live *live);
