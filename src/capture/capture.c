@@ -197,11 +197,6 @@ static struct error *add_counter(struct open_event *open, const struct place *pl
 	}
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &vec_last(&open->counters)->id))
 		return error_os(errno, "cannot identify the event %s", event->name);
-	if (event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
-		return error_hint(error_os(errno, "the kernel refuses the filter \"%s\" on %s",
-					   event->filter, event->name),
-				  "compare the tracepoint's own fields with == != < > & or ~, and "
-				  "join comparisons with && or ||");
 	return NULL;
 }
 
@@ -360,6 +355,24 @@ static struct error *open_group(struct opener *opener, size_t *next)
 	return NULL;
 }
 
+static struct error *set_filter(const struct event *event, const struct counter *counter)
+{
+	if (!event->filter || !ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
+		return NULL;
+	return error_hint(error_os(errno, "the kernel refuses the filter \"%s\" on %s", event->filter,
+				   event->name),
+			  "compare the tracepoint's own fields with == != < > & or ~, and join "
+			  "comparisons with && or ||");
+}
+
+struct error *capture_set_filters(struct capture *capture)
+{
+	vec_for_each(open, &capture->events)
+		vec_for_each(counter, &open->counters)
+			TRY(set_filter(open->event, counter));
+	return NULL;
+}
+
 struct error *capture_open(struct event_list *events, const struct target *target,
 			   const struct capture_options *options, struct capture **ret)
 {
@@ -379,6 +392,8 @@ struct error *capture_open(struct event_list *events, const struct target *targe
 	struct opener opener = { capture, events, target, options };
 	for (size_t next = 0; next < events->count;)
 		TRY(open_group(&opener, &next));
+	if (!options->defers_filters)
+		TRY(capture_set_filters(capture));
 	*ret = TAKE(capture);
 	return NULL;
 }

@@ -31,6 +31,7 @@ struct capture_options {
 	bool per_cpu;	     // A task gets a counter on each CPU, as inherited sampling needs.
 	bool no_inherit;     // Leave out children, unless an event's own term says otherwise.
 	bool start_disabled; // Not even the workload's exec enables the events.
+	bool defers_filters; // The caller will call capture_set_filters().
 	/** An event that this machine lacks is no error: it gets .failure, and no counters. */
 	bool keep_going;
 	struct notices *notices; // At NOTICE_DEBUG, each attr is shown before it is opened.
@@ -53,6 +54,8 @@ MUST_CHECK struct error *capture_open(struct event_list *events, const struct ta
 void capture_destroy(struct capture *capture);
 DEFINE_SCOPED(capture);
 
+/** Hand each event's filter to the kernel, which takes only one. */
+MUST_CHECK struct error *capture_set_filters(struct capture *capture);
 /** Enable the events, unless the exec will or .start_disabled was set. Then release a workload. */
 void capture_start(struct capture *capture);
 /** Enable or disable the events called @name, or all if it is NULL. False if there are none. */

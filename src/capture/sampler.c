@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "capture/procfs.h"
 #include "capture/ring.h"
 #include "tracefs/format.h"
 #include "tracefs/tracefs.h"
@@ -138,13 +139,14 @@ static struct error *map_rings(struct sampler *sampler, const struct sampler_opt
 // The size of the rings is in the attrs, so a smaller one means opening the events again.
 static struct error *open_events(struct sampler *sampler, const struct sampler_options *options)
 {
+	struct capture_options how = options->capture;
 	struct ring_sizes sizes;
 
+	how.defers_filters = true;
 	TRY(plan_rings(options, &sizes));
 	for (;;) {
 		fit_events_to_ring(sampler, options->events, sizes.samples);
-		TRY(capture_open(options->events, options->target, &options->capture,
-				 &sampler->capture));
+		TRY(capture_open(options->events, options->target, &how, &sampler->capture));
 		TRY(open_tracker(sampler, options));
 		struct error *err = map_rings(sampler, options, sizes);
 		if (!err || (err->errnum != EPERM && err->errnum != ENOMEM) ||
@@ -216,6 +218,22 @@ static void tell_of_missing_kernel(const struct event_list *events, const bool *
 	}
 }
 
+// The kernel's common_pid is a thread's, so this comes after all of them have started.
+static struct error *exclude_own_threads(struct event_list *events)
+{
+	SCOPED(vec) struct int_vec tids = {};
+	SCOPED(text) struct text filter = {};
+
+	TRY(list_numbered("/proc/self/task", "", &tids));
+	vec_for_each(tid, &tids)
+		text_printf(&filter, "%scommon_pid != %d", filter.length ? " && " : "", *tid);
+	TRY(text_flush(&filter));
+	vec_for_each(event, events)
+		if (event->attr.type == PERF_TYPE_TRACEPOINT && tids.count)
+			TRY(event_add_filter(events, event, text_string(&filter)));
+	return NULL;
+}
+
 struct error *sampler_init(struct sampler *sampler, const struct sampler_options *options)
 {
 	struct event_list *events = options->events;
@@ -234,7 +252,12 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	TRY(open_events(sampler, options));
 	tell_of_missing_kernel(events, wanted_kernel, notices);
 	TRY(describe_events(sampler, events));
-	return describe_tracepoints(&sampler->header, events);
+	TRY(describe_tracepoints(&sampler->header, events));
+	TRY(drain_start(sampler->samples));
+	TRY(drain_start(sampler->side_records));
+	if (options->excludes_self)
+		TRY(exclude_own_threads(events));
+	return capture_set_filters(sampler->capture);
 }
 
 void sampler_deinit(struct sampler *sampler)

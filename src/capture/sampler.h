@@ -13,6 +13,7 @@ struct sampler_options {
 	struct event_list *events;
 	const struct target *target;
 	const struct sampling_options *sampling;
+	bool excludes_self; // From the tracepoints.
 	struct capture_options capture;
 	/** A ring_size of 0 is chosen here, and .on_mapping goes to the tracker. Needs no .header. */
 	struct drain_options drain;
@@ -28,7 +29,7 @@ struct sampler {
 	struct event_list tracker_list;
 };
 
-/** Nothing is enabled, and no thread is started. */
+/** The events are left disabled. */
 MUST_CHECK struct error *sampler_init(struct sampler *sampler, const struct sampler_options *options);
 void sampler_deinit(struct sampler *sampler);
 DEFINE_SCOPED_VALUE(sampler);

@@ -296,7 +296,7 @@ void sampling_add_tracking(const struct sampling_options *options, struct perf_e
 {
 	attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
 	attr->mmap_data = !!(options->sample_type & PERF_SAMPLE_ADDR);
-	attr->build_id = !options->no_build_ids;
+	attr->build_id = 1;
 	attr->ksymbol = attr->bpf_event = !options->no_bpf_events;
 	attr->namespaces = options->namespaces;
 	attr->cgroup = options->cgroups;

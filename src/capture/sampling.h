@@ -37,7 +37,7 @@ struct sampling_options {
 	clockid_t clock;
 	bool all_user, all_kernel, user_callchains, kernel_callchains;
 	bool no_samples, no_period, thread_counts, running_time, overwrite;
-	bool switch_events, namespaces, cgroups, no_bpf_events, no_build_ids;
+	bool switch_events, namespaces, cgroups, no_bpf_events;
 };
 
 /** @text is auto, none, fp[,DEPTH], dwarf[,SIZE] or lbr. */

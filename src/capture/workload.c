@@ -1,7 +1,9 @@
 #include "capture/workload.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -41,9 +43,39 @@ static _Noreturn void run_child(const char *const *argv, const struct workload_o
 	_exit(EXIT_NOT_EXECUTED);
 }
 
+static struct error *cannot_run(const char *name, int errnum)
+{
+	struct error *err = error_os(errnum, "cannot run %s", name);
+
+	if (errnum == ENOENT && !strchr(name, '/') && !access(name, X_OK))
+		return error_hint(err, "it is not on PATH: write ./%s", name);
+	return err;
+}
+
+// A mistyped command is caught here, before the caller has replaced an earlier result.
+static struct error *check_exists(const char *name)
+{
+	const char *directories = getenv("PATH");
+
+	if (strchr(name, '/'))
+		return access(name, X_OK) ? cannot_run(name, errno) : NULL;
+	for (const char *end; directories; directories = end + 1) {
+		char path[PATH_MAX];
+		end = strchrnul(directories, ':');
+		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - directories), directories,
+			 end > directories ? "/" : "", name);
+		if (!access(path, F_OK))
+			break;
+		if (!*end)
+			return cannot_run(name, ENOENT);
+	}
+	return NULL;
+}
+
 struct error *workload_create(const char *const *argv, const struct workload_options *options,
 			      struct workload **ret)
 {
+	TRY(check_exists(argv[0]));
 	SCOPED(workload) struct workload *workload = malloc(sizeof(*workload));
 	if (!workload)
 		return error_no_memory();
@@ -115,10 +147,7 @@ static struct error *exec_outcome(const struct workload *workload)
 
 	if (read_full(workload->gate, &errnum, sizeof(errnum)) != sizeof(errnum))
 		return NULL;
-	struct error *err = error_os(errnum, "cannot run %s", workload->name);
-	if (errnum == ENOENT && !strchr(workload->name, '/') && !access(workload->name, X_OK))
-		return error_hint(err, "it is not on PATH: write ./%s", workload->name);
-	return err;
+	return cannot_run(workload->name, errnum);
 }
 
 struct error *workload_hold_at_exec(struct workload *workload)

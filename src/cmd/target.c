@@ -1,6 +1,7 @@
 #include "cmd/target.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <pwd.h>
@@ -10,6 +11,7 @@
 #include "base/parse.h"
 
 enum { TERMINATION_PATIENCE_MS = 5000 };
+enum { EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127 }; // As a shell's.
 
 static struct error *set_ids(const struct option_use *use)
 {
@@ -78,7 +80,10 @@ struct error *target_prepare(struct invocation *call, struct target *target,
 		return NULL;
 	// Were it ignored, the command's status would be lost.
 	signal(SIGCHLD, SIG_DFL);
-	return workload_create((const char *const *)call->argv, options, &target->workload);
+	struct error *err = workload_create((const char *const *)call->argv, options, &target->workload);
+	if (err && (err->errnum == ENOENT || err->errnum == EACCES))
+		call->exit_status = err->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+	return err;
 }
 
 static void terminate(struct workload *workload, struct notices *notices)

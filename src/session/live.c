@@ -52,7 +52,7 @@ static struct error *pin_mapping(void *context, struct side_record *side)
 		return NULL;
 	// A 32-bit process has a vDSO of its own.
 	if (!strcmp(mmap->path, "[vdso]") && mmap->start > UINT32_MAX) {
-		mmap->build_id = live->options.sampling.no_build_ids ? mmap->build_id : live->vdso;
+		mmap->build_id = live->vdso;
 		return NULL;
 	}
 	uint64_t now = clock_ns(first_attr(live)->clockid);
@@ -73,6 +73,7 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 		.events = options->events,
 		.target = options->target,
 		.sampling = &live->options.sampling,
+		.excludes_self = options->excludes_self,
 		.capture = {
 			.per_cpu = !options->per_thread,
 			.no_inherit = options->no_inherit || options->per_thread,
@@ -112,7 +113,7 @@ void live_destroy(struct live *live)
 	free(live);
 }
 
-static struct error *deliver(struct live *live, const struct record *record)
+struct error *live_deliver(struct live *live, const struct record *record)
 {
 	struct side_record side;
 
@@ -130,7 +131,7 @@ static struct error *deliver(struct live *live, const struct record *record)
 static struct error *deliver_made(struct live *live, const struct side_record *side)
 {
 	const struct record *record = side_encode(first_attr(live), side, &live->made);
-	return record ? deliver(live, record) : NULL;
+	return record ? live_deliver(live, record) : NULL;
 }
 
 static struct error *deliver_existing(void *context, const struct side_record *existing)
@@ -219,7 +220,7 @@ static struct error *collect(struct live *live, bool with_overwritten)
 static struct error *deliver_released(struct live *live)
 {
 	for (struct ordered_record next; order_next(&live->order, &next);)
-		TRY(deliver(live, next.tag ? (const struct record *)(uintptr_t)next.tag : next.record));
+		TRY(live_deliver(live, next.tag ? (const struct record *)(uintptr_t)next.tag : next.record));
 	return NULL;
 }
 
@@ -407,8 +408,6 @@ struct error *live_run(struct live *live, struct consumer *consumer, const struc
 							  .filter = live->options.filter,
 							  .notices = live->options.notices },
 			      &live->dispatcher));
-	TRY(drain_start(sampler->samples));
-	TRY(drain_start(sampler->side_records));
 	capture_start(sampler->tracker);
 
 	struct error *err = deliver_snapshot(live) ?: observe(live, loop);

@@ -29,6 +29,7 @@ struct live_options {
 	size_t ring_size; // Bytes for each CPU. 0: what the events need and the user may lock.
 	bool no_inherit;
 	bool per_thread;	     // A ring for each thread and not each CPU; implies no_inherit.
+	bool excludes_self; // AND onto the filter of each tracepoint that it is not sonde's own hit.
 	bool marks_gaps;
 	bool omits_tasks, omits_mappings; // From the records of what existed at the start.
 	struct binaries_options binaries; // Its .notices are filled in.
@@ -75,6 +76,9 @@ MUST_CHECK struct error *live_run(struct live *live, struct consumer *consumer,
 
 /** From a watch or a tick: deliver all that the rings hold now, those that overwrite too. */
 MUST_CHECK struct error *live_flush(struct live *live);
+
+/** From a callback of the loop: pass a record of the caller's making through, as if it came now. */
+MUST_CHECK struct error *live_deliver(struct live *live, const struct record *record);
 
 // All of these are there after live_create(), and are borrowed until live_destroy().
 struct capture *live_capture(const struct live *live);
