@@ -9,6 +9,7 @@
 #include "capture/sampler.h"
 #include "capture/snapshot.h"
 #include "perfdata/order.h"
+#include "process/jit/jit.h"
 
 #define ROUND_NS (100 * NS_PER_MS) // The longest that records stay in a ring.
 
@@ -32,7 +33,7 @@ struct live {
 	// into the order but stay in these.
 	struct record_bytes this_round, last_round;
 	struct record_bytes side_records;
-	uint64_t newest, stopped_at;
+	uint64_t newest, complete_until;
 	uint64_t delivered_until; // Under rings that overwrite.
 	bool consumer_stopped;
 	union record_buffer made;
@@ -55,6 +56,7 @@ static struct error *pin_mapping(void *context, struct side_record *side)
 		mmap->build_id = live->vdso;
 		return NULL;
 	}
+	jits_pin(machine_jits(live->machine), mmap);
 	uint64_t now = clock_ns(first_attr(live)->clockid);
 	return binaries_pin(live->binaries, mmap, side->time && side->time < now ? now - side->time : 0);
 }
@@ -103,8 +105,8 @@ void live_destroy(struct live *live)
 	if (!live)
 		return;
 	dispatcher_destroy(live->dispatcher);
+	sampler_deinit(&live->sampler); // First, as its threads pin files.
 	machine_destroy(live->machine);
-	sampler_deinit(&live->sampler); // Its threads pin binaries.
 	binaries_destroy(live->binaries);
 	order_deinit(&live->order);
 	vec_deinit(&live->this_round);
@@ -124,7 +126,10 @@ struct error *live_deliver(struct live *live, const struct record *record)
 		return live->consumer->side ? live->consumer->side(live->consumer, &mark) : NULL;
 	}
 	struct error *err = dispatch(live->dispatcher, record, 0);
-	live->consumer_stopped |= !!err;
+	if (unlikely(err)) {
+		live->consumer_stopped = true;
+		live->complete_until = header_time_of(&live->sampler.header, record);
+	}
 	return err;
 }
 
@@ -246,6 +251,7 @@ static struct error *run_round(struct live *live)
 
 struct error *live_flush(struct live *live)
 {
+	live->complete_until = clock_ns(first_attr(live)->clockid);
 	TRY(collect(live, true));
 	if (live->sampler.overwrites)
 		return deliver_until(live, live->newest);
@@ -412,15 +418,14 @@ struct error *live_run(struct live *live, struct consumer *consumer, const struc
 
 	struct error *err = deliver_snapshot(live) ?: observe(live, loop);
 	capture_enable(sampler->capture, NULL, false);
-	live->stopped_at = clock_ns(first_attr(live)->clockid);
 	capture_enable(sampler->tracker, NULL, false);
 	TRY(unless_stop(err));
 	return live->consumer_stopped ? NULL : unless_stop(deliver_the_rest(live));
 }
 
-uint64_t live_stopped_at(const struct live *live)
+uint64_t live_complete_until(const struct live *live)
 {
-	return live->stopped_at;
+	return live->complete_until;
 }
 
 struct capture *live_capture(const struct live *live)

@@ -87,7 +87,7 @@ const struct header *live_header(const struct live *live);
 struct binaries *live_binaries(const struct live *live);
 struct machine *live_machine(const struct live *live);
 const struct event_plan *live_plan(const struct live *live, size_t event);
-/** When live_run() turned the events off, on their clock. */
-uint64_t live_stopped_at(const struct live *live);
+/** After live_flush() or live_run(): the time, on the events' clock, up to which all has come. */
+uint64_t live_complete_until(const struct live *live);
 /** All zero before live_run(). */
 const struct totals *live_totals(const struct live *live);
