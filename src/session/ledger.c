@@ -1,0 +1,248 @@
+#include "session/ledger.h"
+
+enum { KERNEL_PID = -1 };
+
+struct thread {
+	int32_t tid;
+	char comm[64];
+};
+
+// A mapping, a kernel symbol or a cgroup. A forked process shares those of its parent.
+struct fact {
+	unsigned references;
+	struct side_record side;
+	char name[];
+};
+
+struct process {
+	int32_t pid;
+	VEC(struct thread) threads;
+	VEC(struct fact *) facts; // Oldest first.
+};
+
+static void release_fact(struct fact *fact)
+{
+	if (!--fact->references)
+		free(fact);
+}
+
+static void forget_facts(struct process *process)
+{
+	vec_for_each(fact, &process->facts)
+		release_fact(*fact);
+	vec_deinit(&process->facts);
+}
+
+static void process_destroy(struct process *process)
+{
+	forget_facts(process);
+	vec_deinit(&process->threads);
+	free(process);
+}
+
+void ledger_deinit(struct ledger *ledger)
+{
+	map_for_each(entry, &ledger->processes)
+		process_destroy(entry->pointer);
+	map_deinit(&ledger->processes);
+}
+
+static struct process *find_process(const struct ledger *ledger, int32_t pid)
+{
+	return map_pointer(&ledger->processes, (uint32_t)pid);
+}
+
+static struct error *ensure_process(struct ledger *ledger, int32_t pid, struct process **ret)
+{
+	if ((*ret = find_process(ledger, pid)))
+		return NULL;
+	SCOPED(heap) struct process *process = calloc(1, sizeof(*process));
+	if (!process)
+		return error_no_memory();
+	process->pid = pid;
+	TRY(map_set_pointer(&ledger->processes, (uint32_t)pid, process));
+	*ret = TAKE(process);
+	return NULL;
+}
+
+static struct thread *find_thread(const struct process *process, int32_t tid)
+{
+	if (process)
+		vec_for_each(thread, &process->threads)
+			if (thread->tid == tid)
+				return thread;
+	return NULL;
+}
+
+static struct error *name_thread(struct process *process, int32_t tid, const char *comm)
+{
+	struct thread named = { .tid = tid }, *known = find_thread(process, tid);
+
+	strncpy(named.comm, comm, sizeof(named.comm) - 1);
+	if (!known)
+		return vec_push(&process->threads, named);
+	*known = named;
+	return NULL;
+}
+
+static struct error *apply_comm(struct ledger *ledger, const struct side_comm *comm)
+{
+	struct process *process;
+
+	TRY(ensure_process(ledger, comm->pid, &process));
+	if (comm->is_exec) {
+		forget_facts(process);
+		process->threads.count = 0;
+	}
+	return name_thread(process, comm->tid, comm->name);
+}
+
+static struct error *apply_fork(struct ledger *ledger, const struct side_record *side)
+{
+	const struct side_task *task = &side->task;
+	const struct process *parent = find_process(ledger, task->parent_pid);
+	struct process *child;
+
+	TRY(ensure_process(ledger, task->pid, &child));
+	if (parent && parent != child && !(side->misc & PERF_RECORD_MISC_FORK_EXEC)) {
+		forget_facts(child);
+		TRY(vec_append(&child->facts, parent->facts.items, parent->facts.count));
+		vec_for_each(fact, &child->facts)
+			(*fact)->references++;
+	}
+	const struct thread *forker = find_thread(parent, task->parent_tid);
+	return name_thread(child, task->tid, forker ? forker->comm : "");
+}
+
+static void apply_exit(struct ledger *ledger, const struct side_task *task)
+{
+	struct process *process = find_process(ledger, task->pid);
+	struct thread *thread = find_thread(process, task->tid);
+
+	if (thread)
+		*thread = process->threads.items[--process->threads.count];
+	if (process && !process->threads.count) {
+		map_remove(&ledger->processes, (uint32_t)task->pid);
+		process_destroy(process);
+	}
+}
+
+static bool supersedes(const struct side_record *new, const struct side_record *old)
+{
+	if (new->type != old->type)
+		return false;
+	if (new->type == PERF_RECORD_KSYMBOL)
+		return new->ksymbol.address == old->ksymbol.address;
+	if (new->type == PERF_RECORD_CGROUP)
+		return !strcmp(new->cgroup.path, old->cgroup.path);
+	return new->mmap.start <= old->mmap.start &&
+	       new->mmap.start + new->mmap.length >= old->mmap.start + old->mmap.length;
+}
+
+static void drop_superseded(struct process *process, const struct side_record *side)
+{
+	size_t kept = 0;
+
+	vec_for_each(fact, &process->facts) {
+		if (supersedes(side, &(*fact)->side))
+			release_fact(*fact);
+		else
+			process->facts.items[kept++] = *fact;
+	}
+	process->facts.count = kept;
+}
+
+static const char **name_of(struct side_record *side)
+{
+	return side->type == PERF_RECORD_KSYMBOL ? &side->ksymbol.name :
+	       side->type == PERF_RECORD_CGROUP	 ? &side->cgroup.path :
+						   &side->mmap.path;
+}
+
+static struct error *apply_fact(struct ledger *ledger, int32_t pid, struct side_record side)
+{
+	struct process *process;
+
+	TRY(ensure_process(ledger, pid, &process));
+	// What existed at the start does not overlap, however much of it there is.
+	if (side.time)
+		drop_superseded(process, &side);
+	if (side.type == PERF_RECORD_KSYMBOL && side.ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		return NULL;
+
+	size_t size = strlen(*name_of(&side)) + 1;
+	SCOPED(heap) struct fact *fact = malloc(sizeof(*fact) + size);
+	if (!fact)
+		return error_no_memory();
+	*name_of(&side) = memcpy(fact->name, *name_of(&side), size);
+	side.time = 0;
+	fact->references = 1;
+	fact->side = side;
+	TRY(vec_push(&process->facts, fact));
+	fact = NULL;
+	return NULL;
+}
+
+struct error *ledger_apply(struct ledger *ledger, const struct side_record *side)
+{
+	switch (side->type) {
+	case PERF_RECORD_COMM:
+		return apply_comm(ledger, &side->comm);
+	case PERF_RECORD_FORK:
+		return apply_fork(ledger, side);
+	case PERF_RECORD_EXIT:
+		apply_exit(ledger, &side->task);
+		return NULL;
+	case PERF_RECORD_MMAP2:
+		return apply_fact(ledger, side->mmap.pid, *side);
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_CGROUP:
+		return apply_fact(ledger, KERNEL_PID, *side);
+	default:
+		return NULL;
+	}
+}
+
+struct output {
+	const struct perf_event_attr *attr;
+	struct writer *writer;
+	union record_buffer buffer;
+};
+
+static struct error *write_side(struct output *output, const struct side_record *side)
+{
+	const struct record *record = side_encode(output->attr, side, &output->buffer);
+	return record ? writer_add(output->writer, record) : NULL;
+}
+
+static struct error *write_process(const struct process *process, struct output *output)
+{
+	int32_t pid = process->pid;
+
+	vec_for_each(thread, &process->threads) {
+		struct side_record side = { .type = PERF_RECORD_COMM, .pid = pid, .tid = thread->tid };
+		side.comm = (struct side_comm){ pid, thread->tid, thread->comm };
+		if (*thread->comm)
+			TRY(write_side(output, &side));
+	}
+	vec_for_each(fact, &process->facts) {
+		struct side_record side = (*fact)->side;
+		if (pid != KERNEL_PID)
+			side.pid = side.tid = side.mmap.pid = side.mmap.tid = pid;
+		TRY(write_side(output, &side));
+	}
+	return NULL;
+}
+
+struct error *ledger_write(const struct ledger *ledger, const struct perf_event_attr *attr,
+			   struct writer *writer)
+{
+	SCOPED(heap) struct output *output = malloc(sizeof(*output));
+	if (!output)
+		return error_no_memory();
+	output->attr = attr;
+	output->writer = writer;
+	map_for_each(entry, &ledger->processes)
+		TRY(write_process(entry->pointer, output));
+	return NULL;
+}
