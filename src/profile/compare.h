@@ -3,16 +3,21 @@
 
 #include "profile/table.h"
 
+/** The rows of all tables that read the same. */
+struct match {
+	const struct table *table; // The first that has such a row,
+	const struct row *row;	   // and that row.
+	struct row_weights *weights; // For each table, of its first event; zero where it has none.
+};
+
 /** A zeroed one is empty. It borrows the tables. */
 struct comparison {
-	size_t table_count;
-	// For each distinct name, a row of each table, or NULL where a table has none.
-	VEC(const struct row **) matches;
+	VEC(struct match) matches;
 	struct arena arena;
 };
 
-/** The tables have the same keys. Rows of one table that read the same are joined first. */
-MUST_CHECK struct error *comparison_init(struct comparison *comparison, struct table *tables,
+/** The tables have the same keys. */
+MUST_CHECK struct error *comparison_init(struct comparison *comparison, const struct table *tables,
 					 size_t table_count);
 void comparison_deinit(struct comparison *comparison);
 DEFINE_SCOPED_VALUE(comparison);

@@ -1,6 +1,8 @@
 // What the rows of a table can be told apart by: the keys of --sort.
 #pragma once
 
+#include <regex.h>
+
 #include "base/text.h"
 #include "profile/names.h"
 
@@ -22,7 +24,17 @@ enum key_type {
 };
 
 struct sort_key;
-struct key_source;
+struct trace_field;
+
+/** What a key takes its value from. */
+struct key_source {
+	struct profile *profile;
+	const struct profile_tally *tally; // NULL for a key of SCOPE_STACK.
+	uint32_t frame;			   // Not for a key of SCOPE_TALLY.
+	const uint32_t *last_thread;	   // For each thread, the entry with its last name.
+	struct text *scratch;		   // Empty.
+	struct map *memo;		   // The key's own, for as long as the table is built.
+};
 
 struct key_kind {
 	const char *name, *header; // "dso", "Shared Object"
@@ -32,6 +44,7 @@ struct key_kind {
 	int width;		  // The least that its column takes, if more than the header.
 	bool needs_symbols, needs_lines;
 	bool descending, right_aligned;
+	bool padded; // At the end of a line too.
 	bool times_samples; // The value is shown multiplied by the row's number of samples.
 	struct error *(*value)(const struct sort_key *key, const struct key_source *from,
 			       uint64_t *value);
@@ -41,7 +54,7 @@ struct key_kind {
 
 /** Settings that change what keys hold or show. A zeroed one gives the defaults. */
 struct key_settings {
-	const char *parent_pattern; // For the key "parent".
+	const regex_t *parent_pattern; // Borrowed. Without it, the key "parent" is refused.
 	bool verbose;		    // Whole paths of modules, and addresses beside symbols.
 	bool full_source_paths;
 	bool nanoseconds;
@@ -53,7 +66,7 @@ struct sort_key {
 	const char *name, *header;
 	struct key_settings settings;
 	// For a tracepoint's field:
-	const char *trace_field;
+	const struct trace_field *trace_field;
 	uint32_t event; // PROFILE_NONE for a key of every event.
 };
 

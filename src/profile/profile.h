@@ -56,6 +56,7 @@ struct profile_event {
 struct profile_thread {
 	int32_t pid, tid;
 	const char *comm; // At the time of the sample: a renamed thread has several entries.
+	uint64_t last_time; // Of its latest sample.
 };
 
 enum code_level {
@@ -135,7 +136,6 @@ enum profile_field {
 	FIELD_PHYSICAL_ADDRESS,
 	FIELD_BRANCH_FLAGS, // The third word of a perf_branch_entry.
 	// Frame ids:
-	FIELD_SAMPLED_FRAME, // The sampled instruction, where it need not be the stack's leaf.
 	FIELD_DATA_FRAME,
 	FIELD_BRANCH_FROM,
 	FIELD_BRANCH_TO,
@@ -149,6 +149,7 @@ enum profile_field {
 
 struct profile_tally {
 	uint32_t event, thread, stack;
+	uint32_t leaf;	 // The frame of the sampled instruction. Some CPUs start the stack after it.
 	uint32_t fields; // See profile_field().
 	bool off_cpu;
 	struct weight weight;
@@ -182,6 +183,12 @@ struct profile {
 void profile_deinit(struct profile *profile);
 DEFINE_SCOPED_VALUE(profile);
 
+/** The profile's one copy of @string, or NULL when memory runs out. */
+static inline const char *profile_string(struct profile *profile, const char *string)
+{
+	return intern_string(&profile->strings, string);
+}
+
 /** 0 for a field that the profile does not keep. */
 static inline uint64_t profile_field(const struct profile *profile,
 				     const struct profile_tally *tally, enum profile_field field)
@@ -212,16 +219,11 @@ static inline const struct profile_module *profile_module_of(const struct profil
 	return &profile->modules.items[profile->frames.items[frame].module];
 }
 
-/** The frame that a tally's self weight goes to: its innermost that is not inlined. */
+/** The frame that a tally's self weight goes to: never an inlined one. */
 static inline uint32_t profile_leaf(const struct profile *profile,
 				    const struct profile_tally *tally)
 {
-	if (profile->field_mask & FIELD_BIT(FIELD_SAMPLED_FRAME))
-		return (uint32_t)profile_field(profile, tally, FIELD_SAMPLED_FRAME);
-	const uint32_t *frame = profile_stack_of(profile, tally).frames;
-	while (profile->frames.items[*frame].inlined)
-		frame++;
-	return *frame;
+	return tally->leaf;
 }
 
 /** Narrows a view to part of a profile, as a zoom does. A zeroed one keeps everything. */

@@ -21,6 +21,7 @@ struct row {
 	uint64_t *values;	     // One for each key.
 	struct row_weights *weights; // One for each event of the grouping.
 	uint32_t frame, thread;	     // Of one of its samples: where to annotate or zoom.
+	uint32_t depth;		     // The most frames from one of its own to a leaf.
 	uint32_t id;		     // Its place before any sorting.
 };
 
@@ -42,12 +43,19 @@ MUST_CHECK struct error *table_init(struct table *table, struct profile *profile
 void table_deinit(struct table *table);
 DEFINE_SCOPED_VALUE(table);
 
+/** Of two rows of equal children weight, puts the caller first. */
+int row_compare_depths(const struct row *a, const struct row *b);
 /** Orders rows by their keys alone. */
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
 
-/** The id of the row that @frame, in the stack of @tally, counts towards; or PROFILE_NONE. */
-uint32_t table_row_of(const struct table *table, uint32_t tally, uint32_t frame);
+/** The tallies that count towards a row, in any of the events. Borrowed from the table. */
+struct row_members {
+	const uint32_t *tallies;
+	size_t count;
+	// A frame of theirs is the row's own if place_of_frame[frame] is place.
+	const uint32_t *place_of_frame;
+	uint32_t place;
+};
 
-/** Append the ids of the tallies that count towards @row, self or children, in every event. */
-MUST_CHECK struct error *table_row_tallies(struct table *table, const struct row *row,
-					   struct u32_vec *tallies);
+MUST_CHECK struct error *table_row_members(struct table *table, const struct row *row,
+					   struct row_members *members);
