@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "profile/names.h"
 
-#define SORT_KEYS_MAX 32
+#define SORT_KEYS_MAX 128
+#define NO_PARENT "[other]"
 
 enum key_scope {
 	SCOPE_TALLY, // A property of the sample: a caller has its callee's.
@@ -20,7 +21,6 @@ enum key_type {
 	KEY_NUMBER,
 	KEY_THREAD,   // A thread id.
 	KEY_FUNCTION, // A function id.
-	KEY_FRAME,    // A frame id.
 };
 
 struct sort_key;
@@ -46,6 +46,8 @@ struct key_kind {
 	bool descending, right_aligned;
 	bool padded; // At the end of a line too.
 	bool times_samples; // The value is shown multiplied by the row's number of samples.
+	uint64_t mask;	    // The bits of the field that count, if not all.
+	void (*words)(struct text *out, uint64_t value); // Says what a field's number means.
 	struct error *(*value)(const struct sort_key *key, const struct key_source *from,
 			       uint64_t *value);
 	void (*show)(const struct sort_key *key, const struct profile *profile, uint64_t value,
@@ -76,6 +78,10 @@ struct sort_keys {
 	size_t count;
 };
 
+/** Every kind but tracepoints' fields, ending with a row of zeros. */
+extern const struct key_kind key_kinds[];
+extern const struct key_kind key_kind_trace_field;
+
 /** The kind that @name, or a prefix as perf takes it, stands for; NULL if there is none. */
 const struct key_kind *key_kind_find(const char *name);
 
@@ -85,7 +91,9 @@ const struct key_kind *key_kind_find(const char *name);
  */
 MUST_CHECK struct error *sort_keys_add(struct sort_keys *keys, const char *name,
 				       struct profile *profile, const struct key_settings *settings);
-/** The same for each name of a list with commas. */
+/** Append @key, unless it is there. */
+MUST_CHECK struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key);
+/** As sort_keys_add() for each name of a list with commas. */
 MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *list,
 					 struct profile *profile,
 					 const struct key_settings *settings);

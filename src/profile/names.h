@@ -7,7 +7,7 @@
 struct naming {
 	bool inlines;	// Put inlined functions into the stacks.
 	bool lines;	// Find files and lines.
-	bool mangled;	// Leave names as the linker has them.
+	bool by_name;	// Symbols of one name and module name are one function, wherever they start.
 	bool no_kernel; // Never load the kernel's symbols.
 	bool none;	// Load no symbols at all: the view shows no function.
 };

@@ -44,11 +44,12 @@ struct error *profile_addresses(const struct profile *profile, uint32_t event, u
 				struct address_weights *weights)
 {
 	SCOPED(map) struct map positions = {};
+	uint32_t module = profile->functions.items[function].module;
 
 	weights->count = 0;
 	vec_for_each(tally, &profile->tallies) {
 		const struct profile_frame *leaf = &profile->frames.items[tally->leaf];
-		if (tally->event != event || leaf->function != function ||
+		if (tally->event != event || leaf->function != function || leaf->module != module ||
 		    !profile_filter_keeps(filter, profile, tally))
 			continue;
 		struct map_entry *position = map_ensure(&positions, leaf->offset);

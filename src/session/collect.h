@@ -12,6 +12,11 @@ enum cpu_states {
 	ONLY_OFF_CPU,
 };
 
+static inline bool cpu_states_include(enum cpu_states states, bool off_cpu)
+{
+	return states != (off_cpu ? ONLY_ON_CPU : ONLY_OFF_CPU);
+}
+
 /** Which fields are kept, the profile itself says. */
 struct collect_options {
 	bool stacks;	    // Without them, each stack is its leaf alone, which is much faster.

@@ -1,0 +1,12 @@
+// The parts of a PERF_SAMPLE_DATA_SRC word, and a transaction's flags, in perf's words.
+#pragma once
+
+#include "base/text.h"
+
+void data_source_operation(struct text *out, uint64_t source); // "LOAD"
+void data_source_level(struct text *out, uint64_t source);     // "L1 hit"
+void data_source_snoop(struct text *out, uint64_t source);     // "HitM"
+void data_source_tlb(struct text *out, uint64_t source);       // "L1 or L2 hit"
+void data_source_locked(struct text *out, uint64_t source);    // "No"
+void data_source_blocked(struct text *out, uint64_t source);   // " N/A"
+void transaction_flags(struct text *out, uint64_t flags);      // "TX SYNC "

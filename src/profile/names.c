@@ -1,0 +1,192 @@
+#include "profile/names.h"
+
+#include "binary/binary.h"
+
+static struct error *add_function(struct profile *profile, const struct naming *naming,
+				  struct profile_function function, uint32_t *id)
+{
+	const struct profile_module *modules = profile->modules.items;
+	const char *module_name = modules[function.module].name;
+
+	function.name = profile_string(profile, function.name);
+	if (!function.name)
+		return error_no_memory();
+	uint64_t hash = hash_pair((uintptr_t)function.name, (uintptr_t)module_name) +
+			(naming->by_name ? 0 : hash_u64(function.start));
+	index_for_each_match(at, &profile->function_index, hash) {
+		const struct profile_function *known = &profile->functions.items[at];
+		if (known->name == function.name && modules[known->module].name == module_name &&
+		    (naming->by_name || known->start == function.start) &&
+		    known->inlined == function.inlined && known->level == function.level) {
+			*id = at;
+			return NULL;
+		}
+	}
+	*id = profile->functions.count;
+	TRY(vec_push(&profile->functions, function));
+	return index_add(&profile->function_index, hash, *id);
+}
+
+/** The binary to ask about @frame, or NULL. */
+static struct binary *binary_of(const struct profile *profile, const struct naming *naming,
+				const struct profile_frame *frame)
+{
+	struct binary *binary = profile->modules.items[frame->module].binary;
+
+	if (!binary || naming->none || (naming->no_kernel && binary_is_kernel(binary)))
+		return NULL;
+	return binary;
+}
+
+/** Where the instruction of @frame is: a call comes before its return address. */
+static uint64_t instruction_of(const struct profile_frame *frame)
+{
+	return frame->offset - (frame->kind == FRAME_RETURN && frame->offset);
+}
+
+static const struct symbol *symbol_of(struct binary *binary, const struct profile_frame *frame)
+{
+	// A call that never returns can end its function. But the kernel makes up return addresses
+	// that are a function's first byte, for new tasks and for signal handlers.
+	const struct symbol *symbol =
+		binary_is_kernel(binary) ? NULL : binary_symbol(binary, instruction_of(frame));
+	return symbol ?: binary_symbol(binary, frame->offset);
+}
+
+static struct error *find_function(struct profile *profile, const struct naming *naming,
+				   struct profile_frame *frame, struct text *address)
+{
+	struct binary *binary = binary_of(profile, naming, frame);
+	const struct symbol *symbol = binary ? symbol_of(binary, frame) : NULL;
+	struct profile_function function = { .module = frame->module, .level = frame->level };
+
+	if (frame->kind == FRAME_LABEL || frame->kind == FRAME_TRUNCATED) {
+		function.name = interner_bytes(&profile->strings, frame->offset);
+		function.resolved = true;
+		function.truncated = frame->kind == FRAME_TRUNCATED;
+	} else if (symbol) {
+		function.name = binary_symbol_name(binary, symbol);
+		function.start = symbol->start;
+		function.size = symbol->size;
+		function.resolved = true;
+	} else {
+		function.start = naming->none ? 0 : frame->offset;
+		address->length = 0;
+		text_add(address, "0x");
+		text_hex(address, function.start, 0);
+		TRY(text_flush(address));
+		function.name = text_string(address);
+	}
+	return add_function(profile, naming, function, &frame->function);
+}
+
+static struct error *set_line(struct profile *profile, struct profile_frame *frame,
+			      const struct source_frame *source)
+{
+	if (!source->file)
+		return NULL;
+	frame->line = source->line;
+	frame->file = profile_string(profile, source->file);
+	return frame->file ? NULL : error_no_memory();
+}
+
+static struct error *add_inlined(struct profile *profile, const struct naming *naming,
+				 uint32_t outer, const struct source_frame *source)
+{
+	const struct profile_frame *holder = &profile->frames.items[outer];
+	struct profile_function function = {
+		.name = source->function,
+		.module = holder->module,
+		.level = holder->level,
+		.resolved = true,
+		.inlined = true,
+	};
+	struct profile_frame frame = {
+		.offset = holder->offset,
+		.address = holder->address,
+		.module = holder->module,
+		.kind = holder->kind,
+		.level = holder->level,
+		.inlined = true,
+	};
+
+	TRY(add_function(profile, naming, function, &frame.function));
+	TRY(set_line(profile, &frame, source));
+	TRY(vec_push(&profile->frames, frame));
+	profile->frames.items[outer].inlined_count++;
+	return NULL;
+}
+
+static struct error *find_sources(struct profile *profile, const struct naming *naming, uint32_t id)
+{
+	struct profile_frame *frame = &profile->frames.items[id];
+	struct binary *binary = binary_of(profile, naming, frame);
+	struct source_frame sources[SOURCE_FRAMES_MAX], own = {};
+	uint64_t offset = instruction_of(frame);
+	size_t inlined = 0;
+
+	if (!binary || frame->kind == FRAME_DATA)
+		return NULL;
+	if (naming->inlines && naming->lines) {
+		inlined = binary_source_frames(binary, offset, sources);
+		if (inlined)
+			own = sources[--inlined];
+	} else if (naming->inlines) {
+		inlined = binary_inlines(binary, offset, sources);
+	} else if (naming->lines && !binary_line(binary, offset, &own.file, &own.line)) {
+		return NULL;
+	}
+	TRY(set_line(profile, frame, &own));
+	frame->first_inlined = profile->frames.count;
+	for (size_t i = 0; i < inlined; i++)
+		if (sources[i].function)
+			TRY(add_inlined(profile, naming, id, &sources[i]));
+	return NULL;
+}
+
+/** Most stacks have no inlined frames, and share the memory of the recorded one. */
+static struct error *insert_inlined(struct profile *profile, struct profile_stack *stack)
+{
+	const struct profile_frame *frames = profile->frames.items;
+	size_t depth = stack->depth;
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		depth += frames[stack->frames[i]].inlined_count;
+	if (depth == stack->depth)
+		return NULL;
+
+	uint32_t *longer = arena_array(&profile->arena, depth, sizeof(*longer)), *next = longer;
+	if (!longer)
+		return error_no_memory();
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct profile_frame *frame = &frames[stack->frames[i]];
+		for (uint32_t inner = 0; inner < frame->inlined_count; inner++)
+			*next++ = frame->first_inlined + inner;
+		*next++ = stack->frames[i];
+	}
+	*stack = (struct profile_stack){ longer, depth };
+	return NULL;
+}
+
+struct error *profile_name(struct profile *profile, const struct naming *naming)
+{
+	SCOPED(text) struct text scratch = {};
+
+	for (; profile->named_frames < profile->frames.count; profile->named_frames++) {
+		struct profile_frame *frame = &profile->frames.items[profile->named_frames];
+		if (frame->inlined)
+			continue;
+		TRY(find_function(profile, naming, frame, &scratch));
+		TRY(find_sources(profile, naming, profile->named_frames));
+	}
+	while (profile->stacks.count < profile->recorded_stacks.entries.count) {
+		struct interned recorded =
+			profile->recorded_stacks.entries.items[profile->stacks.count];
+		struct profile_stack stack = { recorded.bytes, recorded.size / sizeof(uint32_t) };
+
+		if (naming->inlines)
+			TRY(insert_inlined(profile, &stack));
+		TRY(vec_push(&profile->stacks, stack));
+	}
+	return NULL;
+}
