@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-// A profile has thousands of rows, and at the customary 2 or 3 some would pass by chance.
-#define NOISE_SIGMAS 4
-
 void comparison_deinit(struct comparison *comparison)
 {
 	vec_deinit(&comparison->matches);

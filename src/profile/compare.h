@@ -22,6 +22,9 @@ MUST_CHECK struct error *comparison_init(struct comparison *comparison, const st
 void comparison_deinit(struct comparison *comparison);
 DEFINE_SCOPED_VALUE(comparison);
 
+// A profile has thousands of rows, and at the customary 2 or 3 some would pass by chance.
+#define NOISE_SIGMAS 4
+
 struct change {
 	double amount; // New less old, in the event's unit.
 	double noise;  // How large an amount chance alone can give.

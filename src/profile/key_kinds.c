@@ -365,7 +365,7 @@ const struct key_kind key_kinds[] = {
 	{ "local_p_stage_cyc", "Local Pipeline Stage Cycle", NUMBER(FIELD_PIPELINE_CYCLES),
 	  .padded = true },
 	{ "p_stage_cyc", "Pipeline Stage Cycle", TOTAL(FIELD_PIPELINE_CYCLES), .padded = true },
-	{ "addr", "Address", NUMBER(FIELD_ADDRESS), .words = as_address, .width = 18,
+	{ "addr", "Address", NUMBER(FIELD_ADDRESS), .words = as_address, .is_address = true, .width = 18,
 	  .padded = true },
 
 	{ "tid", "    Tid:Command", OF_TALLY(KEY_THREAD, get_thread), .show = show_thread,
@@ -399,7 +399,7 @@ const struct key_kind key_kinds[] = {
 	  .mask = ~(uint64_t)(CACHE_LINE_SIZE - 1) },
 	{ "symbol_iaddr", "Code Symbol", INSTRUCTION(IN_STACK) },
 	{ "phys_daddr", "Data Physical Address", NUMBER(FIELD_PHYSICAL_ADDRESS),
-	  .words = as_physical_address, .width = 22, .padded = true },
+	  .words = as_physical_address, .is_address = true, .width = 22, .padded = true },
 	{ "data_page_size", "Data Page Size", WORDS(FIELD_DATA_PAGE_SIZE, as_page_size),
 	  .width = 22 },
 	{ "blocked", "Blocked", WORDS(FIELD_DATA_SOURCE, data_source_blocked), .width = 10 },

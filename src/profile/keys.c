@@ -14,12 +14,14 @@ const struct key_kind *key_kind_find(const char *name)
 	return NULL;
 }
 
-struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key)
+struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key, unsigned *position)
 {
-	for (const struct sort_key *known = keys->items; known < keys->items + keys->count; known++)
+	for (*position = 0; *position < keys->count; ++*position) {
+		const struct sort_key *known = &keys->items[*position];
 		if (known->kind == key->kind && known->trace_field == key->trace_field &&
 		    known->event == key->event)
 			return NULL;
+	}
 	if (keys->count == SORT_KEYS_MAX)
 		return error_hint(error_new(ERROR_LIMIT, "more than %d sort keys", SORT_KEYS_MAX),
 				  "name the fields of one event, as in sched_switch.*");
@@ -55,8 +57,8 @@ struct error *sort_keys_add(struct sort_keys *keys, const char *name, struct pro
 		return unknown_key(name);
 	if (!strcmp(kind->name, "parent") && !settings->parent_pattern)
 		return error_new(ERROR_USAGE, "only 'sonde report' sorts by parent");
-	return sort_keys_append(keys, &(struct sort_key){ kind, kind->name, kind->header, *settings,
-							  .event = PROFILE_NONE });
+	struct sort_key key = { kind, kind->name, kind->header, *settings, .event = PROFILE_NONE };
+	return sort_keys_append(keys, &key, &(unsigned){ 0 });
 }
 
 struct error *sort_keys_parse(struct sort_keys *keys, const char *list, struct profile *profile,
@@ -102,6 +104,16 @@ void sort_key_show(const struct sort_key *key, const struct profile *profile, ui
 		key->kind->words(out, value);
 	else
 		text_unsigned(out, value, 0);
+}
+
+int sort_key_width(const struct sort_key *key)
+{
+	const struct trace_field *field = key->trace_field;
+
+	if (!field)
+		return key->kind->width;
+	// Room for a number in hexadecimal, with its 0x.
+	return field->kind == TRACE_FIELD_NUMBER ? (int)min(field->size, 8U) * 2 + 2 : 0;
 }
 
 /** Names first, and then bare addresses. */

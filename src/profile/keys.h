@@ -44,6 +44,7 @@ struct key_kind {
 	int width;		  // The least that its column takes, if more than the header.
 	bool needs_symbols, needs_lines;
 	bool descending, right_aligned;
+	bool is_address; // Too wide for a number in JSON.
 	bool padded; // At the end of a line too.
 	bool times_samples; // The value is shown multiplied by the row's number of samples.
 	uint64_t mask;	    // The bits of the field that count, if not all.
@@ -91,8 +92,8 @@ const struct key_kind *key_kind_find(const char *name);
  */
 MUST_CHECK struct error *sort_keys_add(struct sort_keys *keys, const char *name,
 				       struct profile *profile, const struct key_settings *settings);
-/** Append @key, unless it is there. */
-MUST_CHECK struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key);
+/** Append @key, unless it is there, and give its position. */
+MUST_CHECK struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key, unsigned *position);
 /** As sort_keys_add() for each name of a list with commas. */
 MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *list,
 					 struct profile *profile,
@@ -105,6 +106,8 @@ void sort_keys_require(const struct sort_keys *keys, uint32_t *field_mask, struc
 /** Append @value as perf shows it ("[k] schedule"), neither padded nor escaped. */
 void sort_key_show(const struct sort_key *key, const struct profile *profile, uint64_t value,
 		   struct text *out);
+/** The least width of the key's column, header aside. */
+int sort_key_width(const struct sort_key *key);
 /** Orders values by what they stand for, not by their ids. */
 int sort_key_compare(const struct sort_key *key, const struct profile *profile, uint64_t a,
 		     uint64_t b);

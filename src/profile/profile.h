@@ -239,14 +239,3 @@ static inline bool profile_filter_keeps(const struct profile_filter *filter,
 {
 	return !filter || !filter->keep || filter->keep(filter->context, profile, tally);
 }
-
-struct address_weight {
-	uint64_t offset; // As a frame's.
-	struct weight weight;
-};
-DEFINE_VEC(address_weights, struct address_weight);
-
-/** Fill @weights with the self weight at each address of @function, in order. @filter may be NULL. */
-MUST_CHECK struct error *profile_addresses(const struct profile *profile, uint32_t event,
-					   uint32_t function, const struct profile_filter *filter,
-					   struct address_weights *weights);

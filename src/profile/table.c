@@ -188,7 +188,9 @@ static struct error *add_tally(struct table *table, uint32_t id, size_t column)
 		return NULL;
 	}
 	weight_add(&table->totals[column], tally->weight);
-	weight_add(&table->rows.items[row].weights[column].self, tally->weight);
+	struct row_weights *weights = &table->rows.items[row].weights[column];
+	weight_add(&weights->self, tally->weight);
+	weights->self_at[table->profile->frames.items[tally->leaf].level] += tally->weight.period;
 	count_in(table, row, column, tally->weight, 0);
 
 	for (uint32_t depth = table->grouping.children ? stack.depth : 0; depth; depth--) {

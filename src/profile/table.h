@@ -15,6 +15,7 @@ struct grouping {
 struct row_weights {
 	struct weight self;
 	struct weight children; // Includes self. Equal to it in a table without children.
+	uint64_t self_at[LEVEL_UNKNOWN + 1]; // The self period, by the level of the code.
 };
 
 struct row {
@@ -42,6 +43,13 @@ MUST_CHECK struct error *table_init(struct table *table, struct profile *profile
 				    const struct grouping *grouping);
 void table_deinit(struct table *table);
 DEFINE_SCOPED_VALUE(table);
+
+/** The value to show for the key at @index. */
+static inline uint64_t table_value(const struct table *table, const struct row *row, unsigned index)
+{
+	bool is_total = table->grouping.keys->items[index].kind->times_samples;
+	return row->values[index] * (is_total ? row->weights->self.samples : 1);
+}
 
 /** Of two rows of equal children weight, puts the caller first. */
 int row_compare_depths(const struct row *a, const struct row *b);

@@ -60,7 +60,7 @@ static struct error *add_field(struct sort_keys *keys, uint32_t event,
 {
 	struct sort_key key = { &key_kind_trace_field, field->name, field->name, *settings, field,
 				event };
-	return sort_keys_append(keys, &key);
+	return sort_keys_append(keys, &key, &(unsigned){ 0 });
 }
 
 struct error *trace_keys_add(struct sort_keys *keys, const char *spec,

@@ -7,7 +7,6 @@
 #include "profile/build.h"
 #include "tracefs/format.h"
 
-#define OFF_CPU_EVENT "offcpu-time"
 #define WALL_CLOCK_EVENT "wall-clock"
 
 // Both caches are direct-mapped: a miss costs only a look-up in the profile.
@@ -519,6 +518,14 @@ static struct error *add_totals(struct collector *collector, const struct totals
 	return NULL;
 }
 
+static bool is_blank(const struct profile *profile)
+{
+	vec_for_each(event, &profile->events)
+		if (event->total.samples || event->excluded.samples)
+			return false;
+	return !profile->lost_samples;
+}
+
 struct error *collect_recording(struct replay *replay, const struct collect_options *options,
 				struct profile *profile)
 {
@@ -529,7 +536,7 @@ struct error *collect_recording(struct replay *replay, const struct collect_opti
 	TRY(add_totals(pass.collectors.items[0], replay_totals(replay)));
 
 	vec_for_each(part, &pass.profiles) {
-		if (!profile->events.count)
+		if (is_blank(profile) && part->tallies.count)
 			swap(*profile, *part);
 		else
 			TRY(profile_merge(profile, part));

@@ -1,0 +1,388 @@
+// The text report, in the layout of perf 6.1's --stdio, which scripts rely on to the last space.
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/map.h"
+#include "view/report/cells.h"
+#include "view/report/report.h"
+
+#define LEVEL_INDENT 3
+
+/** One level of --hierarchy: the rows by the first few keys. */
+struct level {
+	struct sort_keys keys;
+	struct table table;
+	struct interner parents;     // The values of the keys before this level's.
+	struct u32_vec first, next;  // Rows of one parent, as a list of positions plus one.
+};
+
+struct page {
+	const struct report *report;
+	struct section *section;
+	struct text *out;
+	struct cell_writer cells;
+	struct columns columns;
+	int widths[SORT_KEYS_MAX + MEASURE_COUNT]; // Of a measure: for each of the events.
+	struct chain_printer chains;
+	VEC(struct level) levels;
+	size_t measure_count; // In a hierarchy, they come before the keys.
+};
+
+static void page_deinit(struct page *page)
+{
+	cell_writer_deinit(&page->cells);
+	call_forest_destroy(page->chains.forest);
+	vec_for_each(level, &page->levels) {
+		table_deinit(&level->table);
+		interner_deinit(&level->parents);
+		vec_deinit(&level->first);
+		vec_deinit(&level->next);
+	}
+	vec_deinit(&page->levels);
+}
+DEFINE_SCOPED_VALUE(page);
+
+static const struct sort_key *key_of(const struct page *page, size_t column)
+{
+	return &page->report->layout->keys.items[page->columns.items[column].index];
+}
+
+static const char *measure_header(const struct page *page, enum measure measure)
+{
+	return measure == MEASURE_OVERHEAD && page->report->children ? "Self" :
+								       measure_kinds[measure].header;
+}
+
+static int full_width(const struct page *page, size_t column)
+{
+	struct column shown = page->columns.items[column];
+
+	if (shown.is_key)
+		return page->widths[column];
+	return max(page->widths[column] * (int)page->section->events.count,
+		   (int)strlen(measure_header(page, shown.index)));
+}
+
+static void fit_to_terminal(struct page *page)
+{
+	size_t first_key = page->columns.count;
+	int total = 0;
+
+	for (size_t i = 0; i < page->columns.count; i++)
+		total += 2 + full_width(page, i);
+	while (first_key && page->columns.items[first_key - 1].is_key)
+		first_key--;
+	cells_fit(page->widths + first_key, page->columns.count - first_key,
+		  total - page->report->terminal_width);
+}
+
+static void choose_columns(struct page *page)
+{
+	const struct report *report = page->report;
+	const struct columns *shown = &report->layout->shown;
+
+	for (size_t i = 0; i < shown->count; i++) {
+		struct column column = shown->items[i];
+		int width = i < report->widths->count ? report->widths->items[i] : 0;
+
+		if (!layout_shows(report->layout, column, &page->section->table))
+			continue;
+		if (!width)
+			width = column.is_key ?
+					cell_width(&page->cells, &page->section->table, column.index) :
+					measure_kinds[column.index].width;
+		page->widths[page->columns.count] = width;
+		page->columns.items[page->columns.count++] = column;
+		page->measure_count += !column.is_key;
+	}
+	if (report->terminal_width && !report->separator && !report->widths->count &&
+	    !report->hierarchy)
+		fit_to_terminal(page);
+}
+
+static void print_event_names(const struct page *page)
+{
+	const struct profile_event *events = page->report->profile->events.items;
+	const struct u32_vec *ids = &page->section->events;
+	const char *group = page->report->grouping == EVENTS_AS_RECORDED && ids->count > 1 ?
+				    events[ids->items[0]].group_name :
+				    NULL;
+	bool leads = events[ids->items[0]].group_name && events[ids->items[0]].leader == ids->items[0];
+
+	text_add(page->out, ids->count > 1 || leads ? " of events '" : " of event '");
+	text_name(page->out, group ?: "");
+	text_add(page->out, group ? " { " : "");
+	for (size_t i = 0; i < ids->count; i++) {
+		text_add(page->out, i ? ", " : "");
+		text_name(page->out, events[ids->items[i]].name);
+	}
+	text_add(page->out, group ? " }'" : "'");
+}
+
+static void print_summary(const struct page *page)
+{
+	const struct profile_event *event =
+		&page->report->profile->events.items[page->section->events.items[0]];
+	struct weight total = page->section->total;
+	const char *unit = " KMG";
+
+	for (; total.samples > 1000 && unit[1]; unit++)
+		total.samples /= 1000;
+	text_printf(page->out, "# Samples: %" PRIu64 "%c", total.samples, *unit);
+	print_event_names(page);
+	if (page->report->memory_sort)
+		text_printf(page->out, "\n# Total weight : %" PRIu64 "\n# Sort order   : %s\n",
+			    total.period, page->report->memory_sort);
+	else
+		text_printf(page->out, "\n# Event count (approx.): %" PRIu64 "\n", total.period);
+	if (event->is_wall_clock)
+		text_add(page->out, "# Weights are nanoseconds of wall-clock time; --on-cpu, "
+				    "--off-cpu and --sort state tell running from waiting.\n");
+	text_add(page->out, "#\n");
+}
+
+static void print_titles(struct page *page, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct column column = page->columns.items[i];
+
+		if (i)
+			cell_start_header(&page->cells, false);
+		if (column.is_key)
+			cell_write_header(&page->cells, key_of(page, i), page->widths[i]);
+		else
+			text_padded(page->out, measure_header(page, column.index),
+				    full_width(page, i));
+	}
+}
+
+static void print_header(struct page *page)
+{
+	text_add(page->out, "# ");
+	print_titles(page, page->columns.count);
+	text_char(page->out, '\n');
+	if (page->report->separator)
+		return;
+	for (size_t i = 0; i < page->columns.count; i++) {
+		cell_start_header(&page->cells, !i);
+		text_repeat(page->out, '.', full_width(page, i));
+	}
+	text_add(page->out, "\n#\n");
+}
+
+static void print_measure(struct page *page, const struct row *row, size_t column)
+{
+	enum measure measure = page->columns.items[column].index;
+	int width = page->report->separator ? 0 : page->widths[column] - 1;
+	struct text *cell = &page->cells.raw;
+
+	cell->length = 0;
+	for (size_t i = 0; i < page->section->events.count; i++) {
+		uint64_t value = measure_of(measure, &row->weights[i]);
+
+		text_char(cell, ' ');
+		if (measure_kinds[measure].is_percent)
+			text_percent(cell, percent_of(value, page->section->wholes.items[i]), width,
+				     page->report->color);
+		else
+			text_unsigned(cell, value, width);
+	}
+	bool is_last = column + 1 == page->columns.count;
+	text_padded(page->out, text_string(cell), is_last ? 0 : -full_width(page, column));
+}
+
+static void print_cells(struct page *page, const struct table *table, const struct row *row,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct column column = page->columns.items[i];
+
+		cell_start(&page->cells, !i);
+		if (column.is_key)
+			cell_write(&page->cells, key_of(page, i),
+				   cell_text(&page->cells, table, row, column.index),
+				   page->widths[i], i + 1 == count);
+		else
+			print_measure(page, row, i);
+	}
+}
+
+static struct error *print_chains(struct page *page, struct table *table, const struct row *row)
+{
+	struct call_node *root;
+
+	if (!page->chains.forest || !chains_can_show(&page->chains, row->weights->children.period))
+		return NULL;
+	call_forest_clear(page->chains.forest);
+	TRY(call_tree_of_row(page->chains.forest, table, row, page->section->events.items[0], &root));
+	return chains_print(&page->chains, root);
+}
+
+static struct error *print_rows(struct page *page)
+{
+	struct table *table = &page->section->table;
+
+	if (!page->report->quiet)
+		print_header(page);
+	vec_for_each(row, &table->rows) {
+		if (page->out->errnum || !section_shows(page->section, page->report, row))
+			continue;
+		print_cells(page, table, row, page->columns.count);
+		text_char(page->out, '\n');
+		TRY(print_chains(page, table, row));
+	}
+	return NULL;
+}
+
+static struct error *make_level(struct page *page, size_t depth)
+{
+	struct level *level = &page->levels.items[depth];
+
+	for (size_t i = 0; i <= depth; i++)
+		level->keys.items[level->keys.count++] = *key_of(page, page->measure_count + i);
+	TRY(section_regroup(page->section, page->report, &level->keys, &level->table));
+	TRY(vec_resize(&level->first, level->table.rows.count));
+	TRY(vec_resize(&level->next, level->table.rows.count));
+	for (size_t at = level->table.rows.count; at--;) {
+		uint32_t parent;
+
+		TRY(intern_bytes(&level->parents, level->table.rows.items[at].values,
+				 depth * sizeof(uint64_t), &parent));
+		level->next.items[at] = level->first.items[parent];
+		level->first.items[parent] = at + 1;
+	}
+	return NULL;
+}
+
+static int hierarchy_indent(const struct page *page)
+{
+	return ((int)page->levels.count - 1) * LEVEL_INDENT;
+}
+
+static void print_hierarchy_header(struct page *page)
+{
+	const char *separator = page->report->separator;
+	int indent = separator ? 0 : hierarchy_indent(page), width = 0;
+
+	text_add(page->out, "# ");
+	text_repeat(page->out, ' ', indent);
+	print_titles(page, page->measure_count);
+	for (size_t i = 0; i < page->levels.count; i++) {
+		const char *header = key_of(page, page->measure_count + i)->header;
+
+		text_add(page->out, i ? " / " : separator ?: "  ");
+		text_name(page->out, header + strspn(header, " "));
+		width = max(width, (int)i * LEVEL_INDENT + page->widths[page->measure_count + i]);
+	}
+	for (size_t i = 0; i < page->measure_count; i++)
+		indent += full_width(page, i) + (i ? 2 : 0);
+	text_add(page->out, "\n# ");
+	text_repeat(page->out, '.', indent);
+	text_add(page->out, separator ?: "  ");
+	text_repeat(page->out, '.', width);
+	text_add(page->out, "\n#\n");
+}
+
+static void print_level_row(struct page *page, size_t depth, const struct row *row)
+{
+	const struct table *table = &page->levels.items[depth].table;
+	size_t column = page->measure_count + depth;
+
+	text_repeat(page->out, ' ', (ptrdiff_t)depth * LEVEL_INDENT);
+	print_cells(page, table, row, page->measure_count);
+	text_repeat(page->out, ' ', page->report->separator ? 0 : hierarchy_indent(page));
+	cell_start(&page->cells, false);
+	const char *text = cell_text(&page->cells, table, row, depth);
+	int blank = (int)strspn(text, " ");
+	struct key_kind kind = { .padded = key_of(page, column)->kind->padded };
+	cell_write(&page->cells, &(struct sort_key){ &kind }, text + blank,
+		   max(page->widths[column] - blank, 0), true);
+	text_char(page->out, '\n');
+}
+
+static void print_no_entry(struct page *page, size_t depth)
+{
+	int indent = hierarchy_indent(page) + (int)depth * LEVEL_INDENT + 2;
+
+	for (size_t i = 0; i < page->measure_count; i++)
+		indent += 2 + full_width(page, i);
+	text_printf(page->out, "%*sno entry >= %.2f%%\n", indent, "", page->report->percent_limit);
+}
+
+/** Print the rows at @depth whose earlier keys have the values of @above. */
+static struct error *print_level(struct page *page, size_t depth, const uint64_t *above)
+{
+	struct level *level = &page->levels.items[depth];
+	uint32_t parent = interner_find(&level->parents, above, depth * sizeof(*above));
+	bool any = false;
+
+	for (uint32_t at = parent == INDEX_NONE ? 0 : level->first.items[parent]; at;
+	     at = level->next.items[at - 1]) {
+		const struct row *row = &level->table.rows.items[at - 1];
+
+		if (!section_shows(page->section, page->report, row))
+			continue;
+		any = true;
+		print_level_row(page, depth, row);
+		if (depth + 1 < page->levels.count)
+			TRY(print_level(page, depth + 1, row->values));
+		else
+			TRY(print_chains(page, &level->table, row));
+	}
+	if (!any && depth)
+		print_no_entry(page, depth);
+	return NULL;
+}
+
+static struct error *print_hierarchy(struct page *page)
+{
+	TRY(vec_resize(&page->levels, page->columns.count - page->measure_count));
+	for (size_t depth = 0; depth < page->levels.count; depth++)
+		TRY(make_level(page, depth));
+	if (!page->report->quiet)
+		print_hierarchy_header(page);
+	return print_level(page, 0, &(uint64_t){ 0 });
+}
+
+static struct error *print_section(const struct report *report, struct section *section,
+				   struct text *out)
+{
+	const struct sort_keys *keys = &report->layout->keys;
+	SCOPED(page) struct page page = {
+		.report = report,
+		.section = section,
+		.out = out,
+		.cells = { out, report->separator },
+		.chains = { .style = &report->chains,
+			    .whole = section->wholes.items[0],
+			    .omits_first = !report->exact_fields && !sort_keys_find(keys, "symbol") &&
+					   report->chains.tree.order == ORDER_CALLEE,
+			    .color = report->color,
+			    .out = out },
+	};
+
+	if (section_has_chains(section, report))
+		TRY(call_forest_create(report->profile, &report->chains.tree, &page.chains.forest));
+	choose_columns(&page);
+	if (!report->quiet)
+		print_summary(&page);
+	bool has_levels = report->hierarchy && page.measure_count < page.columns.count;
+	TRY(has_levels ? print_hierarchy(&page) : print_rows(&page));
+	text_add(out, "\n\n");
+	return error_first(text_flush(&page.cells.raw), text_flush(&page.cells.escaped));
+}
+
+struct error *report_text(const struct report *report, struct text *out)
+{
+	SCOPED(section) struct section section = {};
+
+	if (!report->quiet)
+		text_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+			    report->profile->lost_samples);
+	for (;;) {
+		TRY(section_next(&section, report));
+		if (!section.events.count)
+			return NULL;
+		TRY(print_section(report, &section, out));
+	}
+}
