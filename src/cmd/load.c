@@ -62,18 +62,19 @@ static bool has_unwound_stacks(const struct header *header)
 	       (header->tool_version && starts_with(header->tool_version, "sonde"));
 }
 
+/** A NULL @path is the default input. */
 static struct error *open_one(struct invocation *call, const struct load_args *args,
 			      const char *path, struct loaded *loaded)
 {
 	TRY(vec_push(&loaded->formats, NULL));
 	TRY(vec_push(&loaded->replays, NULL));
-	TRY(input_open_path(call, &args->input, path, vec_last(&loaded->replays)));
+	TRY(path ? input_open_path(call, &args->input, path, vec_last(&loaded->replays)) :
+		   input_open(call, &args->input, vec_last(&loaded->replays)));
 
-	const struct header *header = replay_header(*vec_last(&loaded->replays));
-	struct feature_body tracing = header->features[FEATURE_TRACING_DATA];
-	if (loaded->wants_formats)
+	struct header *header = replay_header(*vec_last(&loaded->replays));
+
 		notice_error(&call->terminal.notices, NOTICE_WARNING,
-			     trace_formats_create(tracing.bytes, tracing.size,
+			     trace_formats_of(header,
 						  vec_last(&loaded->formats)));
 	loaded->naming.inlines |= has_unwound_stacks(header);
 	return NULL;
@@ -96,7 +97,7 @@ struct error *load_open(struct invocation *call, const struct load_args *args,
 	SCOPED(collector) struct collector *collector = NULL;
 
 	if (!args->paths.count)
-		TRY(open_one(call, args, input_path(&args->input), loaded));
+		TRY(open_one(call, args, NULL, loaded));
 	vec_for_each(path, &args->paths)
 		TRY(open_one(call, args, *path, loaded));
 	if (args->inlines_given)

@@ -29,7 +29,6 @@ struct loaded {
 	struct profile profile;
 	struct collect_options collect; // But for what the options set.
 	struct naming naming;		// Likewise.
-	bool wants_formats;		// For the fields of tracepoints.
 	VEC(struct replay *) replays;
 	VEC(struct trace_formats *) formats; // Of each replay.
 };

@@ -69,8 +69,13 @@ static struct error *find_function(struct profile *profile, const struct naming 
 		function.start = symbol->start;
 		function.size = symbol->size;
 		function.resolved = true;
+	} else if (naming->no_addresses) {
+		function.name = "[unknown]";
+		function.resolved = true;
 	} else {
-		function.start = naming->none ? 0 : frame->offset;
+		// In generated code an offset tells times apart, and means nothing to a reader.
+		bool is_generated = binary && binary->kind == BINARY_GENERATED;
+		function.start = naming->none ? 0 : is_generated ? frame->address : frame->offset;
 		address->length = 0;
 		text_add(address, "0x");
 		text_hex(address, function.start, 0);
