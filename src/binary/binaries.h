@@ -8,6 +8,8 @@
 
 struct binaries;
 
+DEFINE_VEC(binary_vec, struct binary *);
+
 /** The strings are borrowed, and may be NULL. */
 struct binaries_options {
 	const char *symfs;    // Put before every path.

@@ -11,8 +11,6 @@
 #include "binary/body.h"
 #include "binary/files.h"
 
-/** An entry that holds this file was added by a recording, and may be evicted. */
-#define EVICTABLE_MARK ".sonde-evictable"
 #define DEFAULT_LIMIT "1G"
 #define TO_CACHE_ROOT "../.."
 
@@ -57,6 +55,11 @@ static bool climbs(const char *path)
 {
 	return !strcmp(path, "..") || starts_with(path, "../") || strstr(path, "/../") ||
 	       ends_with(path, "/..");
+}
+
+bool cache_can_hold(const char *path, const struct build_id *id)
+{
+	return id->size >= 2 && !climbs(path);
 }
 
 /** A link leads to ../../PATH/ID. */
@@ -124,7 +127,7 @@ static struct error *create_entry(const char *directory, const char *path,
 				  const struct build_id *id, struct arena *arena,
 				  struct cache_entry *entry)
 {
-	if (id->size < 2 || climbs(path))
+	if (!cache_can_hold(path, id))
 		return error_new(ERROR_BAD_DATA, "%s cannot have an entry in the build-id cache", path);
 	const char *root = cache_root(directory, arena);
 	char *link = (char *)cache_link(directory, id, arena);
@@ -154,7 +157,7 @@ struct error *cache_add_empty(const char *directory, const char *path, const str
 	if (!cache_find(directory, id, arena, entry))
 		return create_entry(directory, path, id, arena, entry);
 	char mark[PATH_MAX];
-	unlink(path_in(entry, EVICTABLE_MARK, mark));
+	unlink(path_in(entry, CACHE_EVICTABLE_MARK, mark));
 	return NULL;
 }
 
@@ -191,6 +194,15 @@ struct error *cache_add_binary(const char *directory, struct binary *binary, str
 	return binary_each_part(binary, store_if_absent, entry);
 }
 
+/** A path through /proc/PID/root resolves to that of another file. */
+static const char *resolved(const char *path, char real[PATH_MAX])
+{
+	struct stat given, found;
+	bool is_same = realpath(path, real) && !stat(path, &given) && !stat(real, &found) &&
+		       given.st_dev == found.st_dev && given.st_ino == found.st_ino;
+	return is_same ? real : path;
+}
+
 struct error *cache_add_file(const char *directory, const char *path, struct arena *arena,
 			     struct cache_entry *entry)
 {
@@ -201,8 +213,16 @@ struct error *cache_add_file(const char *directory, const char *path, struct are
 	TRY(binaries_create(&(struct binaries_options){ .cache_directory = directory, .offline = true },
 			    &binaries));
 	struct binary *binary;
-	TRY(binaries_open_file(binaries, realpath(path, real) ?: path, &binary));
+	TRY(binaries_open_file(binaries, resolved(path, real), &binary));
 	return cache_add_binary(directory, binary, arena, entry);
+}
+
+struct error *cache_update_file(const char *directory, const char *path, struct arena *arena,
+				struct cache_entry *entry)
+{
+	TRY(cache_add_file(directory, path, arena, entry));
+	SCOPED(fd) int fd = open_regular(AT_FDCWD, path);
+	return fd < 0 ? error_os(errno, "cannot open %s", path) : cache_store(entry, "elf", fd);
 }
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -259,7 +279,7 @@ static struct error *evict(const char *directory, uint64_t limit)
 		char path[PATH_MAX];
 		struct stat mark;
 		// perf leaves a probes file in every entry that it wants.
-		if (stat(path_in(entry, EVICTABLE_MARK, path), &mark) || holds(entry, "probes"))
+		if (stat(path_in(entry, CACHE_EVICTABLE_MARK, path), &mark) || holds(entry, "probes"))
 			continue;
 		TRY(vec_push(&ours, (struct evictable){ entry, timespec_ns(mark.st_mtim) }));
 		TRY(measure(entry, &vec_last(&ours)->size));
@@ -292,7 +312,7 @@ static struct error *keep_part(void *context, const struct cache_part *part)
 		TRY(create_entry(keeper->directory, keeper->binary->path, &keeper->binary->build_id,
 				 &keeper->arena, &keeper->entry));
 		char path[PATH_MAX];
-		SCOPED(fd) int mark = open(path_in(&keeper->entry, EVICTABLE_MARK, path),
+		SCOPED(fd) int mark = open(path_in(&keeper->entry, CACHE_EVICTABLE_MARK, path),
 					   O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 		if (mark < 0)
 			return error_os(errno, "cannot write to %s", keeper->entry.directory);
@@ -309,7 +329,7 @@ static struct error *keep_binary(struct keeper *keeper, struct binary *binary)
 		return NULL;
 	if (!cache_find(keeper->directory, &binary->build_id, &keeper->arena, &keeper->entry))
 		keeper->entry = (struct cache_entry){};
-	else if (!utimensat(AT_FDCWD, path_in(&keeper->entry, EVICTABLE_MARK, mark), NULL, 0) &&
+	else if (!utimensat(AT_FDCWD, path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark), NULL, 0) &&
 		 !holds(&keeper->entry, main_part_name(binary)))
 		keeper->entry = (struct cache_entry){}; // Its recorder was killed while copying.
 	else
@@ -317,16 +337,14 @@ static struct error *keep_binary(struct keeper *keeper, struct binary *binary)
 	return binary_each_part(binary, keep_part, keeper);
 }
 
-struct error *cache_keep_sampled(struct binary *const *sampled, size_t count)
+struct error *cache_keep_sampled(struct binaries *binaries, const struct binary_vec *sampled)
 {
-	if (!count)
-		return NULL;
-	struct keeper keeper = { body_of(sampled[0])->registry->options.cache_directory };
+	struct keeper keeper = { binaries->options.cache_directory };
 	TRY(error_wrap(parse_size(getenv("SONDE_CACHE_LIMIT") ?: DEFAULT_LIMIT, &keeper.limit),
 		       "SONDE_CACHE_LIMIT"));
 	struct error *err = NULL;
-	for (size_t i = 0; i < count && !err; i++)
-		err = keep_binary(&keeper, sampled[i]);
+	for (size_t i = 0; i < sampled->count && !err; i++)
+		err = keep_binary(&keeper, sampled->items[i]);
 	arena_deinit(&keeper.arena);
 	return error_first(err, keeper.added ? evict(keeper.directory, keeper.limit) : NULL);
 }

@@ -7,6 +7,9 @@
 #include "base/vec.h"
 #include "binary/binaries.h"
 
+/** An entry that holds this file was added by a recording, and may be evicted. */
+#define CACHE_EVICTABLE_MARK ".sonde-evictable"
+
 struct cache_entry {
 	const char *directory; // Of this entry.
 	const char *path;      // Where the binary was: "/usr/bin/xz", "[kernel.kallsyms]".
@@ -18,6 +21,9 @@ DEFINE_VEC(cache_entries, struct cache_entry);
 MUST_CHECK struct error *file_build_id(const char *path, struct build_id *id);
 
 bool build_id_parse(const char *hex, struct build_id *id);
+
+/** Whether an entry for these would lie inside the cache. */
+bool cache_can_hold(const char *path, const struct build_id *id);
 
 // The strings of an entry are put in @arena.
 
@@ -31,7 +37,10 @@ bool cache_find(const char *directory, const struct build_id *id, struct arena *
 /** Copy the file at @path and its debug file, unless they are there. It is never evicted. */
 MUST_CHECK struct error *cache_add_file(const char *directory, const char *path,
 					struct arena *arena, struct cache_entry *entry);
-/** The same for a binary that has a build id. */
+/** The same, but in place of the copy that is there. */
+MUST_CHECK struct error *cache_update_file(const char *directory, const char *path,
+ struct arena *arena, struct cache_entry *entry);
+/** As cache_add_file(), for a binary that has a build id. */
 MUST_CHECK struct error *cache_add_binary(const char *directory, struct binary *binary,
 					  struct arena *arena, struct cache_entry *entry);
 /** Find or make an entry with nothing in it, such as the kernel's for its probes. */
@@ -59,4 +68,4 @@ binary_each_part(struct binary *binary,
  * Keep those of @sampled that have a build id and are not there yet. Such entries are marked, and
  * the least recently used of them make way once they exceed $SONDE_CACHE_LIMIT bytes together.
  */
-MUST_CHECK struct error *cache_keep_sampled(struct binary *const *sampled, size_t count);
+MUST_CHECK struct error *cache_keep_sampled(struct binaries *binaries, const struct binary_vec *sampled);

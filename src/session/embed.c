@@ -355,13 +355,13 @@ struct error *embedder_list_build_ids(struct embedder *embedder, struct header *
 
 static struct error *fill_cache(struct embedder *embedder)
 {
-	SCOPED(vec) VEC(struct binary *) sampled = {};
+	SCOPED(vec) struct binary_vec sampled = {};
 	vec_for_each(tracked, &embedder->tracked)
 		// Without names, the kernel's symbols were not loaded, and should not be for this.
 		if (tracked->binary &&
 		    (tracked->binary->kind != BINARY_KERNEL || embedder->level != EMBED_NONE))
 			TRY(vec_push(&sampled, tracked->binary));
-	return cache_keep_sampled(sampled.items, sampled.count);
+	return cache_keep_sampled(embedder->binaries, &sampled);
 }
 
 void embedder_fill_cache(struct embedder *embedder)
