@@ -42,16 +42,25 @@ static struct error *kallsyms_load(struct kallsyms *kallsyms, const char *path)
 	return NULL;
 }
 
+static uint64_t address_of(const struct symtab *symtab, const char *name)
+{
+	vec_for_each(entry, symtab)
+		if (!strcmp(entry->name, name))
+			return entry->start;
+	return 0;
+}
+
 static struct error *add_core(struct body *body, struct kallsyms *kallsyms, const char *path)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&body->registry->kallsyms_lock);
 	TRY(kallsyms_load(kallsyms, path));
 	uint64_t slide = 0;
-	vec_for_each(entry, &kallsyms->core) {
-		if (body->reference && body->key.base && !strcmp(entry->name, body->reference)) {
-			slide = body->key.base - entry->start;
-			break;
-		}
+	if (kallsyms->core.count && body->reference && body->key.base) {
+		uint64_t now = address_of(&kallsyms->core, body->reference);
+		if (!now)
+			return error_new(ERROR_BAD_DATA, "%s lacks %s, which the recording is relative to",
+					 path, body->reference);
+		slide = body->key.base - now;
 	}
 	TRY(vec_append(&body->symtab, kallsyms->core.items, kallsyms->core.count));
 	vec_for_each(entry, &body->symtab)
