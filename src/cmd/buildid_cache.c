@@ -5,7 +5,6 @@
 #include "binary/cache.h"
 #include "binary/files.h"
 #include "cmd/input.h"
-#include "probe/cache.h"
 #include "session/sampled.h"
 
 struct cache_args {
@@ -86,10 +85,6 @@ static struct error *add_binary(const struct job *job, const char *path, bool re
 	struct invocation *call = job->call;
 	struct cache_entry entry;
 	TRY((replace ? cache_update_file : cache_add_file)(call->buildid_dir, path, &call->arena, &entry));
-	size_t markers = 0;
-	TRY(probe_cache_scan_sdt(entry.directory, path, &markers));
-	if (markers)
-		notice_verbose(&call->terminal.notices, "Found %zu SDTs in %s", markers, path);
 	tell(job, replace ? "Updating" : "Adding", &entry);
 	return NULL;
 }
@@ -227,12 +222,8 @@ static struct error *run_job(const struct job *job)
 static struct error *run_buildid_cache(struct invocation *call)
 {
 	struct job job = { call };
-	struct error *err = options_parse(call, &job.args) ?: run_job(&job);
-	vec_deinit(&job.args.add);
-	vec_deinit(&job.args.remove);
-	vec_deinit(&job.args.purge);
-	vec_deinit(&job.args.update);
-	return err;
+	TRY(options_parse(call, &job.args));
+	return run_job(&job);
 }
 
 const struct command cmd_buildid_cache = {
