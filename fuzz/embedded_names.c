@@ -29,7 +29,8 @@ static void load(struct binaries *binaries, const void *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	// No path of the input leads to a file.
-	struct binaries_options options = { .symfs = "/dev/null", .kallsyms = "/dev/null",
+	struct binaries_options options = { .symfs = "/dev/null",
+					    .kallsyms = "/dev/null",
 					    .offline = true };
 	SCOPED(binaries) struct binaries *binaries = NULL;
 	SCOPED(error) struct error *err = binaries_create(&options, &binaries);

@@ -24,7 +24,11 @@ def file_offsets(path, addresses):
     loads = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", run("readelf", "-lW", path).stdout)
     loads = [[int(number, 16) for number in load] for load in loads]
     return [
-        next(address - start + offset for offset, start, size in loads if address - start in range(size))
+        next(
+            address - start + offset
+            for offset, start, size in loads
+            if address - start in range(size)
+        )
         for address in addresses
     ]
 
@@ -40,7 +44,9 @@ def _write(cpumode, pid, path, identity, start, offset, addresses):
     data += _record(
         10,
         cpumode | (HAS_BUILD_ID if identity else 0),
-        struct.pack("<iiQQQB3x20sII", pid, pid, start, 1 << 29, offset, len(id_bytes), id_bytes, 5, 2)
+        struct.pack(
+            "<iiQQQB3x20sII", pid, pid, start, 1 << 29, offset, len(id_bytes), id_bytes, 5, 2
+        )
         + f"{path}\0".encode(),
     )
     context = 2**64 - (128 if cpumode == KERNEL else 512)
@@ -48,7 +54,9 @@ def _write(cpumode, pid, path, identity, start, offset, addresses):
         data += _record(9, cpumode, struct.pack("<QIIQQQ", address, 7, 7, 2, context, address))
     ip_tid_callchain = 1 | 2 | 32
     attr = struct.pack("<IIQQQ", 1, 64, 0, 1, ip_tid_callchain).ljust(64 + 16, b"\0")
-    header = struct.pack("<8s6Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr), len(data))
+    header = struct.pack(
+        "<8s6Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr), len(data)
+    )
     Path("perf.data").write_bytes(header.ljust(104, b"\0") + attr + data)
 
 

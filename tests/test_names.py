@@ -95,7 +95,9 @@ def test_aliases_in_libc_are_chosen_as_perf_does(sonde, perf):
 def test_lines_and_inlines_in_libc_agree_with_llvm(sonde):
     addresses = sorted({start + size // 2 for start, size in symbols(LIBC, "-D").values()})[::4]
     place(LIBC, addresses)
-    theirs = run("llvm-symbolizer", "-s", "--output-style=GNU", "-f=none", "-e", LIBC, *map(hex, addresses))
+    theirs = run(
+        "llvm-symbolizer", "-s", "--output-style=GNU", "-f=none", "-e", LIBC, *map(hex, addresses)
+    )
     ours = sonde("script", "--inline", "-F", "ip,sym,srcline").stdout
     lines = re.compile(r"([\w.-]+\.[chS]:[1-9]\d*)")
     assert len(lines.findall(ours)) > len(addresses)
@@ -191,10 +193,15 @@ def test_damaged_binaries_do_no_harm(sonde, app):
 
 
 def test_go(sonde, here):
-    Path("main.go").write_text("package main\n\n//go:noinline\nfunc hot() {}\nfunc main() { hot() }\n")
+    Path("main.go").write_text(
+        "package main\n\n//go:noinline\nfunc hot() {}\nfunc main() { hot() }\n"
+    )
     run("go", "build", "-ldflags=-B 0x0123456789abcdef", "-o", "app", "main.go")
     place("app", [symbols("app")["main.hot"][0]])
-    assert sonde("script", "-G", "-F", "ip,sym,srcline").stdout.split()[1:] == ["main.hot", "main.go:4"]
+    assert sonde("script", "-G", "-F", "ip,sym,srcline").stdout.split()[1:] == [
+        "main.hot",
+        "main.go:4",
+    ]
 
 
 RUST_PRICE = "<names::shop::Cart as names::shop::Priced>::price"

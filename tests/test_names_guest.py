@@ -51,4 +51,6 @@ def test_kernel_names_agree_with_perf(results):
 
 
 def test_on_a_machine_with_another_kernel(results, sonde):
-    assert_all_kinds_named(sonde("script", "-f", "-F", "ip,sym,dso", "-i", results / "named.data").stdout)
+    assert_all_kinds_named(
+        sonde("script", "-f", "-F", "ip,sym,dso", "-i", results / "named.data").stdout
+    )

@@ -35,7 +35,9 @@ def replace(source, path):
 
 @pytest.mark.parametrize("when, flags", [("after", []), ("while", []), ("after", ["-z"])])
 def test_case_replaced_binary(sonde, program, when, flags):
-    first, second = (program(CASES / "replaced-binary/main.c", "-O2", f"-DVERSION={n}") for n in (1, 2))
+    first, second = (
+        program(CASES / "replaced-binary/main.c", "-O2", f"-DVERSION={n}") for n in (1, 2)
+    )
     shutil.copy(first, "app")
     recorder = sonde.start("record", *flags, "sh", "-c", "echo $$ > pid; exec ./app")
     if when == "while":
@@ -177,6 +179,8 @@ def test_version_1_of_the_format_on_arm64(sonde):
     """The fixture is tests/programs/names on arm64, recorded with --embed code."""
     shutil.copy(TESTS / "fixtures/embedded-names-v1.data", "perf.data")
     script = sonde("script", "--inline", "-F", "ip,sym,dso,srcline").stdout
-    assert all(name in script for name in ("innermost", "middle", "shop::Cart::weigh", "main.cpp:10"))
+    assert all(
+        name in script for name in ("innermost", "middle", "shop::Cart::weigh", "main.cpp:10")
+    )
     assert re.search(r"el0\w+ \(\[kernel.kallsyms\]\)", script)
     assert "madd" in sonde("annotate", "--stdio", "-s", "shop::Cart::weigh").stdout

@@ -10,17 +10,24 @@
 #include "binary/files.h"
 #include "binary/image.h"
 
-#define ARCHIVE_FUNCTIONS(X)                                                                     \
-	X(archive_error_string) X(archive_free) X(archive_entry_new) X(archive_entry_free)       \
-	X(archive_entry_set_pathname) X(archive_entry_set_mode) X(archive_entry_set_size)        \
-	X(archive_entry_set_mtime) X(archive_entry_set_symlink) X(archive_entry_pathname)        \
-	X(archive_entry_filetype) X(archive_entry_size) X(archive_entry_mtime)                   \
-	X(archive_write_new) X(archive_write_add_filter_bzip2) X(archive_write_set_format_gnutar) \
-	X(archive_write_open_fd) X(archive_write_header) X(archive_write_data)                   \
-	X(archive_write_close) X(archive_read_new) X(archive_read_support_filter_bzip2)          \
-	X(archive_read_support_filter_gzip) X(archive_read_support_filter_xz)                    \
-	X(archive_read_support_filter_zstd) X(archive_read_support_format_tar)                   \
-	X(archive_read_open_fd) X(archive_read_next_header) X(archive_read_data_into_fd)
+#define ARCHIVE_FUNCTIONS(X)                                                                        \
+	X(archive_error_string)                                                                     \
+	X(archive_free) X(archive_entry_new) X(archive_entry_free) X(                               \
+		archive_entry_set_pathname) X(archive_entry_set_mode) X(archive_entry_set_size)     \
+		X(archive_entry_set_mtime) X(archive_entry_set_symlink) X(                          \
+			archive_entry_pathname) X(archive_entry_filetype) X(archive_entry_size)     \
+			X(archive_entry_mtime) X(archive_write_new) X(                              \
+				archive_write_add_filter_bzip2) X(archive_write_set_format_gnutar)  \
+				X(archive_write_open_fd) X(archive_write_header) X(                 \
+					archive_write_data) X(archive_write_close)                  \
+					X(archive_read_new) X(archive_read_support_filter_bzip2) X( \
+						archive_read_support_filter_gzip)                   \
+						X(archive_read_support_filter_xz) X(                \
+							archive_read_support_filter_zstd)           \
+							X(archive_read_support_format_tar) X(       \
+								archive_read_open_fd)               \
+								X(archive_read_next_header) X(      \
+									archive_read_data_into_fd)
 DEFINE_DYNLIB(libarchive, "libarchive.so.13", "libarchive13", ARCHIVE_FUNCTIONS)
 
 #define LINKS_DIRECTORY ".build-id/"
@@ -56,7 +63,8 @@ static struct error *check(const struct tar *tar, int64_t result)
 	if (result >= 0 || result == ARCHIVE_WARN)
 		return NULL;
 	return error_new(ERROR_BAD_DATA, "%s",
-			 tar->library.archive_error_string(tar->archive) ?: "the archive is damaged");
+			 tar->library.archive_error_string(tar->archive) ?:
+									   "the archive is damaged");
 }
 
 static struct error *write_header(struct tar *tar, const char *path, const struct stat *status,
@@ -99,7 +107,8 @@ static struct error *pack_part(void *context, const struct cache_part *part)
 static struct error *pack_binary(struct tar *tar, struct binary *binary, size_t *packed)
 {
 	if (!cache_can_hold(binary->path, &binary->build_id)) {
-		notice(tar->notices, "%s is left out: the recording has no build id for it", binary->path);
+		notice(tar->notices, "%s is left out: the recording has no build id for it",
+		       binary->path);
 		return NULL;
 	}
 	struct build_id_text id = build_id_text(&binary->build_id);
@@ -111,12 +120,14 @@ static struct error *pack_binary(struct tar *tar, struct binary *binary, size_t 
 	tar->parts = 0;
 	TRY(binary_each_part(binary, pack_part, tar));
 	if (!tar->parts) {
-		notice(tar->notices, "%s is left out: no file has its build id %s", binary->path, id.hex);
+		notice(tar->notices, "%s is left out: no file has its build id %s", binary->path,
+		       id.hex);
 		return NULL;
 	}
 	++*packed;
-	return write_header(tar, arena_printf(&tar->arena, LINKS_DIRECTORY "%.2s/%s", id.hex, id.hex + 2),
-			    &(struct stat){ .st_mtime = time(NULL) }, target);
+	return write_header(
+		tar, arena_printf(&tar->arena, LINKS_DIRECTORY "%.2s/%s", id.hex, id.hex + 2),
+		&(struct stat){ .st_mtime = time(NULL) }, target);
 }
 
 struct error *pack_binaries(const struct binary_vec *binaries, int fd, struct notices *notices,
@@ -197,7 +208,8 @@ static struct error *unpack_member(struct tar *tar, struct archive_entry *header
 	    ends_with(name, "/probes") || ends_with(name, "/" CACHE_EVICTABLE_MARK))
 		return NULL;
 	struct member member;
-	if (type != AE_IFREG || !parse_member(name, &tar->arena, &member) || !is_part_name(member.part))
+	if (type != AE_IFREG || !parse_member(name, &tar->arena, &member) ||
+	    !is_part_name(member.part))
 		return refuse(tar, name, "it is no file of a build-id cache");
 	if (library->archive_entry_size(header) > MEMBER_SIZE_LIMIT)
 		return refuse(tar, name, "it is larger than 4 GiB");
@@ -230,13 +242,15 @@ struct error *unpack_binaries(int fd, const char *cache_directory, struct notice
 	library->archive_read_support_format_tar(tar.archive);
 	TRY(check(&tar, library->archive_read_open_fd(tar.archive, fd, BLOCK_SIZE)));
 	struct archive_entry *header;
-	for (int result; (result = library->archive_read_next_header(tar.archive, &header)) != ARCHIVE_EOF;) {
+	for (int result;
+	     (result = library->archive_read_next_header(tar.archive, &header)) != ARCHIVE_EOF;) {
 		TRY(check(&tar, result));
 		TRY(unpack_member(&tar, header));
 	}
 	*unpacked = tar.parts;
 	if (tar.refused)
-		return error_new(ERROR_BAD_DATA, "left out %zu of its files; %zu are now in the cache",
-				 tar.refused, tar.parts);
+		return error_new(ERROR_BAD_DATA,
+				 "left out %zu of its files; %zu are now in the cache", tar.refused,
+				 tar.parts);
 	return NULL;
 }

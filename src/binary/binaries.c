@@ -98,7 +98,8 @@ static const struct recorded_binary *listed_at(const struct binaries *binaries, 
 {
 	const struct recorded_binary *found = NULL;
 	index_for_each_match(at, &binaries->listed_by_path, hash_path(path)) {
-		const struct recorded_binary *listed = &binaries->options.header->binaries.items[at];
+		const struct recorded_binary *listed =
+			&binaries->options.header->binaries.items[at];
 		if (strcmp(listed->path, path))
 			continue;
 		if (found && !build_id_equal(&found->build_id, &listed->build_id))
@@ -147,8 +148,9 @@ static struct error *identify(struct body *body)
 	struct binaries *binaries = body->registry;
 	const struct binary_key *key = &body->key;
 	TRY(index_listed(binaries));
-	const struct recorded_binary *listed =
-		key->kind == BINARY_KERNEL ? listed_kernel(binaries) : listed_at(binaries, key->path);
+	const struct recorded_binary *listed = key->kind == BINARY_KERNEL ?
+						       listed_kernel(binaries) :
+						       listed_at(binaries, key->path);
 	if (listed && !key->build_id.size && key->generation >> 32 != STAMP_TAG) {
 		body->binary.build_id = listed->build_id;
 		body->id_is_from_table = true;
@@ -236,7 +238,8 @@ enum binary_kind kind_of_mapping(const char *path, unsigned cpumode)
 struct error *binaries_for_mapping(struct binaries *binaries, const struct side_mmap *mmap,
 				   unsigned cpumode, struct binary **ret)
 {
-	struct binary_key key = { kind_of_mapping(mmap->path, cpumode), mmap->path, mmap->build_id };
+	struct binary_key key = { kind_of_mapping(mmap->path, cpumode), mmap->path,
+				  mmap->build_id };
 	if (key.kind == BINARY_KERNEL) {
 		key.base = mmap->offset;
 	} else if (key.kind == BINARY_MODULE) {
@@ -321,8 +324,8 @@ struct error *binaries_open_file(struct binaries *binaries, const char *path, st
 struct error *binaries_running_kernel(struct binaries *binaries, struct binary **ret)
 {
 	return add_target(
-		binaries, (struct binary_key){ BINARY_KERNEL, KERNEL_NAME, running_kernel_build_id() },
-		ret);
+		binaries,
+		(struct binary_key){ BINARY_KERNEL, KERNEL_NAME, running_kernel_build_id() }, ret);
 }
 
 struct error *binaries_running_module(struct binaries *binaries, const char *name,

@@ -12,9 +12,9 @@ DEFINE_VEC(binary_vec, struct binary *);
 
 /** The strings are borrowed, and may be NULL. */
 struct binaries_options {
-	const char *symfs;    // Put before every path.
-	const char *vmlinux;  // -k
-	const char *kallsyms; // --kallsyms
+	const char *symfs;	     // Put before every path.
+	const char *vmlinux;	     // -k
+	const char *kallsyms;	     // --kallsyms
 	const char *cache_directory; // NULL means ~/.debug.
 	bool no_demangle;
 	bool no_kernel_symbols; // They are never loaded, and kernel addresses have no names.

@@ -57,8 +57,8 @@ static struct error *load_symbols(struct body *body)
 
 static bool find_generated_symbol(struct body *body, uint64_t offset, struct symbol *symbol)
 {
-	const char *name =
-		body->source.symbol(body->source.context, offset, &symbol->start, &symbol->size);
+	const char *name = body->source.symbol(body->source.context, offset, &symbol->start,
+					       &symbol->size);
 	return name && (symbol->raw_name = intern_string(&body->strings, name));
 }
 
@@ -184,8 +184,8 @@ static bool describe_embedded(struct body *body, uint64_t offset, enum source_de
 			      struct source_site *site)
 {
 	struct embedded *embedded = &body->embedded;
-	const struct span *span =
-		spans_find(detail == DETAIL_INLINES ? &embedded->inlines : &embedded->lines, offset);
+	const struct span *span = spans_find(
+		detail == DETAIL_INLINES ? &embedded->inlines : &embedded->lines, offset);
 	if (!span)
 		return detail == DETAIL_INLINES && embedded->had_dwarf;
 	site->start = span->start;
@@ -218,7 +218,8 @@ static bool describe_from_dwarf(struct body *body, uint64_t offset, enum source_
 	uint64_t address = body_address(body, offset);
 	site->start = address;
 	site->end = address + 1;
-	notice_error(body_notices(body), NOTICE_WARNING, lines_describe(body, address, detail, site));
+	notice_error(body_notices(body), NOTICE_WARNING,
+		     lines_describe(body, address, detail, site));
 	site->start += offset - address;
 	site->end += offset - address;
 	return true;

@@ -49,14 +49,14 @@ struct body {
 	struct binary binary;
 	struct binaries *registry;
 	struct binary_key key;
-	const char *file_path;	// Where its file was, or NULL.
-	const char *reference;	// The kernel's symbol whose address is .base.
-	bool id_is_from_table;	// So it was read after the run, from the file then at the path.
-	bool is_target;		// Opened by name, for probes: its variables are wanted too.
+	const char *file_path; // Where its file was, or NULL.
+	const char *reference; // The kernel's symbol whose address is .base.
+	bool id_is_from_table; // So it was read after the run, from the file then at the path.
+	bool is_target;	       // Opened by name, for probes: its variables are wanted too.
 	struct code_source source;
 
-	struct pin *pin; // Or NULL. Under the registry's pins_lock.
-	atomic_int root_fd;	 // Of its process, if that is not ours; or -1.
+	struct pin *pin;    // Or NULL. Under the registry's pins_lock.
+	atomic_int root_fd; // Of its process, if that is not ours; or -1.
 
 	pthread_mutex_t lock;
 	unsigned tried; // A bit for each enum body_part.

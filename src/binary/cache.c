@@ -82,7 +82,8 @@ static bool read_entry(const char *root, const char *link, struct arena *arena,
 bool cache_find(const char *directory, const struct build_id *id, struct arena *arena,
 		struct cache_entry *entry)
 {
-	return read_entry(cache_root(directory, arena), cache_link(directory, id, arena), arena, entry);
+	return read_entry(cache_root(directory, arena), cache_link(directory, id, arena), arena,
+			  entry);
 }
 
 /** Call globfree() on @found afterwards. @pattern is relative to @directory. */
@@ -128,17 +129,17 @@ static struct error *create_entry(const char *directory, const char *path,
 				  struct cache_entry *entry)
 {
 	if (!cache_can_hold(path, id))
-		return error_new(ERROR_BAD_DATA, "%s cannot have an entry in the build-id cache", path);
+		return error_new(ERROR_BAD_DATA, "%s cannot have an entry in the build-id cache",
+				 path);
 	const char *root = cache_root(directory, arena);
 	char *link = (char *)cache_link(directory, id, arena);
 	const char *target = arena_printf(arena, TO_CACHE_ROOT "/%s/%s", path + strspn(path, "/"),
 					  build_id_text(id).hex);
 	if (!root || !link || !target)
 		return error_no_memory();
-	*entry = (struct cache_entry){
-		arena_printf(arena, "%s%s", root, target + strlen(TO_CACHE_ROOT)),
-		arena_strdup(arena, path), *id
-	};
+	*entry = (struct cache_entry){ arena_printf(arena, "%s%s", root,
+						    target + strlen(TO_CACHE_ROOT)),
+				       arena_strdup(arena, path), *id };
 	const char *links = arena_copy(arena, link, basename(link) - link);
 	if (!entry->directory || !entry->path || !links)
 		return error_no_memory();
@@ -210,7 +211,8 @@ struct error *cache_add_file(const char *directory, const char *path, struct are
 	TRY(file_build_id(path, &id));
 	char real[PATH_MAX];
 	SCOPED(binaries) struct binaries *binaries = NULL;
-	TRY(binaries_create(&(struct binaries_options){ .cache_directory = directory, .offline = true },
+	TRY(binaries_create(&(struct binaries_options){ .cache_directory = directory,
+							.offline = true },
 			    &binaries));
 	struct binary *binary;
 	TRY(binaries_open_file(binaries, resolved(path, real), &binary));
@@ -256,7 +258,8 @@ struct evictable {
 
 static int newest_first(const void *a, const void *b)
 {
-	return compare(((const struct evictable *)b)->used_ns, ((const struct evictable *)a)->used_ns);
+	return compare(((const struct evictable *)b)->used_ns,
+		       ((const struct evictable *)a)->used_ns);
 }
 
 static struct error *measure(const struct cache_entry *entry, uint64_t *size)
@@ -279,7 +282,8 @@ static struct error *evict(const char *directory, uint64_t limit)
 		char path[PATH_MAX];
 		struct stat mark;
 		// perf leaves a probes file in every entry that it wants.
-		if (stat(path_in(entry, CACHE_EVICTABLE_MARK, path), &mark) || holds(entry, "probes"))
+		if (stat(path_in(entry, CACHE_EVICTABLE_MARK, path), &mark) ||
+		    holds(entry, "probes"))
 			continue;
 		TRY(vec_push(&ours, (struct evictable){ entry, timespec_ns(mark.st_mtim) }));
 		TRY(measure(entry, &vec_last(&ours)->size));
@@ -312,8 +316,9 @@ static struct error *keep_part(void *context, const struct cache_part *part)
 		TRY(create_entry(keeper->directory, keeper->binary->path, &keeper->binary->build_id,
 				 &keeper->arena, &keeper->entry));
 		char path[PATH_MAX];
-		SCOPED(fd) int mark = open(path_in(&keeper->entry, CACHE_EVICTABLE_MARK, path),
-					   O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+		SCOPED(fd)
+		int mark = open(path_in(&keeper->entry, CACHE_EVICTABLE_MARK, path),
+				O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 		if (mark < 0)
 			return error_os(errno, "cannot write to %s", keeper->entry.directory);
 	}
@@ -329,7 +334,8 @@ static struct error *keep_binary(struct keeper *keeper, struct binary *binary)
 		return NULL;
 	if (!cache_find(keeper->directory, &binary->build_id, &keeper->arena, &keeper->entry))
 		keeper->entry = (struct cache_entry){};
-	else if (!utimensat(AT_FDCWD, path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark), NULL, 0) &&
+	else if (!utimensat(AT_FDCWD, path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark), NULL,
+			    0) &&
 		 !holds(&keeper->entry, main_part_name(binary)))
 		keeper->entry = (struct cache_entry){}; // Its recorder was killed while copying.
 	else

@@ -1,6 +1,6 @@
 // The build-id cache, in perf's layout: DIRECTORY/PATH/ID/ holds the copy of a binary ("elf",
-// "vdso" or "kallsyms"), its "debug" file and its "probes"; DIRECTORY/.build-id/xx/rest links there.
-// Everywhere, a NULL @directory means ~/.debug.
+// "vdso" or "kallsyms"), its "debug" file and its "probes"; DIRECTORY/.build-id/xx/rest links
+// there. Everywhere, a NULL @directory means ~/.debug.
 #pragma once
 
 #include "base/arena.h"
@@ -39,7 +39,7 @@ MUST_CHECK struct error *cache_add_file(const char *directory, const char *path,
 					struct arena *arena, struct cache_entry *entry);
 /** The same, but in place of the copy that is there. */
 MUST_CHECK struct error *cache_update_file(const char *directory, const char *path,
- struct arena *arena, struct cache_entry *entry);
+					   struct arena *arena, struct cache_entry *entry);
 /** As cache_add_file(), for a binary that has a build id. */
 MUST_CHECK struct error *cache_add_binary(const char *directory, struct binary *binary,
 					  struct arena *arena, struct cache_entry *entry);
@@ -60,12 +60,14 @@ struct cache_part {
 };
 
 /** Visit the verified files of @binary that can be found. The descriptor is borrowed. */
-MUST_CHECK struct error *
-binary_each_part(struct binary *binary,
-		 struct error *(*visit)(void *context, const struct cache_part *part), void *context);
+MUST_CHECK struct error *binary_each_part(struct binary *binary,
+					  struct error *(*visit)(void *context,
+								 const struct cache_part *part),
+					  void *context);
 
 /**
  * Keep those of @sampled that have a build id and are not there yet. Such entries are marked, and
  * the least recently used of them make way once they exceed $SONDE_CACHE_LIMIT bytes together.
  */
-MUST_CHECK struct error *cache_keep_sampled(struct binaries *binaries, const struct binary_vec *sampled);
+MUST_CHECK struct error *cache_keep_sampled(struct binaries *binaries,
+					    const struct binary_vec *sampled);

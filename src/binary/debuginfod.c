@@ -4,7 +4,8 @@
 #include "binary/body.h"
 
 #define DEBUGINFOD_FUNCTIONS(X) \
-	X(debuginfod_begin) X(debuginfod_end) X(debuginfod_find_executable) X(debuginfod_find_debuginfo)
+	X(debuginfod_begin)     \
+	X(debuginfod_end) X(debuginfod_find_executable) X(debuginfod_find_debuginfo)
 DEFINE_DYNLIB(libdebuginfod, "libdebuginfod.so.1", "libdebuginfod1", DEBUGINFOD_FUNCTIONS)
 
 struct error *debuginfod_download(enum download what, const struct build_id *id, char **path)
@@ -19,7 +20,8 @@ struct error *debuginfod_download(enum download what, const struct build_id *id,
 			 library.debuginfod_find_debuginfo(client, id->bytes, id->size, path);
 	library.debuginfod_end(client);
 	if (fd < 0)
-		return error_os(-fd, "debuginfod has nothing for build id %s", build_id_text(id).hex);
+		return error_os(-fd, "debuginfod has nothing for build id %s",
+				build_id_text(id).hex);
 	close(fd);
 	return NULL;
 }

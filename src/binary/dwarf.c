@@ -11,7 +11,7 @@
 enum { COMPRESSED_WITH_ZSTD = 2 }; // ELFCOMPRESS_ZSTD, which older headers lack.
 
 static const char *const unused_sections[] = {
-	".debug_macro",	   ".debug_macinfo", ".debug_pubnames",	    ".debug_pubtypes",
+	".debug_macro", ".debug_macinfo",      ".debug_pubnames",     ".debug_pubtypes",
 	".debug_names", ".debug_gnu_pubnames", ".debug_gnu_pubtypes",
 };
 
@@ -28,8 +28,9 @@ static bool inflate_bytes(const GElf_Chdr *header, const void *packed, size_t si
 	if (header->ch_type == COMPRESSED_WITH_ZSTD)
 		return ZSTD_decompress(plain, header->ch_size, packed, size) == header->ch_size;
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool inflated = inflater && libdeflate_zlib_decompress(inflater, packed, size, plain,
-							       header->ch_size, NULL) == LIBDEFLATE_SUCCESS;
+	bool inflated = inflater &&
+			libdeflate_zlib_decompress(inflater, packed, size, plain, header->ch_size,
+						   NULL) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(inflater);
 	return inflated;
 }
@@ -40,7 +41,8 @@ static struct error *inflate_section(struct image *image, Elf_Scn *section, GElf
 	Elf_Data *raw = elf_rawdata(section, NULL), *cooked = elf_getdata(section, NULL);
 	size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	const char *name = image_section_name(image, header);
-	if (!raw || !cooked || !gelf_getchdr(section, &packing) || packing.ch_size > UNPACKED_SIZE_LIMIT)
+	if (!raw || !cooked || !gelf_getchdr(section, &packing) ||
+	    packing.ch_size > UNPACKED_SIZE_LIMIT)
 		return error_new(ERROR_BAD_DATA, "%s of %s is damaged", name, image->path);
 	SCOPED(heap) void *plain = malloc(packing.ch_size + 1);
 	if (!plain)
@@ -58,7 +60,8 @@ static struct error *inflate_section(struct image *image, Elf_Scn *section, GElf
 static struct error *begin_dwarf(const struct body *body, struct image *image, Dwarf **dwarf)
 {
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image) {
+	image_for_each_section(section, &header, image)
+	{
 		if (!(header.sh_flags & SHF_COMPRESSED))
 			continue;
 		if (is_needed(body, image_section_name(image, &header)))
@@ -84,9 +87,10 @@ static struct error *attach_shared_dwarf(struct body *body, const struct image *
 	struct build_id id = build_id_from(id_bytes, id_size);
 	body->shared_debug_file = find_shared_debug_file(body, image, path, &id);
 	if (!body->shared_debug_file)
-		return error_new(ERROR_NOT_FOUND,
-				 "cannot find %s with build id %s, which holds part of the DWARF of %s",
-				 path, build_id_text(&id).hex, body->binary.path);
+		return error_new(
+			ERROR_NOT_FOUND,
+			"cannot find %s with build id %s, which holds part of the DWARF of %s",
+			path, build_id_text(&id).hex, body->binary.path);
 	TRY(begin_dwarf(body, body->shared_debug_file, &body->shared_dwarf));
 	if (body->shared_dwarf)
 		dwarf_setalt(body->dwarf, body->shared_dwarf);
@@ -97,7 +101,8 @@ static struct image *dwarf_image(struct body *body)
 {
 	if (image_has_dwarf(body_file(body)))
 		return body->file;
-	if (image_has_dwarf(body_debug_file(body)) || image_section(body->debug_file, ".debug_frame"))
+	if (image_has_dwarf(body_debug_file(body)) ||
+	    image_section(body->debug_file, ".debug_frame"))
 		return body->debug_file;
 	return image_section(body->file, ".debug_frame") ? body->file : NULL;
 }

@@ -30,7 +30,8 @@ static bool table_open(const struct image *image, uint32_t type, struct table *t
 	Elf_Data *names = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
 	if (!names || !names->d_buf || !names->d_size || ((char *)names->d_buf)[names->d_size - 1])
 		return false;
-	*table = (struct table){ image, elf_getdata(section, NULL), NULL, names->d_buf, names->d_size };
+	*table = (struct table){ image, elf_getdata(section, NULL), NULL, names->d_buf,
+				 names->d_size };
 	if (type == SHT_SYMTAB)
 		table->extended_sections =
 			elf_getdata(image_section_of_type(image, SHT_SYMTAB_SHNDX), NULL);
@@ -42,10 +43,12 @@ static bool table_next(const struct table *table, int *index, struct entry *entr
 {
 	GElf_Sym *symbol = &entry->symbol;
 	uint32_t section;
-	while (gelf_getsymshndx(table->symbols, table->extended_sections, ++*index, symbol, &section)) {
+	while (gelf_getsymshndx(table->symbols, table->extended_sections, ++*index, symbol,
+				&section)) {
 		if (symbol->st_shndx != SHN_XINDEX)
 			section = symbol->st_shndx < SHN_LORESERVE ? symbol->st_shndx : SHN_UNDEF;
-		if (section == SHN_UNDEF || !symbol->st_name || symbol->st_name >= table->names_size)
+		if (section == SHN_UNDEF || !symbol->st_name ||
+		    symbol->st_name >= table->names_size)
 			continue;
 		if (section != entry->section &&
 		    !gelf_getshdr(elf_getscn(table->image->elf, section), &entry->section_header))
@@ -55,7 +58,8 @@ static bool table_next(const struct table *table, int *index, struct entry *entr
 		entry->address = symbol->st_value;
 		if (table->image->header.e_type == ET_REL)
 			entry->address += entry->section_header.sh_addr;
-		if (table->image->header.e_machine == EM_ARM && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
+		if (table->image->header.e_machine == EM_ARM &&
+		    GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
 			entry->address &= ~UINT64_C(1); // The bit marks Thumb code.
 		return true;
 	}
@@ -94,9 +98,11 @@ static bool names_a_place(const struct body *body, const struct table *table,
 			  const struct entry *entry, bool with_labels)
 {
 	const GElf_Shdr *section = &entry->section_header;
-	if (!(section->sh_flags & SHF_ALLOC) || entry->address - section->sh_addr >= section->sh_size)
+	if (!(section->sh_flags & SHF_ALLOC) ||
+	    entry->address - section->sh_addr >= section->sh_size)
 		return false;
-	if (body->binary.kind == BINARY_MODULE && !module_section_is_resident_code(table->image, section))
+	if (body->binary.kind == BINARY_MODULE &&
+	    !module_section_is_resident_code(table->image, section))
 		return false;
 	unsigned type = GELF_ST_TYPE(entry->symbol.st_info);
 	if (type != STT_NOTYPE)
@@ -149,7 +155,8 @@ static const char *version_name(const struct table *table, Elf_Data *definitions
 	     at = (int)(at + definition.vd_next)) {
 		if (definition.vd_ndx == number && !(definition.vd_flags & VER_FLG_BASE) &&
 		    gelf_getverdaux(definitions, (int)(at + definition.vd_aux), &first))
-			return first.vda_name < table->names_size ? table->names + first.vda_name : NULL;
+			return first.vda_name < table->names_size ? table->names + first.vda_name :
+								    NULL;
 		if ((int)definition.vd_next <= 0)
 			break;
 	}
@@ -165,7 +172,8 @@ struct visitor {
 static struct error *visit_table(const struct table *table, bool is_dynamic, struct visitor visitor)
 {
 	Elf_Data *versions = elf_getdata(image_section_of_type(table->image, SHT_GNU_versym), NULL);
-	Elf_Data *definitions = elf_getdata(image_section_of_type(table->image, SHT_GNU_verdef), NULL);
+	Elf_Data *definitions = elf_getdata(image_section_of_type(table->image, SHT_GNU_verdef),
+					    NULL);
 	SCOPED(text) struct text bare_name = {};
 	struct entry entry = {};
 	for (int index = 0; table_next(table, &index, &entry);) {
@@ -186,7 +194,8 @@ static struct error *visit_table(const struct table *table, bool is_dynamic, str
 			symbol.is_default_version = at_sign[1] == '@';
 			symbol.version = at_sign + 1 + symbol.is_default_version;
 		} else if (is_dynamic && gelf_getversym(versions, index, &version)) {
-			symbol.version = version_name(table, definitions, version & ~VERSION_HIDDEN);
+			symbol.version = version_name(table, definitions,
+						      version & ~VERSION_HIDDEN);
 			symbol.is_default_version = symbol.version && !(version & VERSION_HIDDEN);
 		}
 		TRY(visitor.visit(visitor.context, &symbol));
@@ -195,7 +204,8 @@ static struct error *visit_table(const struct table *table, bool is_dynamic, str
 }
 
 struct error *binary_each_symbol(struct binary *binary,
-				 struct error *(*visit)(void *context, const struct elf_symbol *symbol),
+				 struct error *(*visit)(void *context,
+							const struct elf_symbol *symbol),
 				 void *context)
 {
 	SCOPED(lock) pthread_mutex_t *held = binary_lock(binary);
@@ -224,7 +234,8 @@ static bool is_called(struct lookup *lookup, const char *raw)
 	if (!strcmp(raw, wanted))
 		return true;
 	lookup->readable.length = 0;
-	if (demangle(raw, strchr(wanted, '(') ? DEMANGLE_SIGNATURE : DEMANGLE_NAME, &lookup->readable))
+	if (demangle(raw, strchr(wanted, '(') ? DEMANGLE_SIGNATURE : DEMANGLE_NAME,
+		     &lookup->readable))
 		raw = text_string(&lookup->readable);
 	if (!lookup->rank)
 		suggestion_consider(&lookup->nearest, raw);
@@ -256,8 +267,9 @@ struct error *binary_find_symbol(struct binary *binary, const char *name, struct
 	text_deinit(&lookup.readable);
 	TRY(err);
 	if (!lookup.rank)
-		return suggestion_hint(&lookup.nearest, error_new(ERROR_NOT_FOUND, "%s has no symbol '%s'",
-								  binary->path, name));
+		return suggestion_hint(&lookup.nearest,
+				       error_new(ERROR_NOT_FOUND, "%s has no symbol '%s'",
+						 binary->path, name));
 	if (lookup.is_ambiguous)
 		return error_hint(error_new(ERROR_USAGE, "%s has several symbols named '%s'",
 					    binary->path, name),

@@ -170,10 +170,11 @@ static struct error *load_entries(struct binaries *binaries, struct cursor entri
 struct error *embedded_names_load(struct binaries *binaries, const struct private_data *data)
 {
 	if (data->version != EMBEDDED_VERSION)
-		return error_hint(error_new(ERROR_UNSUPPORTED,
-					    "the recording stores its names in version %u of the format",
-					    data->version),
-				  "read it with a newer sonde");
+		return error_hint(
+			error_new(ERROR_UNSUPPORTED,
+				  "the recording stores its names in version %u of the format",
+				  data->version),
+			"read it with a newer sonde");
 	size_t packed_size = ZSTD_findFrameCompressedSize(data->bytes, data->size);
 	uint64_t size = ZSTD_getFrameContentSize(data->bytes, data->size);
 	if (ZSTD_isError(packed_size) || size > EMBEDDED_ENTRIES_LIMIT)

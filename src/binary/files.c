@@ -78,8 +78,9 @@ static enum unpacked unpack_xz(const struct text *packed, struct text *plain)
 	uint64_t memory_limit = 1 << 30;
 	size_t position = 0;
 	lzma_ret result = lzma_stream_buffer_decode(&memory_limit, 0, NULL, (uint8_t *)packed->data,
-						    &position, packed->length, (uint8_t *)plain->data,
-						    &plain->length, plain->capacity);
+						    &position, packed->length,
+						    (uint8_t *)plain->data, &plain->length,
+						    plain->capacity);
 	return result == LZMA_OK ? UNPACKED : result == LZMA_BUF_ERROR ? NEEDS_ROOM : DAMAGED;
 }
 
@@ -88,8 +89,9 @@ static enum unpacked unpack_gzip(const struct text *packed, struct text *plain)
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
 	if (!inflater)
 		return DAMAGED;
-	enum libdeflate_result result = libdeflate_gzip_decompress(
-		inflater, packed->data, packed->length, plain->data, plain->capacity, &plain->length);
+	enum libdeflate_result result = libdeflate_gzip_decompress(inflater, packed->data,
+								   packed->length, plain->data,
+								   plain->capacity, &plain->length);
 	libdeflate_free_decompressor(inflater);
 	if (result == LIBDEFLATE_INSUFFICIENT_SPACE)
 		return NEEDS_ROOM;
@@ -100,7 +102,8 @@ static enum unpacked unpack_zstd(const struct text *packed, struct text *plain)
 {
 	size_t size = ZSTD_decompress(plain->data, plain->capacity, packed->data, packed->length);
 	if (ZSTD_isError(size))
-		return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : DAMAGED;
+		return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM :
+										DAMAGED;
 	plain->length = size;
 	return UNPACKED;
 }
@@ -120,8 +123,8 @@ static struct error *unpack(const struct packing *packing, int fd, const char *p
 	lseek(fd, 0, SEEK_SET);
 	TRY(file_read_fd(fd, path, &packed));
 	enum unpacked result = NEEDS_ROOM;
-	for (uint64_t room = packed.length * 12; result == NEEDS_ROOM && room <= UNPACKED_SIZE_LIMIT;
-	     room *= 4) {
+	for (uint64_t room = packed.length * 12;
+	     result == NEEDS_ROOM && room <= UNPACKED_SIZE_LIMIT; room *= 4) {
 		SCOPED(text) struct text plain = {};
 		if (!text_reserve(&plain, room))
 			return error_no_memory();

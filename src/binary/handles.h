@@ -38,10 +38,10 @@ struct elf_symbol {
  * Visit every defined symbol, aliases too, of .symtab (the file's, its debug file's or that of
  * .gnu_debugdata) and of .dynsym; one that is in both comes twice. An error ends the walk.
  */
-MUST_CHECK struct error *
-binary_each_symbol(struct binary *binary,
-		   struct error *(*visit)(void *context, const struct elf_symbol *symbol),
-		   void *context);
+MUST_CHECK struct error *binary_each_symbol(struct binary *binary,
+					    struct error *(*visit)(void *context,
+								   const struct elf_symbol *symbol),
+					    void *context);
 
 /**
  * The symbol called @name, raw or demangled, with or without parameters. A global and a default

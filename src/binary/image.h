@@ -35,9 +35,9 @@ MUST_CHECK struct error *image_open(const char *path, struct image **ret);
 void image_destroy(struct image *image);
 DEFINE_SCOPED(image);
 
-#define image_for_each_section(section, header, image)              \
-	for (Elf_Scn *section = elf_nextscn((image)->elf, NULL);    \
-	     section && gelf_getshdr(section, header);              \
+#define image_for_each_section(section, header, image)           \
+	for (Elf_Scn *section = elf_nextscn((image)->elf, NULL); \
+	     section && gelf_getshdr(section, header);           \
 	     section = elf_nextscn((image)->elf, section))
 
 /** Never NULL. */

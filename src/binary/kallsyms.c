@@ -46,7 +46,8 @@ bool kallsyms_parse(char *line, struct kallsyms_entry *entry)
 
 /** Visit the whole lines of @chunk and remove them. */
 static struct error *visit_lines(struct text *chunk,
-				 struct error *(*visit)(void *context, const struct kallsyms_entry *entry),
+				 struct error *(*visit)(void *context,
+							const struct kallsyms_entry *entry),
 				 void *context)
 {
 	char *line = chunk->data, *end = line + chunk->length;
@@ -62,7 +63,8 @@ static struct error *visit_lines(struct text *chunk,
 }
 
 struct error *kallsyms_each(const char *path,
-			    struct error *(*visit)(void *context, const struct kallsyms_entry *entry),
+			    struct error *(*visit)(void *context,
+						   const struct kallsyms_entry *entry),
 			    void *context)
 {
 	path = path ?: "/proc/kallsyms";
@@ -122,9 +124,11 @@ struct build_id running_vdso_build_id(void)
 	size_t size;
 	const Elf64_Ehdr *header = running_vdso(&size);
 	for (size_t i = 0; header && i < header->e_phnum; i++) {
-		const Elf64_Phdr *segment = (const Elf64_Phdr *)((char *)header + header->e_phoff) + i;
+		const Elf64_Phdr *segment = (const Elf64_Phdr *)((char *)header + header->e_phoff) +
+					    i;
 		if (segment->p_type == PT_NOTE)
-			return build_id_in_notes((char *)header + segment->p_offset, segment->p_filesz);
+			return build_id_in_notes((char *)header + segment->p_offset,
+						 segment->p_filesz);
 	}
 	return (struct build_id){};
 }

@@ -16,10 +16,10 @@ struct kallsyms_entry {
  * error_stop() ends it with success: the kernel takes 50 ms to print them all. The strings are
  * valid during the visit.
  */
-MUST_CHECK struct error *
-kallsyms_each(const char *path,
-	      struct error *(*visit)(void *context, const struct kallsyms_entry *entry),
-	      void *context);
+MUST_CHECK struct error *kallsyms_each(const char *path,
+				       struct error *(*visit)(void *context,
+							      const struct kallsyms_entry *entry),
+				       void *context);
 
 /** These three give an empty id where there is none. */
 struct build_id running_kernel_build_id(void);

@@ -58,8 +58,9 @@ static struct error *add_core(struct body *body, struct kallsyms *kallsyms, cons
 	if (kallsyms->core.count && body->reference && body->key.base) {
 		uint64_t now = address_of(&kallsyms->core, body->reference);
 		if (!now)
-			return error_new(ERROR_BAD_DATA, "%s lacks %s, which the recording is relative to",
-					 path, body->reference);
+			return error_new(ERROR_BAD_DATA,
+					 "%s lacks %s, which the recording is relative to", path,
+					 body->reference);
 		slide = body->key.base - now;
 	}
 	TRY(vec_append(&body->symtab, kallsyms->core.items, kallsyms->core.count));
@@ -81,8 +82,8 @@ static void add_cached_core(struct body *body)
 	if (!body->binary.build_id.size || !body->reference || !body->key.base)
 		return;
 	SCOPED(arena) struct arena arena = {};
-	const char *link =
-		cache_link(body->registry->options.cache_directory, &body->binary.build_id, &arena);
+	const char *link = cache_link(body->registry->options.cache_directory,
+				      &body->binary.build_id, &arena);
 	const char *path = link ? arena_printf(&arena, "%s/kallsyms", link) : NULL;
 	if (path)
 		error_destroy(add_core(body, &body->registry->cached_kallsyms, path));
@@ -90,8 +91,9 @@ static void add_cached_core(struct body *body)
 
 static struct error *hidden_addresses(void)
 {
-	return error_hint(error_new(ERROR_UNSUPPORTED, "/proc/kallsyms hides its addresses"),
-			  "run as root, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+	return error_hint(
+		error_new(ERROR_UNSUPPORTED, "/proc/kallsyms hides its addresses"),
+		"run as root, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
 }
 
 struct error *load_kernel_symbols(struct body *body)
@@ -123,7 +125,8 @@ static uint64_t running_module_base(const char *name)
 	return 0;
 }
 
-static struct error *add_module(struct body *body, const char *path, const char *name, uint64_t base)
+static struct error *add_module(struct body *body, const char *path, const char *name,
+				uint64_t base)
 {
 	struct kallsyms *kallsyms = &body->registry->kallsyms;
 	SCOPED(lock) pthread_mutex_t *held = lock(&body->registry->kallsyms_lock);

@@ -67,8 +67,8 @@ static bool is_live_code(const struct body *body, uint64_t start, uint64_t end)
 	return start > 1 && start < end && segment && segment->is_code;
 }
 
-#define die_for_each_range(start, end, die)              \
-	for (Dwarf_Addr base_, start, end, next_ = 0;    \
+#define die_for_each_range(start, end, die)           \
+	for (Dwarf_Addr base_, start, end, next_ = 0; \
 	     (ptrdiff_t)(next_ = dwarf_ranges(die, (ptrdiff_t)next_, &base_, &start, &end)) > 0;)
 
 static struct error *add_unit(struct body *body, Dwarf_Die *die)
@@ -78,9 +78,8 @@ static struct error *add_unit(struct body *body, Dwarf_Die *die)
 		return error_no_memory();
 	unit->die = *die;
 	TRY(vec_push(&body->lines->units, unit));
-	die_for_each_range(start, end, die)
-		if (is_live_code(body, start, end))
-			TRY(spans_add(&body->lines->unit_ranges, start, end - start, unit));
+	die_for_each_range(start, end, die) if (is_live_code(body, start, end))
+		TRY(spans_add(&body->lines->unit_ranges, start, end - start, unit));
 	return NULL;
 }
 
@@ -92,7 +91,8 @@ static struct error *index_units(struct body *body)
 		return error_no_memory();
 	Dwarf_Die die;
 	uint8_t type;
-	for (Dwarf_CU *unit = NULL; !dwarf_get_units(body->dwarf, unit, &unit, NULL, &type, &die, NULL);)
+	for (Dwarf_CU *unit = NULL;
+	     !dwarf_get_units(body->dwarf, unit, &unit, NULL, &type, &die, NULL);)
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			TRY(add_unit(body, &die));
 	return NULL;
@@ -103,9 +103,8 @@ static struct error *add_scope(struct walk *walk, Dwarf_Die *die, uint32_t *scop
 	struct unit *unit = walk->unit;
 	TRY(vec_push(&unit->scopes, (struct scope){ *die, *scope }));
 	*scope = unit->scopes.count - 1;
-	die_for_each_range(start, end, die)
-		if (is_live_code(walk->body, start, end))
-			TRY(vec_push(&walk->ranges, (struct scope_range){ start, end, *scope }));
+	die_for_each_range(start, end, die) if (is_live_code(walk->body, start, end))
+		TRY(vec_push(&walk->ranges, (struct scope_range){ start, end, *scope }));
 	return NULL;
 }
 
@@ -143,7 +142,8 @@ static struct error *walk_children(struct walk *walk, Dwarf_Die *parent, uint32_
 		uint32_t scope = tag == DW_TAG_subprogram ? NO_SCOPE : caller;
 		if (tag == DW_TAG_inlined_subroutine)
 			TRY(add_scope(walk, &die, &scope));
-		TRY(walk_children(walk, &die, scope, in_function || tag == DW_TAG_subprogram, depth + 1));
+		TRY(walk_children(walk, &die, scope, in_function || tag == DW_TAG_subprogram,
+				  depth + 1));
 	} while (!dwarf_siblingof(&die, &die));
 	return NULL;
 }
@@ -172,7 +172,8 @@ static struct error *cut_into_stretches(struct walk *walk)
 			uint64_t end = vec_last(&open)->end;
 			while (open.count && vec_last(&open)->end <= end)
 				open.count--;
-			TRY(begin_stretch(walk->unit, end, open.count ? vec_last(&open)->scope : NO_SCOPE));
+			TRY(begin_stretch(walk->unit, end,
+					  open.count ? vec_last(&open)->scope : NO_SCOPE));
 		}
 		TRY(vec_push(&open, *range));
 		TRY(begin_stretch(walk->unit, range->start, range->scope));
@@ -190,7 +191,8 @@ static struct error *walk_unit(struct body *body, struct unit *unit)
 	Dwarf_Die *root = type == DW_UT_skeleton && split.addr ? &split : &unit->die;
 	// C++ defines its methods outside their classes, which are most of a unit.
 	struct walk walk = { body, unit, dwarf_srclang(root) == DW_LANG_Rust };
-	struct error *err = walk_children(&walk, root, NO_SCOPE, false, 0) ?: cut_into_stretches(&walk);
+	struct error *err = walk_children(&walk, root, NO_SCOPE, false, 0) ?:
+				    cut_into_stretches(&walk);
 	vec_deinit(&walk.ranges);
 	return err;
 }
@@ -204,9 +206,9 @@ static const char *string_of(Dwarf_Die *die, unsigned name)
 static const char *scope_name(struct scope *scope)
 {
 	if (!scope->name)
-		scope->name = string_of(&scope->die, DW_AT_linkage_name) ?:
-			      string_of(&scope->die, DW_AT_MIPS_linkage_name) ?:
-			      string_of(&scope->die, DW_AT_name);
+		scope->name = string_of(&scope->die, DW_AT_linkage_name)	      ?:
+				      string_of(&scope->die, DW_AT_MIPS_linkage_name) ?:
+				      string_of(&scope->die, DW_AT_name);
 	return scope->name;
 }
 
@@ -236,7 +238,8 @@ static struct source_frame call_site(struct body *body, struct unit *unit, struc
 	    dwarf_getsrcfiles(&unit->die, &files, NULL))
 		return (struct source_frame){};
 	dwarf_formudata(dwarf_attr(&scope->die, DW_AT_call_line, &attribute), &line);
-	return (struct source_frame){ NULL, full_path(body, unit, dwarf_filesrc(files, file, NULL, NULL)),
+	return (struct source_frame){ NULL,
+				      full_path(body, unit, dwarf_filesrc(files, file, NULL, NULL)),
 				      line };
 }
 
@@ -273,7 +276,8 @@ static struct source_frame find_line(struct body *body, struct unit *unit, uint6
 	int line;
 	if (dwarf_lineendsequence(row, &ends_sequence) || ends_sequence || dwarf_lineno(row, &line))
 		return (struct source_frame){};
-	return (struct source_frame){ NULL, full_path(body, unit, dwarf_linesrc(row, NULL, NULL)), line };
+	return (struct source_frame){ NULL, full_path(body, unit, dwarf_linesrc(row, NULL, NULL)),
+				      line };
 }
 
 static uint32_t find_scope(const struct unit *unit, uint64_t address, struct source_site *site)
@@ -290,7 +294,8 @@ struct error *lines_describe(struct body *body, uint64_t address, enum source_de
 {
 	if (first_try(body, PART_LINES))
 		TRY(index_units(body));
-	const struct span *range = body->lines ? spans_find(&body->lines->unit_ranges, address) : NULL;
+	const struct span *range = body->lines ? spans_find(&body->lines->unit_ranges, address) :
+						 NULL;
 	if (!range)
 		return NULL;
 	struct unit *unit = (struct unit *)range->value;
@@ -303,7 +308,8 @@ struct error *lines_describe(struct body *body, uint64_t address, enum source_de
 	if (detail != DETAIL_INLINES)
 		place = find_line(body, unit, address, site);
 	uint32_t at = detail == DETAIL_LINE ? NO_SCOPE : find_scope(unit, address, site);
-	for (; at != NO_SCOPE && site->count < SOURCE_FRAMES_MAX - 1; at = unit->scopes.items[at].caller) {
+	for (; at != NO_SCOPE && site->count < SOURCE_FRAMES_MAX - 1;
+	     at = unit->scopes.items[at].caller) {
 		struct scope *scope = &unit->scopes.items[at];
 		place.function = scope_name(scope);
 		if (place.function)

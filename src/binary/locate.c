@@ -1,9 +1,9 @@
 // Finds the file of a binary and its debug file. Whatever lies at a path is only a candidate: it
 // is used if it has the recorded build id or, where none was recorded, the recorded inode.
-#include <errno.h>
-#include <limits.h>
-#include <libdeflate.h>
 #include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <libdeflate.h>
+#include <limits.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -53,11 +53,11 @@ static struct error *check_build_id(const struct image *image, const struct buil
 {
 	if (build_id_equal(&image->build_id, expected))
 		return NULL;
-	return error_hint(error_new(ERROR_BAD_DATA, "%s has build id %s, but %s is expected",
-				    image->path,
-				    image->build_id.size ? build_id_text(&image->build_id).hex : "none",
-				    build_id_text(expected).hex),
-			  REBUILT_HINT);
+	return error_hint(
+		error_new(ERROR_BAD_DATA, "%s has build id %s, but %s is expected", image->path,
+			  image->build_id.size ? build_id_text(&image->build_id).hex : "none",
+			  build_id_text(expected).hex),
+		REBUILT_HINT);
 }
 
 static struct error *check_without_id(const struct body *body, const struct image *image)
@@ -211,10 +211,12 @@ static bool try_recorded_path(struct search *search)
 	const char *path = search->body->file_path;
 	if (!path)
 		return false;
-	size_t length = strlen(path) - (ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
+	size_t length = strlen(path) -
+			(ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);
 	// Those who copy a recording's binaries often put them all in one directory.
 	return try_path(search, "%.*s", (int)length, path) ||
-	       (options_of(search)->symfs && search->id.size && try_path(search, "%s", basename(path)));
+	       (options_of(search)->symfs && search->id.size &&
+		try_path(search, "%s", basename(path)));
 }
 
 // perf takes its table of build ids from the paths when the run is over. If the file at a path
@@ -267,7 +269,8 @@ static bool try_vmlinux_places(struct search *search)
 	const struct header *header = options_of(search)->header;
 	struct utsname here = {};
 	uname(&here);
-	const char *release = header && header->host.os_release ? header->host.os_release : here.release;
+	const char *release = header && header->host.os_release ? header->host.os_release :
+								  here.release;
 	for (size_t i = 0; i < ARRAY_SIZE(vmlinux_places); i++) {
 		const char *before = vmlinux_places[i][0], *after = vmlinux_places[i][1];
 		if (try_path(search, "%s%s%s", before, after ? release : "", after ?: ""))
@@ -302,7 +305,7 @@ static void find_module(struct search *search)
 		return;
 	SCOPED(arena) struct arena arena = {};
 	try_exactly(search, installed_module_path(body_module_name(search->body),
- options_of(search)->symfs, &arena));
+						  options_of(search)->symfs, &arena));
 }
 
 static struct error *absence(const struct body *body)
@@ -316,7 +319,8 @@ static struct error *absence(const struct body *body)
 				      binary->build_id.size ? " with build id " : "",
 				      build_id_text(&binary->build_id).hex);
 	if (is_kernel)
-		return error_hint(err, "install the kernel's debug package, or name its vmlinux with -k");
+		return error_hint(
+			err, "install the kernel's debug package, or name its vmlinux with -k");
 	return error_hint(err, "supply a copy with --symfs or 'sonde buildid-cache --add'");
 }
 
@@ -329,7 +333,7 @@ static void find_kernel_slide(struct body *body)
 
 struct image *body_file(struct body *body)
 {
-	static void (*const finders[])(struct search *search) = {
+	static void (*const finders[])(struct search * search) = {
 		[BINARY_FILE] = find_user_file,
 		[BINARY_VDSO] = find_vdso,
 		[BINARY_KERNEL] = find_vmlinux,
@@ -348,7 +352,8 @@ struct image *body_file(struct body *body)
 		return NULL;
 	}
 	error_destroy(search.rejection);
-	notice_verbose(body_notices(body), "reading %s from %s", body->binary.name, body->file->path);
+	notice_verbose(body_notices(body), "reading %s from %s", body->binary.name,
+		       body->file->path);
 	if (body->binary.kind == BINARY_KERNEL)
 		find_kernel_slide(body);
 	return body->file;
@@ -381,7 +386,8 @@ static bool try_debug_root(struct search *search)
 	if (!path || !search->id.size)
 		return false;
 	const char *module_suffix = strstr(basename(path), ".ko.");
-	int length = module_suffix ? (int)(module_suffix + strlen(".ko") - path) : (int)strlen(path);
+	int length = module_suffix ? (int)(module_suffix + strlen(".ko") - path) :
+				     (int)strlen(path);
 	return try_path(search, DEBUG_ROOT "/%.*s.debug", length, path) ||
 	       try_path(search, DEBUG_ROOT "/%.*s", length, path);
 }
@@ -431,8 +437,11 @@ void body_complain(struct body *body)
 	if (!body->problem || body->binary.kind > BINARY_MODULE || !first_try(body, PART_COMPLAINT))
 		return;
 	// A recording from elsewhere may lack hundreds of files.
-	unsigned earlier = body->problem->code == ERROR_NOT_FOUND ? body->registry->missing_files++ : 0;
-	notice_error(body_notices(body), earlier < MISSING_FILES_SHOWN ? NOTICE_WARNING : NOTICE_VERBOSE,
+	unsigned earlier = body->problem->code == ERROR_NOT_FOUND ?
+				   body->registry->missing_files++ :
+				   0;
+	notice_error(body_notices(body),
+		     earlier < MISSING_FILES_SHOWN ? NOTICE_WARNING : NOTICE_VERBOSE,
 		     body_problem(body));
 	if (earlier == MISSING_FILES_SHOWN && !notices_want(body_notices(body), NOTICE_VERBOSE))
 		notice(body_notices(body), "more files are missing; -v lists them");

@@ -24,10 +24,12 @@ struct error *module_lay_out(struct image *image)
 {
 	uint64_t code_end = MODULE_ADDRESS, rest_end = MODULE_ADDRESS + RESIDENT_CODE_LIMIT;
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image) {
+	image_for_each_section(section, &header, image)
+	{
 		if (!(header.sh_flags & SHF_ALLOC))
 			continue;
-		uint64_t *end = module_section_is_resident_code(image, &header) ? &code_end : &rest_end;
+		uint64_t *end = module_section_is_resident_code(image, &header) ? &code_end :
+										  &rest_end;
 		header.sh_addr = align_up(*end, header.sh_addralign ?: 1);
 		*end = header.sh_addr + header.sh_size;
 		gelf_update_shdr(section, &header);
@@ -42,7 +44,8 @@ struct error *module_lay_out(struct image *image)
 static size_t relocation_size(uint16_t machine, uint64_t type)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(absolute_relocations); i++)
-		if (absolute_relocations[i].machine == machine && absolute_relocations[i].type == type)
+		if (absolute_relocations[i].machine == machine &&
+		    absolute_relocations[i].type == type)
 			return absolute_relocations[i].size;
 	return 0;
 }
@@ -52,7 +55,8 @@ static void relocate(const struct image *image, Elf_Data *relocations, Elf_Data 
 {
 	GElf_Rela relocation;
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		size_t size = relocation_size(image->header.e_machine, GELF_R_TYPE(relocation.r_info));
+		size_t size = relocation_size(image->header.e_machine,
+					      GELF_R_TYPE(relocation.r_info));
 		GElf_Sym symbol;
 		GElf_Shdr home;
 		if (size > target->d_size || relocation.r_offset > target->d_size - size ||
@@ -67,15 +71,18 @@ static void relocate(const struct image *image, Elf_Data *relocations, Elf_Data 
 void module_relocate_dwarf(struct image *image)
 {
 	GElf_Shdr header, target_header;
-	image_for_each_section(section, &header, image) {
-		Elf_Scn *target = header.sh_type == SHT_RELA ? elf_getscn(image->elf, header.sh_info) :
-							       NULL;
+	image_for_each_section(section, &header, image)
+	{
+		Elf_Scn *target = header.sh_type == SHT_RELA ?
+					  elf_getscn(image->elf, header.sh_info) :
+					  NULL;
 		if (!target || !gelf_getshdr(target, &target_header) ||
 		    !starts_with(image_section_name(image, &target_header), ".debug_"))
 			continue;
 		Elf_Data *contents = elf_getdata(target, NULL);
 		if (contents && contents->d_buf)
 			relocate(image, elf_getdata(section, NULL),
-				 elf_getdata(elf_getscn(image->elf, header.sh_link), NULL), contents);
+				 elf_getdata(elf_getscn(image->elf, header.sh_link), NULL),
+				 contents);
 	}
 }

@@ -15,7 +15,8 @@ static int verified(int fd, const struct image *image)
 {
 	SCOPED(fd) int owned = fd;
 	SCOPED(image) struct image *now = NULL;
-	SCOPED(error) struct error *err = owned < 0 ? NULL : image_from_fd(owned, image->path, &now);
+	SCOPED(error)
+	struct error *err = owned < 0 ? NULL : image_from_fd(owned, image->path, &now);
 	return now && build_id_equal(&now->build_id, &image->build_id) ? TAKE_FD(owned) : -1;
 }
 
@@ -68,10 +69,11 @@ struct error *binary_each_part(struct binary *binary,
 	TRY(open_main_part(body, &main_fd));
 	if (main_fd >= 0)
 		TRY(visit(context, &(struct cache_part){ main_part_name(binary), main_fd }));
-	const struct image *debug_file = binary->kind == BINARY_KERNEL ? NULL : body_debug_file(body);
+	const struct image *debug_file = binary->kind == BINARY_KERNEL ? NULL :
+									 body_debug_file(body);
 	SCOPED(fd) int debug_fd = debug_file ? reopen(body, debug_file) : -1;
 	if (debug_fd < 0)
 		return NULL;
-	return visit(context,
-		     &(struct cache_part){ "debug", debug_fd, path_is_installed(debug_file->path) });
+	return visit(context, &(struct cache_part){ "debug", debug_fd,
+						    path_is_installed(debug_file->path) });
 }

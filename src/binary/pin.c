@@ -67,9 +67,8 @@ static bool is_the_mapped_file(const struct wanted *wanted, const struct image *
 	if (mmap->build_id.size)
 		return build_id_equal(&mmap->build_id, &image->build_id);
 	// A new file often gets the inode number of one that was just deleted.
-	return image->inode == mmap->inode &&
-	       (image->modified_ns <= wanted->mapped_ns ||
-		image->modified_ns > clock_ns(CLOCK_REALTIME));
+	return image->inode == mmap->inode && (image->modified_ns <= wanted->mapped_ns ||
+					       image->modified_ns > clock_ns(CLOCK_REALTIME));
 }
 
 /** Consumes @fd, which may be -1. */
@@ -147,7 +146,8 @@ static int keep_root(struct binaries *binaries, int root_fd)
 	if (known || binaries->roots.count >= ROOT_LIMIT)
 		return known ? (int)known->value : -1;
 	SCOPED(fd) int kept = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-	SCOPED(error) struct error *err = kept < 0 ? NULL : map_set(&binaries->roots, identity, kept);
+	SCOPED(error)
+	struct error *err = kept < 0 ? NULL : map_set(&binaries->roots, identity, kept);
 	return err ? -1 : TAKE_FD(kept);
 }
 
@@ -211,7 +211,8 @@ static struct error *keep(struct binaries *binaries, struct wanted *wanted, int 
 	TRY(find_body(binaries, mmap, &body, &is_pinned));
 	if (is_pinned)
 		return NULL;
-	if (!path_is_installed(mmap->path) && pin->status.st_size <= PROMPT_COPY_LIMIT && !make_copy(pin))
+	if (!path_is_installed(mmap->path) && pin->status.st_size <= PROMPT_COPY_LIMIT &&
+	    !make_copy(pin))
 		return NULL;
 	return attach(body, pin, root_fd);
 }
@@ -235,7 +236,8 @@ struct error *binaries_pin(struct binaries *binaries, struct side_mmap *mmap, ui
 	SCOPED(fd) int process_fd = open(process, O_PATH | O_CLOEXEC);
 	SCOPED(fd) int root_fd = openat(process_fd, "root", O_PATH | O_CLOEXEC);
 	struct wanted wanted = { mmap, age_ns ? clock_ns(CLOCK_REALTIME) - age_ns : UINT64_MAX };
-	if (!open_mapped_file(&wanted, process_fd, root_fd) && !open_in_known_roots(binaries, &wanted))
+	if (!open_mapped_file(&wanted, process_fd, root_fd) &&
+	    !open_in_known_roots(binaries, &wanted))
 		return NULL;
 	struct error *err = keep(binaries, &wanted, root_fd);
 	fd_leave(&wanted.pin.fd);
@@ -254,7 +256,8 @@ int body_open_pinned(struct body *body, uint64_t *modified_ns)
 	*modified_ns = timespec_ns(pin.status.st_mtim);
 	if (pin.fd < 0 || pin.is_copy)
 		return pin.fd;
-	bool wants_copy = !path_is_installed(body->file_path) && pin.status.st_size <= LATE_COPY_LIMIT;
+	bool wants_copy = !path_is_installed(body->file_path) &&
+			  pin.status.st_size <= LATE_COPY_LIMIT;
 	if (wants_copy ? make_copy(&pin) : is_unchanged(pin.fd, &pin.status))
 		return pin.fd;
 	close(pin.fd);

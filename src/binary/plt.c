@@ -56,8 +56,9 @@ static size_t stub_size(const struct image *image, const GElf_Shdr *header, cons
 	if (header->sh_entsize >= SHORT_STUB_SIZE && header->sh_entsize <= 2 * STUB_SIZE)
 		return header->sh_entsize;
 	// Stubs that need no lazy binding are a jump and two bytes of padding.
-	bool is_short = image->header.e_machine == EM_X86_64 && header->sh_size >= SHORT_STUB_SIZE &&
-			!memcmp(code, "\xff\x25", 2) && code[6] != 0x68; // push
+	bool is_short = image->header.e_machine == EM_X86_64 &&
+			header->sh_size >= SHORT_STUB_SIZE && !memcmp(code, "\xff\x25", 2) &&
+			code[6] != 0x68; // push
 	return is_short ? SHORT_STUB_SIZE : STUB_SIZE;
 }
 
@@ -70,7 +71,8 @@ static struct error *find_stubs(struct plt *plt)
 {
 	const struct image *image = plt->body->file;
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image) {
+	image_for_each_section(section, &header, image)
+	{
 		const char *name = image_section_name(image, &header);
 		const uint8_t *code = image_bytes(image, header.sh_addr, header.sh_size);
 		if (!code || (!starts_with(name, ".plt") && strcmp(name, ".iplt")))
@@ -79,7 +81,8 @@ static struct error *find_stubs(struct plt *plt)
 		for (uint64_t at = 0; at + size <= header.sh_size; at += size) {
 			uint64_t address = header.sh_addr + at;
 			TRY(vec_push(&plt->stubs,
-				     (struct stub){ address, plt->linkage->slot(code + at, size, address),
+				     (struct stub){ address,
+						    plt->linkage->slot(code + at, size, address),
 						    size }));
 		}
 	}
@@ -112,18 +115,20 @@ static struct error *name_stubs(struct plt *plt, Elf_Data *relocations, Elf_Scn 
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
 		if (GELF_R_TYPE(relocation.r_info) == plt->linkage->relative)
 			continue;
-		size_t after = count_at_most(plt->stubs.items, plt->stubs.count, slot, relocation.r_offset);
+		size_t after = count_at_most(plt->stubs.items, plt->stubs.count, slot,
+					     relocation.r_offset);
 		const struct stub *stub = after ? &plt->stubs.items[after - 1] : NULL;
 		const char *target = stub && stub->slot == relocation.r_offset ?
 					     target_name(plt, &relocation, symbols) :
 					     NULL;
 		if (!target || !*target)
 			continue;
-		const char *name = arena_printf(&body->arena, "%.*s@plt", (int)strcspn(target, "@"), target);
+		const char *name = arena_printf(&body->arena, "%.*s@plt", (int)strcspn(target, "@"),
+						target);
 		if (!name)
 			return error_no_memory();
-		TRY(vec_push(&plt->named, (struct symtab_entry){ body_offset(body, stub->address), name,
-								 stub->size, STB_GLOBAL }));
+		TRY(vec_push(&plt->named, (struct symtab_entry){ body_offset(body, stub->address),
+								 name, stub->size, STB_GLOBAL }));
 	}
 	return NULL;
 }
@@ -134,10 +139,10 @@ static struct error *add_stubs(struct plt *plt)
 	TRY(find_stubs(plt));
 	TRY(symtab_sort(&body->symtab));
 	GElf_Shdr header;
-	image_for_each_section(section, &header, body->file)
-		if (header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC))
-			TRY(name_stubs(plt, elf_getdata(section, NULL),
-				       elf_getscn(body->file->elf, header.sh_link)));
+	image_for_each_section(section, &header, body->file) if (header.sh_type == SHT_RELA &&
+								 (header.sh_flags & SHF_ALLOC))
+		TRY(name_stubs(plt, elf_getdata(section, NULL),
+			       elf_getscn(body->file->elf, header.sh_link)));
 	return vec_append(&body->symtab, plt->named.items, plt->named.count);
 }
 
@@ -147,7 +152,8 @@ struct error *load_plt_symbols(struct body *body)
 	for (size_t i = 0; i < ARRAY_SIZE(linkages); i++)
 		if (linkages[i].machine == body->file->header.e_machine)
 			plt.linkage = &linkages[i];
-	struct error *err = plt.linkage && !binary_is_kernel(&body->binary) ? add_stubs(&plt) : NULL;
+	struct error *err = plt.linkage && !binary_is_kernel(&body->binary) ? add_stubs(&plt) :
+									      NULL;
 	vec_deinit(&plt.stubs);
 	vec_deinit(&plt.named);
 	return err;

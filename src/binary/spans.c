@@ -40,8 +40,8 @@ const struct span *spans_find(struct spans *spans, uint64_t at)
 	const struct span *best = NULL;
 	for (unsigned run = 0; run < spans->run_count; run++) {
 		size_t start = run_start(spans, run);
-		const struct span *found =
-			find_in_run(spans->all.items + start, spans->run_ends[run] - start, at);
+		const struct span *found = find_in_run(spans->all.items + start,
+						       spans->run_ends[run] - start, at);
 		if (found && (!best || found->start >= best->start))
 			best = found;
 	}

@@ -10,7 +10,8 @@ enum {
 	NESTING_LIMIT = 32, // How far back to look for a symbol that holds later ones.
 };
 
-static void distribute(const struct symtab *from, struct symtab *to, uint64_t lowest, unsigned shift)
+static void distribute(const struct symtab *from, struct symtab *to, uint64_t lowest,
+		       unsigned shift)
 {
 	size_t starts[RADIX + 1] = {};
 	vec_for_each(entry, from)

@@ -1,5 +1,6 @@
 // All the symbols of one binary, sorted. Loading only copies and sorts: which of several aliases
-// names an offset, and where a symbol without a size ends, is settled when that offset is asked for.
+// names an offset, and where a symbol without a size ends, is settled when that offset is asked
+// for.
 #pragma once
 
 #include "base/vec.h"

@@ -54,7 +54,8 @@ static struct error *write_archive(struct invocation *call, const struct binary_
 	struct error *err = error_wrap(pack_binaries(sampled, fd, &call->terminal.notices, count),
 				       "writing %s", path);
 	if (!err && !*count)
-		err = error_hint(error_new(ERROR_NOT_FOUND, "none of the recording's binaries is here"),
+		err = error_hint(error_new(ERROR_NOT_FOUND,
+					   "none of the recording's binaries is here"),
 				 "run this where the recording was made");
 	if (!err && rename(partial, path))
 		err = error_os(errno, "cannot create %s", path);
@@ -66,8 +67,9 @@ static struct error *write_archive(struct invocation *call, const struct binary_
 static struct error *pack(struct invocation *call, const struct archive_args *args)
 {
 	const char *recording = input_path(&args->input);
-	const char *path = args->output ?: arena_printf(&call->arena, "%s" SUFFIX,
-							strcmp(recording, "-") ? recording : "perf.data");
+	const char *path = args->output ?:
+					  arena_printf(&call->arena, "%s" SUFFIX,
+						       strcmp(recording, "-") ? recording : "perf.data");
 	if (!path)
 		return error_no_memory();
 	struct stat existing;
@@ -97,7 +99,8 @@ static struct error *run_archive(struct invocation *call)
 	if (args.unpack && (args.output || args.input.binaries.symfs))
 		return error_hint(error_new(ERROR_USAGE, "--unpack takes neither -o nor --symfs"),
 				  "for another cache: sonde --buildid-dir DIR archive --unpack");
-	return args.unpack ? unpack(call, args.input.path ?: "perf.data" SUFFIX) : pack(call, &args);
+	return args.unpack ? unpack(call, args.input.path ?: "perf.data" SUFFIX) :
+			     pack(call, &args);
 }
 
 const struct command cmd_archive = {

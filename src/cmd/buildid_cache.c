@@ -32,9 +32,11 @@ static const struct option cache_options[] = {
 	{ "target-ns", 0, &option_unsigned, FIELD(target_pid), "PID",
 	  "Look for the files in the mount namespace of this process" },
 	{ "debuginfod", 0, &option_optional_string, FIELD(debuginfod), "URLS",
-	  "Download what a recording given to --add lacks (default: $DEBUGINFOD_URLS)", .preset = "" },
+	  "Download what a recording given to --add lacks (default: $DEBUGINFOD_URLS)",
+	  .preset = "" },
 	OPTION_GROUP(verbosity_options, 0),
-	REFUSED("kcore", 'k', "annotate reads the running kernel's /proc/kcore; for later, add its vmlinux"),
+	REFUSED("kcore", 'k',
+		"annotate reads the running kernel's /proc/kcore; for later, add its vmlinux"),
 	{},
 };
 
@@ -69,7 +71,9 @@ static struct error *add_recording(const struct job *job, const char *path)
 		struct binary_file file;
 		if (!(*binary)->build_id.size)
 			continue;
-		struct error *absence = (*binary)->kind == BINARY_KERNEL ? NULL : binary_file(*binary, &file);
+		struct error *absence = (*binary)->kind == BINARY_KERNEL ?
+						NULL :
+						binary_file(*binary, &file);
 		if (absence) {
 			notice_error(&call->terminal.notices, NOTICE_WARNING, absence);
 			continue;
@@ -84,7 +88,8 @@ static struct error *add_binary(const struct job *job, const char *path, bool re
 {
 	struct invocation *call = job->call;
 	struct cache_entry entry;
-	TRY((replace ? cache_update_file : cache_add_file)(call->buildid_dir, path, &call->arena, &entry));
+	TRY((replace ? cache_update_file : cache_add_file)(call->buildid_dir, path, &call->arena,
+							   &entry));
 	tell(job, replace ? "Updating" : "Adding", &entry);
 	return NULL;
 }
@@ -190,7 +195,8 @@ static void for_each_file(const struct job *job, const struct string_vec *files,
 		const char *path = *file;
 		if (job->args.target_pid)
 			path = arena_printf(&call->arena, "/proc/%u/%s/%s", job->args.target_pid,
-					    *path == '/' ? "root" : "cwd", path + strspn(path, "/"));
+					    *path == '/' ? "root" : "cwd",
+					    path + strspn(path, "/"));
 		SCOPED(error) struct error *err = path ? act(job, path) : error_no_memory();
 		if (err) {
 			terminal_show_error(&call->terminal, err);
@@ -206,7 +212,8 @@ static struct error *run_job(const struct job *job)
 	    !args->purge_all && !args->missing && !args->list)
 		return error_hint(error_new(ERROR_USAGE, "nothing to do"),
 				  "give --list, --add, --remove, --purge, --update or --missing");
-	if (args->debuginfod && *args->debuginfod && setenv("DEBUGINFOD_URLS", args->debuginfod, true))
+	if (args->debuginfod && *args->debuginfod &&
+	    setenv("DEBUGINFOD_URLS", args->debuginfod, true))
 		return error_no_memory();
 	for_each_file(job, &args->add, add);
 	for_each_file(job, &args->remove, remove_build);

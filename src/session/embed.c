@@ -116,15 +116,16 @@ static struct error *end_record(struct embedder *embedder)
 	if (!entries->length)
 		return NULL;
 	SCOPED(heap) void *packed = malloc(PRIVATE_MAX_SIZE);
-	size_t size = packed ? ZSTD_compress2(embedder->packer, packed, PRIVATE_MAX_SIZE, entries->data,
-					      entries->length) :
+	size_t size = packed ? ZSTD_compress2(embedder->packer, packed, PRIVATE_MAX_SIZE,
+					      entries->data, entries->length) :
 			       0;
 	if (!size || ZSTD_isError(size))
 		return error_no_memory();
 	entries->length = 0;
 	embedder->is_introduced = false;
 	return writer_add_private(embedder->writer,
-				  &(struct private_data){ PRIVATE_NAMES, EMBEDDED_VERSION, packed, size });
+				  &(struct private_data){ PRIVATE_NAMES, EMBEDDED_VERSION, packed,
+							  size });
 }
 
 static void end_entry(struct embedder *embedder, enum embedded_tag tag)
@@ -247,7 +248,8 @@ static bool first_mark(struct tracked *tracked, uint64_t offset, enum mark mark)
 	return true;
 }
 
-static struct error *store_layout(struct embedder *embedder, struct tracked *tracked, uint64_t offset)
+static struct error *store_layout(struct embedder *embedder, struct tracked *tracked,
+				  uint64_t offset)
 {
 	struct segment segment;
 	if (!binary_segment(tracked->binary, offset, &segment) ||
@@ -265,7 +267,8 @@ static struct error *store_layout(struct embedder *embedder, struct tracked *tra
 static struct error *store_code(struct embedder *embedder, const struct symbol *symbol)
 {
 	SCOPED(text) struct text code = {};
-	SCOPED(error) struct error *unreadable =
+	SCOPED(error)
+	struct error *unreadable =
 		binary_code(embedder->binary, symbol->start, symbol->size, &code);
 	for (size_t done = 0; !unreadable && done < code.length; done += CODE_PIECE_SIZE) {
 		size_t size = min(code.length - done, (size_t)CODE_PIECE_SIZE);
@@ -285,14 +288,16 @@ static struct error *store_function(struct embedder *embedder, struct tracked *t
 	TRY(store_layout(embedder, tracked, symbol->start));
 	TRY(store_code(embedder, symbol));
 	struct source_site site;
-	for (uint64_t offset = symbol->start; offset - symbol->start < symbol->size &&
-					      binary_describe(tracked->binary, offset, DETAIL_FRAMES, &site);
+	for (uint64_t offset = symbol->start;
+	     offset - symbol->start < symbol->size &&
+	     binary_describe(tracked->binary, offset, DETAIL_FRAMES, &site);
 	     offset = site.end)
 		TRY(store_site(embedder, EMBEDDED_LINES, &site));
 	return NULL;
 }
 
-static struct error *store_place(struct embedder *embedder, struct tracked *tracked, uint64_t offset)
+static struct error *store_place(struct embedder *embedder, struct tracked *tracked,
+				 uint64_t offset)
 {
 	struct source_site site;
 	embedder->had_dwarf = binary_describe(tracked->binary, offset, DETAIL_INLINES, &site);
@@ -346,9 +351,11 @@ struct error *embedder_list_build_ids(struct embedder *embedder, struct header *
 		const struct binary *binary = tracked->binary;
 		if (!binary || !binary->build_id.size || is_listed(header, listed_before, binary))
 			continue;
-		uint8_t cpumode = binary_is_kernel(binary) ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+		uint8_t cpumode = binary_is_kernel(binary) ? PERF_RECORD_MISC_KERNEL :
+							     PERF_RECORD_MISC_USER;
 		TRY(header_add_binary(header,
-				      (struct recorded_binary){ binary->path, binary->build_id, -1, cpumode }));
+				      (struct recorded_binary){ binary->path, binary->build_id, -1,
+								cpumode }));
 	}
 	return NULL;
 }
@@ -367,5 +374,6 @@ static struct error *fill_cache(struct embedder *embedder)
 void embedder_fill_cache(struct embedder *embedder)
 {
 	notice_error(binaries_notices(embedder->binaries), NOTICE_WARNING,
-		     error_wrap(fill_cache(embedder), "the binaries are not in the build-id cache"));
+		     error_wrap(fill_cache(embedder),
+				"the binaries are not in the build-id cache"));
 }

@@ -38,7 +38,8 @@ static struct error *note_sample(struct consumer *consumer, const struct observa
 struct error *replay_sampled_binaries(struct replay *replay, struct binary_vec *sampled)
 {
 	struct finder finder = { { .sample = note_sample }, sampled };
-	struct error *err = replay_in_any_order(replay, (struct consumer *[]){ &finder.consumer }, 1);
+	struct error *err = replay_in_any_order(replay, (struct consumer *[]){ &finder.consumer },
+						1);
 	vec_deinit(&finder.seen);
 	return err;
 }

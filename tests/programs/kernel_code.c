@@ -28,7 +28,7 @@ static void hash_in_module(void)
 	checked(bind(family, (struct sockaddr *)&algorithm, sizeof(algorithm)), "bind");
 	int hash = checked(accept(family, NULL, NULL), "accept");
 	FOR_A_WHILE
-		checked(write(hash, block, sizeof(block)), "write");
+	checked(write(hash, block, sizeof(block)), "write");
 }
 
 static void run_bpf_program(void)
@@ -50,7 +50,7 @@ static void run_bpf_program(void)
 	test.test.data_size_in = sizeof(packet);
 	test.test.repeat = 5000;
 	FOR_A_WHILE
-		checked(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &test, sizeof(test)), "bpf");
+	checked(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &test, sizeof(test)), "bpf");
 }
 
 int main(void)
@@ -58,7 +58,7 @@ int main(void)
 	hash_in_module();
 	run_bpf_program();
 	FOR_A_WHILE
-		for (int i = 0; i < 100000; i++)
-			time(NULL);
+	for (int i = 0; i < 100000; i++)
+		time(NULL);
 	return 0;
 }

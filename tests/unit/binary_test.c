@@ -1,8 +1,8 @@
 #include <elf.h>
 
+#include "binary/body.h"
 #include "binary/demangle.h"
 #include "binary/handles.h"
-#include "binary/body.h"
 #include "unit.h"
 
 static void assert_demangles(const char *raw, enum demangle_style style, const char *expected)
@@ -17,7 +17,8 @@ static void names_are_demangled(void **state)
 	assert_demangles("_ZNK4shop4Cart3addEi", DEMANGLE_NAME, "shop::Cart::add");
 	assert_demangles("_ZNK4shop4Cart3addEi", DEMANGLE_SIGNATURE, "shop::Cart::add(int) const");
 	assert_demangles("_Znwm@plt", DEMANGLE_NAME, "operator new@plt");
-	assert_demangles("_ZN5names4shop5total17h0123456789abcdefE", DEMANGLE_NAME, "names::shop::total");
+	assert_demangles("_ZN5names4shop5total17h0123456789abcdefE", DEMANGLE_NAME,
+			 "names::shop::total");
 	assert_demangles("_RINvNtCs4T4zK9Otvt5_5names4shop5totalhEB4_", DEMANGLE_NAME,
 			 "names::shop::total::<u8>");
 	assert_demangles("_ZN4shop", DEMANGLE_NAME, "");
@@ -48,7 +49,8 @@ static void spans_agree_with_a_plain_array(void **state)
 		}
 		uint64_t within = random_below(&seed, WIDTH);
 		const struct span *found = spans_find(&spans, slot * WIDTH + within);
-		assert_ptr_equal(found ? found->value : NULL, within < sizes[slot] ? &sizes[slot] : NULL);
+		assert_ptr_equal(found ? found->value : NULL,
+				 within < sizes[slot] ? &sizes[slot] : NULL);
 	}
 	spans_deinit(&spans);
 }
@@ -88,7 +90,8 @@ static void symbols_are_found_by_name(void **state)
 	assert_ok(binary_find_symbol(self, "spans_find", &first));
 	assert_ok(binary_find_symbol(self, "symtab_find", &second));
 	assert_int_equal(first.type, STT_FUNC);
-	assert_int_equal(first.address - second.address, (uintptr_t)spans_find - (uintptr_t)symtab_find);
+	assert_int_equal(first.address - second.address,
+			 (uintptr_t)spans_find - (uintptr_t)symtab_find);
 	SCOPED(error) struct error *err = binary_find_symbol(self, "spans_fnid", &first);
 	assert_non_null(strstr(err->hint, "spans_find"));
 }

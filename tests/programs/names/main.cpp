@@ -2,7 +2,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace shop {
+namespace shop
+{
 
 static inline __attribute__((always_inline)) unsigned long innermost(unsigned long x, long turns)
 {
