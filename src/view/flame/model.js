@@ -1,0 +1,237 @@
+// The profile and the questions that the page asks of it. Nothing here touches the document.
+
+// As enum flame_kind in flame.h.
+const Kind = { user: 0, kernel: 1, inlined: 2, jit: 3, truncated: 4, command: 5 };
+// The columns of a tally, as html.c writes them.
+const Column = { stack: 0, event: 1, thread: 2, bucket: 3, side: 4, weight: 5, samples: 6, count: 7 };
+// As enum flame_side in flame.h.
+const Side = { onCpu: 0, offCpu: 1, old: 2 };
+const END = -1;
+
+class Profile {
+	constructor(data) {
+		Object.assign(this, data);
+		this.unpackStacks(data.stacks);
+	}
+
+	// Each stack comes as the number of frames that it shares with the one before, the number of
+	// its other frames, and those. All go into one array, root first, with END between them.
+	unpackStacks(packed) {
+		let size = 1;
+		this.stackCount = 0;
+		for (let at = 0; at < packed.length; at += 2 + packed[at + 1], this.stackCount++)
+			size += packed[at] + packed[at + 1] + 1;
+		this.frames = new Int32Array(size).fill(END);
+		this.starts = new Int32Array(this.stackCount + 1).fill(1);
+		for (let at = 0, stack = 0, to = 1; at < packed.length; stack++) {
+			const shared = packed[at++], previous = this.starts[Math.max(stack - 1, 0)];
+			this.frames.copyWithin(to, previous, previous + shared);
+			to += shared;
+			for (let left = packed[at++]; left > 0; left--)
+				this.frames[to++] = packed[at++];
+			this.starts[stack + 1] = ++to;
+		}
+		this.stacks = null;
+	}
+
+	// Literal text if any name holds it, since names are full of brackets; else a pattern.
+	search(text) {
+		const lower = text.toLowerCase();
+		const found = Uint8Array.from(this.names, (name) => name.toLowerCase().includes(lower));
+		if (found.includes(1))
+			return found;
+		try {
+			const pattern = new RegExp(text, "i");
+			return Uint8Array.from(this.names, (name) => pattern.test(name));
+		} catch {
+			return found;
+		}
+	}
+}
+
+class Sum {
+	weight = 0;
+	samples = 0;
+	offCpu = 0;
+	oldWeight = 0;
+	oldSamples = 0;
+
+	add(selection, stack) {
+		this.weight += selection.weight[stack];
+		this.samples += selection.samples[stack];
+		this.offCpu += selection.offCpu[stack];
+		this.oldWeight += selection.oldWeight[stack];
+		this.oldSamples += selection.oldSamples[stack];
+	}
+}
+
+// The weight of each stack under a filter: { event, state, threads, range }.
+class Selection {
+	constructor(profile, filter) {
+		this.profile = profile;
+		for (const name of Object.keys(new Sum()))
+			this[name] = new Float64Array(profile.stackCount);
+		this.timeline = new Float64Array(profile.bucketCount);
+		for (let at = 0; at < profile.tallies.length; at += Column.count)
+			this.addTally(profile.tallies, at, filter);
+
+		this.total = new Sum();
+		this.stacks = [];
+		for (let stack = 0; stack < profile.stackCount; stack++) {
+			if (this.weight[stack] || this.oldWeight[stack]) {
+				this.stacks.push(stack);
+				this.total.add(this, stack);
+			}
+		}
+	}
+
+	addTally(tallies, at, { event, state, threads, range }) {
+		const stack = tallies[at + Column.stack], bucket = tallies[at + Column.bucket];
+		const side = tallies[at + Column.side], weight = tallies[at + Column.weight];
+		if (tallies[at + Column.event] !== event)
+			return;
+		if (side === Side.old) {
+			this.oldWeight[stack] += weight;
+			this.oldSamples[stack] += tallies[at + Column.samples];
+			return;
+		}
+		if ((state >= 0 && side !== state) || (threads && !threads.has(tallies[at + Column.thread])))
+			return;
+		this.timeline[bucket] += weight;
+		if (range && (bucket < range.from || bucket >= range.to))
+			return;
+		this.weight[stack] += weight;
+		this.samples[stack] += tallies[at + Column.samples];
+		if (side === Side.offCpu)
+			this.offCpu[stack] += weight;
+	}
+
+	// The stacks that hold a matching function, each counted once.
+	sumMatching(matches) {
+		const { frames, starts } = this.profile, sum = new Sum();
+		for (const stack of this.stacks) {
+			let at = starts[stack];
+			while (frames[at] !== END && !matches[frames[at]])
+				at++;
+			if (frames[at] !== END)
+				sum.add(this, stack);
+		}
+		return sum;
+	}
+
+	// { id, self, total } for each function. A recursive one counts once for each stack.
+	functions() {
+		const { frames, starts, names, kinds } = this.profile;
+		const rows = new Array(names.length).fill(null);
+		const lastStack = new Int32Array(names.length).fill(-1);
+		for (const stack of this.stacks) {
+			let at = starts[stack];
+			for (let id; (id = frames[at]) !== END; at++) {
+				rows[id] ??= { id, self: new Sum(), total: new Sum() };
+				if (lastStack[id] !== stack)
+					rows[id].total.add(this, stack);
+				lastStack[id] = stack;
+			}
+			rows[frames[at - 1]].self.add(this, stack);
+		}
+		return rows.filter((row) => row && kinds[row.id] !== Kind.command);
+	}
+
+	// The same test as change_between() in profile/compare.c.
+	isSignificant(sum) {
+		const { weight, samples, oldWeight, oldSamples } = this.total;
+		if (!samples || !oldSamples)
+			return true;
+		const variance = (part, count, usual) => count ? part * part / count : usual * usual;
+		const noise = this.profile.noiseSigmas * Math.sqrt(
+			variance(sum.weight, sum.samples, weight / samples) +
+			variance(sum.oldWeight, sum.oldSamples, oldWeight / oldSamples));
+		return Math.abs(sum.weight - sum.oldWeight) > noise;
+	}
+}
+
+class Frame extends Sum {
+	children = null;
+	from = 0; // Its stacks are tree.order[from] up to tree.order[to].
+	to = 0;
+
+	constructor(id, parent) {
+		super();
+		this.id = id;
+		this.parent = parent;
+		this.depth = parent ? parent.depth + 1 : 0;
+	}
+}
+
+// A call tree that grows only where it is wide enough to be seen. A frame owns a run of the
+// stacks, and expanding it sorts that run by the next function, so the runs nest.
+class Tree {
+	constructor(selection, { inverted, focus, byWeight, byOld }) {
+		const { frames, starts, stackCount } = selection.profile;
+		this.selection = selection;
+		this.byWeight = byWeight;
+		this.measure = byOld ? "oldWeight" : "weight";
+		this.step = inverted ? -1 : 1;
+		this.first = new Int32Array(stackCount);
+		this.order = Int32Array.from(selection.stacks.filter((stack) => {
+			let at = inverted ? starts[stack + 1] - 2 : starts[stack];
+			while (focus !== null && frames[at] !== END && frames[at] !== focus)
+				at += this.step;
+			this.first[stack] = at;
+			return frames[at] !== END;
+		}));
+		this.root = new Frame(END, null);
+		this.root.to = this.order.length;
+		for (const stack of this.order)
+			this.root.add(selection, stack);
+	}
+
+	size(frame) {
+		return frame[this.measure];
+	}
+
+	children(frame) {
+		return frame.children ??= this.split(frame);
+	}
+
+	split(frame) {
+		const { frames } = this.selection.profile, shift = frame.depth * this.step;
+		const stacks = this.order.slice(frame.from, frame.to), byId = new Map();
+		for (const stack of stacks) {
+			const id = frames[this.first[stack] + shift];
+			if (!byId.has(id))
+				byId.set(id, new Frame(id, frame));
+			const child = byId.get(id);
+			child.add(this.selection, stack);
+			child.to++;
+		}
+		let next = frame.from;
+		for (const child of byId.values()) {
+			child.from = next;
+			next += child.to;
+			child.to = child.from;
+		}
+		for (const stack of stacks)
+			this.order[byId.get(frames[this.first[stack] + shift]).to++] = stack;
+
+		// Ids are in the order of the names.
+		return [...byId.values()]
+			.filter((child) => child.id !== END && this.size(child) > 0)
+			.sort((a, b) => (this.byWeight && this.size(b) - this.size(a)) || a.id - b.id);
+	}
+
+	// The frame of this tree that lies as far as possible along the path to another tree's @frame.
+	follow(frame) {
+		const path = [];
+		for (; frame.parent; frame = frame.parent)
+			path.push(frame.id);
+		let found = this.root;
+		for (const id of path.reverse()) {
+			const child = this.children(found).find((each) => each.id === id);
+			if (!child)
+				break;
+			found = child;
+		}
+		return found;
+	}
+}
