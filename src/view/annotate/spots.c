@@ -1,0 +1,90 @@
+#include "view/annotate/spots.h"
+
+#include "base/map.h"
+
+static int compare_spots(const void *left, const void *right)
+{
+	const struct spot *a = left, *b = right;
+	return compare((uintptr_t)a->binary, (uintptr_t)b->binary) ?:
+	       compare(a->offset, b->offset) ?: compare(a->event, b->event);
+}
+
+struct error *spots_gather(const struct profile *profile, const struct profile_filter *filter,
+			   struct spot_vec *spots)
+{
+	SCOPED(map) struct map positions = {}; // One more than that of each event and frame.
+	spots->count = 0;
+	vec_for_each(tally, &profile->tallies) {
+		uint32_t leaf = profile_leaf(profile, tally);
+		struct binary *binary = profile_module_of(profile, leaf)->binary;
+		// Time off the CPU belongs to a call, not to the instruction that follows it.
+		if (!binary || tally->off_cpu || !profile_filter_keeps(filter, profile, tally))
+			continue;
+		struct map_entry *position = map_ensure(&positions, (uint64_t)tally->event << 32 | leaf);
+		if (!position)
+			return error_no_memory();
+		if (!position->value) {
+			TRY(vec_push(spots, (struct spot){ binary, profile->frames.items[leaf].offset,
+							   tally->event }));
+			position->value = spots->count;
+		}
+		weight_add(&spots->items[position->value - 1].weight, tally->weight);
+	}
+	vec_sort(spots, compare_spots);
+	return NULL;
+}
+
+static size_t count_before(const struct spot_vec *spots, const struct binary *binary,
+			   uint64_t offset)
+{
+	struct spot key = { (struct binary *)binary, offset };
+	size_t low = 0, high = spots->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (compare_spots(&spots->items[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct spot_vec spots_within(const struct spot_vec *spots, const struct binary *binary,
+			     const struct symbol *symbol)
+{
+	size_t first = count_before(spots, binary, symbol->start);
+	size_t end = count_before(spots, binary, symbol->start + symbol->size);
+	return first < end ? (struct spot_vec){ spots->items + first, end - first } :
+			     (struct spot_vec){};
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct hot_function *a = left, *b = right;
+	return compare(b->weight.period, a->weight.period) ?: strcmp(a->name, b->name) ?:
+	       strcmp(a->binary->path, b->binary->path) ?: compare(a->symbol->start, b->symbol->start);
+}
+
+struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
+			      struct hot_function_vec *functions)
+{
+	SCOPED(map) struct map positions = {}; // One more than that of each symbol.
+	vec_for_each(spot, spots) {
+		const struct symbol *symbol =
+			spot->event == event ? binary_symbol(spot->binary, spot->offset) : NULL;
+		if (!symbol)
+			continue;
+		struct map_entry *position = map_ensure(&positions, (uintptr_t)symbol);
+		if (!position)
+			return error_no_memory();
+		if (!position->value) {
+			TRY(vec_push(functions, (struct hot_function){
+							spot->binary, symbol,
+							binary_symbol_name(spot->binary, symbol) }));
+			position->value = functions->count;
+		}
+		weight_add(&functions->items[position->value - 1].weight, spot->weight);
+	}
+	vec_sort(functions, compare_functions);
+	return NULL;
+}
