@@ -269,15 +269,14 @@ static struct error *list_leader_places(const struct opener *opener, const struc
 	return NULL;
 }
 
-static struct error *open_cgroup(const struct opener *opener, const char *name, int *fd)
+static struct error *open_cgroup(const struct event *event, int *fd)
 {
 	char root[PATH_MAX], path[2 * PATH_MAX];
 
-	if (!target_is_cpu_wide(opener->target))
-		return error_hint(error_new(ERROR_USAGE, "a cgroup can be observed only CPU-wide"),
-				  "add -a or -C");
+	if (!event->cgroup || !*event->cgroup)
+		return NULL;
 	TRY(cgroup_root(root, sizeof(root)));
-	snprintf(path, sizeof(path), "%s/%s", root, name);
+	snprintf(path, sizeof(path), "%s/%s", root, event->cgroup);
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*fd < 0)
 		return error_hint(error_os(errno, "cannot open the cgroup %s", path),
@@ -293,8 +292,10 @@ static struct error *open_event(struct opener *opener, size_t at, size_t leader)
 
 	open->leader = leader;
 	open->attr = attr_on_target(opener, open->event, leader == at);
-	if (open->event->cgroup && *open->event->cgroup)
-		TRY(open_cgroup(opener, open->event->cgroup, &cgroup_fd));
+	if (open->event->cgroup && !target_is_cpu_wide(opener->target))
+		return error_hint(error_new(ERROR_USAGE, "a cgroup can be observed only CPU-wide"),
+				  "add -a or -C");
+	TRY(open_cgroup(open->event, &cgroup_fd));
 	if (leader == at)
 		TRY(list_leader_places(opener, open->event, cgroup_fd, &places));
 	else
@@ -410,10 +411,42 @@ void capture_destroy(struct capture *capture)
 	free(capture);
 }
 
-static void enable_event(const struct open_event *open, bool on)
+static const struct counter *cpu_wide_counter(const struct open_event *open, int cpu)
 {
 	vec_for_each(counter, &open->counters)
-		ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		if (counter->cpu == cpu && counter->task.tid < 0)
+			return counter;
+	return NULL;
+}
+
+struct error *capture_reopen(struct capture *capture, const struct open_event *open, int cpu,
+			     const struct counter **counter, uint64_t *new_id)
+{
+	const struct open_event *leader = &capture->events.items[open->leader];
+	const struct counter *old = *counter = cpu_wide_counter(open, cpu);
+	SCOPED(fd) int cgroup_fd = -1;
+
+	if (!old)
+		return NULL;
+	TRY(open_cgroup(open->event, &cgroup_fd));
+	int group_fd = leader == open ? -1 : cpu_wide_counter(leader, cpu)->fd;
+	SCOPED(fd) int fd = open_at(&open->attr, &(struct place){ any_task, cpu, group_fd, cgroup_fd });
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, new_id) ||
+	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, old->fd) || dup3(fd, old->fd, O_CLOEXEC) < 0)
+		return error_os(errno, "cannot observe %s on CPU %d again", open->event->name, cpu);
+	return set_filter(open->event, old);
+}
+
+void counter_enable(const struct counter *counter, bool on)
+{
+	ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void enable_event(struct open_event *open, bool on)
+{
+	open->is_on = on;
+	vec_for_each(counter, &open->counters)
+		counter_enable(counter, on);
 }
 
 void capture_start(struct capture *capture)
@@ -430,7 +463,7 @@ bool capture_enable(struct capture *capture, const char *name, bool on)
 	bool found = false;
 
 	for (size_t at = 0; at < capture->events.count; at++) {
-		const struct open_event *open = &capture->events.items[at];
+		struct open_event *open = &capture->events.items[at];
 		// A leader takes its group along, so that all of them cover the same time.
 		if (name ? strcmp(name, open->event->name) != 0 : open->leader != at)
 			continue;

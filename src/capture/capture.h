@@ -23,6 +23,7 @@ struct open_event {
 	struct perf_event_attr attr; // As the kernel took it.
 	size_t leader;		     // An index into the capture's events; its own if it leads.
 	bool user_only;		     // The kernel was left out, for want of permission.
+	bool is_on;		     // It was last enabled, not disabled, from here.
 	struct error *failure;	     // Why it has no counters, under .keep_going.
 	VEC(struct counter) counters; // By task, then CPU. None for duration_time and its like.
 };
@@ -60,6 +61,15 @@ MUST_CHECK struct error *capture_set_filters(struct capture *capture);
 void capture_start(struct capture *capture);
 /** Enable or disable the events called @name, or all if it is NULL. False if there are none. */
 bool capture_enable(struct capture *capture, const char *name, bool on);
+
+/**
+ * Replace the CPU-wide counter of @event on @cpu, which has been offline, by a new and disabled
+ * one that writes to the same ring. It keeps its descriptor and its .id, but the kernel knows it as
+ * *@new_id. Leaders go first. *@counter is NULL if there is none.
+ */
+MUST_CHECK struct error *capture_reopen(struct capture *capture, const struct open_event *event,
+					int cpu, const struct counter **counter, uint64_t *new_id);
+void counter_enable(const struct counter *counter, bool on);
 
 /** Members that the read_format lacks are 0. */
 struct counter_value {

@@ -31,6 +31,7 @@ struct drain {
 	pthread_mutex_t lock; // Over the rings and all that follows.
 	pthread_cond_t collected;
 	struct record_bytes backlog;
+	struct map old_ids; // By the ids of counters that were opened again.
 	struct error *failure;
 	bool stopping, tasks_ended;
 	union record_buffer wrapped, rebuilt;
@@ -110,6 +111,7 @@ void drain_destroy(struct drain *drain)
 		ring_deinit(&source->ring);
 	vec_deinit(&drain->sources);
 	vec_deinit(&drain->backlog);
+	map_deinit(&drain->old_ids);
 	error_destroy(drain->failure);
 	fd_leave(&drain->reader_wakeup);
 	fd_leave(&drain->thread_wakeup);
@@ -163,9 +165,23 @@ static struct error *keep_mapping(struct drain *drain, const struct record *reco
 	return keep(drain, side_encode(trailer_layout(drain), &side, &drain->rebuilt) ?: record);
 }
 
+// With several events, the id starts a sample and ends any other record.
+static const struct record *with_old_id(struct drain *drain, const struct record *record)
+{
+	uint64_t *words = memmove(&drain->wrapped, record, record->size);
+	uint64_t *id = words + (record->type == PERF_RECORD_SAMPLE ? 1 : record->size / 8 - 1);
+	const struct map_entry *old = map_find(&drain->old_ids, *id);
+
+	if (old)
+		*id = old->value;
+	return &drain->wrapped.record;
+}
+
 static struct error *keep_records(struct drain *drain, struct ring *ring)
 {
-	if (!drain->copies_stacks && !drain->options.on_mapping && !ring->overwrites) {
+	bool renames = drain->old_ids.count && trailer_layout(drain)->sample_type & PERF_SAMPLE_IDENTIFIER;
+
+	if (!drain->copies_stacks && !drain->options.on_mapping && !ring->overwrites && !renames) {
 		size_t start = drain->backlog.count, size = ring_left(ring);
 		TRY(vec_reserve(&drain->backlog, start + size));
 		if (size)
@@ -174,6 +190,8 @@ static struct error *keep_records(struct drain *drain, struct ring *ring)
 		return NULL;
 	}
 	for (const struct record *record; (record = ring_next(ring, &drain->wrapped));) {
+		if (renames)
+			record = with_old_id(drain, record);
 		if (record->type == PERF_RECORD_SAMPLE && drain->copies_stacks)
 			TRY(keep_sample(drain, record));
 		else if (record->type == PERF_RECORD_MMAP2 && drain->options.on_mapping)
@@ -296,6 +314,12 @@ bool drain_tasks_ended(struct drain *drain)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
 	return drain->tasks_ended;
+}
+
+struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
+	return map_set(&drain->old_ids, new_id, old_id);
 }
 
 struct error *drain_collect(struct drain *drain, bool with_overwritten, struct record_bytes *records)

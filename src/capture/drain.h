@@ -39,6 +39,9 @@ int drain_fd(const struct drain *drain);
 /** Whether every task that is observed has exited. Their last records are still to be collected. */
 bool drain_tasks_ended(struct drain *drain);
 
+/** Records are to name the counter that the kernel knows as @new_id by its @old_id. */
+MUST_CHECK struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id);
+
 /**
  * Visit every ring once more, and trade @records, whose contents are dropped, for all that has
  * come since the last call. Rings that overwrite are read only @with_overwritten.

@@ -267,6 +267,40 @@ void sampler_deinit(struct sampler *sampler)
 	free(TAKE(sampler->plans));
 }
 
+static struct error *reopen_cpu(struct capture *capture, struct drain *drain, int cpu)
+{
+	SCOPED(vec) VEC(const struct counter *) to_enable = {};
+
+	vec_for_each(open, &capture->events) {
+		const struct counter *counter;
+		uint64_t new_id;
+		// Its samples hold more ids, which would all have to be changed.
+		if (open->attr.sample_type & PERF_SAMPLE_READ)
+			return error_new(ERROR_UNSUPPORTED, "%s cannot be observed on CPU %d again",
+					 open->event->name, cpu);
+		TRY(capture_reopen(capture, open, cpu, &counter, &new_id));
+		if (counter)
+			TRY(drain_rename(drain, new_id, counter->id));
+		if (counter && open->is_on)
+			TRY(vec_push(&to_enable, counter));
+	}
+	vec_for_each(counter, &to_enable)
+		counter_enable(*counter, true);
+	return NULL;
+}
+
+void sampler_resume_cpu(struct sampler *sampler, int cpu, struct notices *notices)
+{
+	if (!cpus_include(&sampler->tracker->cpus, cpu)) {
+		notice(notices, "CPU %d has come online since the start, and is not observed", cpu);
+	} else if (!sampler->capture->tasks.count) { // Events on tasks outlast their CPU's absence.
+		notice_error(notices, NOTICE_WARNING,
+			     reopen_cpu(sampler->tracker, sampler->side_records, cpu) ?:
+				     reopen_cpu(sampler->capture, sampler->samples, cpu));
+		notice_verbose(notices, "CPU %d is back online", cpu);
+	}
+}
+
 static uint64_t count_lost(const struct capture *capture)
 {
 	uint64_t lost = 0;

@@ -34,5 +34,7 @@ MUST_CHECK struct error *sampler_init(struct sampler *sampler, const struct samp
 void sampler_deinit(struct sampler *sampler);
 DEFINE_SCOPED_VALUE(sampler);
 
+/** Go on observing a CPU that has come online, or tell why not. */
+void sampler_resume_cpu(struct sampler *sampler, int cpu, struct notices *notices);
 /** How many records the kernel has dropped so far. 0 before Linux 6.0, which cannot tell. */
 uint64_t sampler_lost(const struct sampler *sampler);

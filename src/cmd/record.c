@@ -184,8 +184,7 @@ static struct error *record_target(struct invocation *call, struct record_args *
 	SCOPED(control) struct control *control = NULL;
 	SCOPED(recorder) struct recorder *recorder = NULL;
 
-	if (args->rotates_on_signal)
-		TRY(signal_open(SIGUSR2, &rotation_fd));
+	TRY(signal_open(SIGUSR2, &rotation_fd));
 	if (args->control)
 		TRY(control_create(args->control, &control));
 	TRY(become_realtime(args->realtime_priority));
@@ -201,7 +200,7 @@ static struct error *record_target(struct invocation *call, struct record_args *
 	}
 	const struct live_watch watches[] = {
 		{ stop_fd },
-		{ rotation_fd, on_rotation_signal, &(struct rotation_signal){ rotation_fd, recorder } },
+		{ options->rotation.enabled ? rotation_fd : -1, on_rotation_signal, &(struct rotation_signal){ rotation_fd, recorder } },
 	};
 	TRY(recorder_run(recorder, &(struct live_loop){ watches, ARRAY_SIZE(watches), args->stop_after_ns }));
 	announce_trust(call, recorder_live(recorder));

@@ -115,15 +115,12 @@ static struct error *set_compression(const struct option_use *use)
 
 static struct error *set_rotation(const struct option_use *use)
 {
-	struct record_args *args = use->field;
-	struct rotation *rotation = &args->recorder.rotation;
+	struct rotation *rotation = use->field;
 	const char *when = use->value ?: "signal";
 
 	rotation->enabled = true;
-	if (!strcasecmp(when, "signal")) {
-		args->rotates_on_signal = true;
+	if (!strcasecmp(when, "signal")) 
 		return NULL;
-	}
 	// Letter case tells minutes from megabytes.
 	if (strpbrk(when, "BKMGTkg"))
 		TRY(parse_size(when, &rotation->size));
@@ -282,7 +279,7 @@ static const struct option output_and_rings[] = {
 	{ "compression-level", 'z', &compression, RECORDER(compression_level), "LEVEL",
 	  "Compress with zstd, from 1 (the default) to 22" },
 	{ "max-size", 0, &option_size, RECORDER(max_size), "SIZE", "Stop when this much is written" },
-	{ "switch-output", 0, &rotation, 0, "WHEN",
+	{ "switch-output", 0, &rotation, RECORDER(rotation), "WHEN",
 	  "Go on in a new file after a time (30s), a size (10M) or SIGUSR2 (signal, the default)",
 	  .differs = "every file has its own build ids and names" },
 	{ "switch-max-files", 0, &option_unsigned, RECORDER(rotation.max_files), "N",

@@ -15,7 +15,7 @@ struct record_args {
 	uint64_t stop_after_ns;
 	int realtime_priority;
 	enum synthesis synthesis;
-	bool one_group, dry_run, rotates_on_signal;
+	bool one_group, dry_run;
 	bool stacks_given, inherit_given, embed_given;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "binary/kallsyms.h"
+#include "capture/hotplug.h"
 #include "capture/sampler.h"
 #include "capture/snapshot.h"
 #include "perfdata/order.h"
@@ -281,13 +282,14 @@ static struct error *deliver_the_rest(struct live *live)
 	return deliver_last_losses(live);
 }
 
-enum { WATCH_SAMPLES, WATCH_SIDE_RECORDS, WATCH_WORKLOAD, WATCH_CONTROL, OWN_WATCHES };
+enum { WATCH_SAMPLES, WATCH_SIDE_RECORDS, WATCH_WORKLOAD, WATCH_CONTROL, WATCH_CPUS, OWN_WATCHES };
 
 struct run {
 	struct live *live;
 	const struct live_loop *loop;
 	uint64_t started, next_tick; // On the monotonic clock.
-	struct pollfd *watched;	     // Ours, then the caller's.
+	int hotplug_fd;
+	struct pollfd *watched; // Ours, then the caller's.
 };
 
 static uint64_t time_to_wait(const struct run *run)
@@ -313,6 +315,7 @@ static struct error *await_work(const struct run *run)
 		[WATCH_SIDE_RECORDS] = drain_fd(live->sampler.side_records),
 		[WATCH_WORKLOAD] = workload ? workload_fd(workload) : -1,
 		[WATCH_CONTROL] = control_fd(live->options.control),
+		[WATCH_CPUS] = run->hotplug_fd,
 	};
 	size_t count = OWN_WATCHES + run->loop->watch_count;
 
@@ -353,6 +356,8 @@ static struct error *serve_requests(const struct run *run)
 
 	if (run->watched[WATCH_CONTROL].revents)
 		TRY(grant(live, control_serve(options->control, live_capture(live), options->notices)));
+	for (int cpu; run->watched[WATCH_CPUS].revents && (cpu = hotplug_next_cpu(run->hotplug_fd)) >= 0;)
+		sampler_resume_cpu(&live->sampler, cpu, options->notices);
 	if (options->timetable)
 		TRY(grant(live, timetable_advance(options->timetable, live_capture(live), elapsed)));
 	for (size_t i = 0; i < run->loop->watch_count; i++) {
@@ -369,6 +374,7 @@ static struct error *observe(struct live *live, const struct live_loop *loop)
 {
 	struct workload *workload = live->options.target->workload;
 	SCOPED(heap) struct pollfd *watched = calloc(OWN_WATCHES + loop->watch_count, sizeof(*watched));
+	SCOPED(fd) int hotplug_fd = hotplug_listen();
 
 	if (!watched)
 		return error_no_memory();
@@ -381,7 +387,7 @@ static struct error *observe(struct live *live, const struct live_loop *loop)
 		TRY(workload_release(workload));
 
 	uint64_t now = monotonic_ns();
-	for (struct run run = { live, loop, now, now + loop->tick_ns, watched };;) {
+	for (struct run run = { live, loop, now, now + loop->tick_ns, hotplug_fd, watched };;) {
 		TRY(await_work(&run));
 		TRY(serve_requests(&run));
 		TRY(run_round(live));
