@@ -10,6 +10,7 @@
 #include "cmd/record_options.h"
 #include "cmd/signals.h"
 #include "process/jit/jit.h"
+#include "session/resolve.h"
 
 enum { PERF_FREQUENCY = 4000 };
 
@@ -182,12 +183,16 @@ static struct error *record_target(struct invocation *call, struct record_args *
 	struct recorder_options *options = &args->recorder;
 	SCOPED(fd) int rotation_fd = -1;
 	SCOPED(control) struct control *control = NULL;
+	SCOPED(resolver) struct resolver *resolver = NULL; // Its probes outlast the descriptors.
 	SCOPED(recorder) struct recorder *recorder = NULL;
 
 	TRY(signal_open(SIGUSR2, &rotation_fd));
 	if (args->control)
 		TRY(control_create(args->control, &control));
 	TRY(become_realtime(args->realtime_priority));
+	TRY(resolver_create(&args->events, &args->target,
+			    &(struct resolver_options){ call->buildid_dir, options->live.notices },
+			    &resolver));
 	if (args->one_group)
 		put_in_one_group(&args->events);
 	options->live.control = control;
