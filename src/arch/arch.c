@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fnmatch.h>
+#include <string.h>
 #include <strings.h>
 
 #define BIT(n) (UINT64_C(1) << (n))
@@ -63,7 +64,34 @@ static const struct arch_instruction arm64_telltales[] = {
 	{},
 };
 
-#define SIGNAL_RETURN(code) .signal_return = (code), .signal_return_size = sizeof(code) - 1
+/** The size of "call *OPERAND", which starts with 0xff and @modrm; 0 for another instruction. */
+static int x86_indirect_call_size(uint8_t modrm)
+{
+	static const int displacement_sizes[] = { 0, 1, 4 };
+	int mode = modrm >> 6, operation = modrm >> 3 & 7, base = modrm & 7;
+
+	if (operation != 2)
+		return 0;
+	if (mode == 3)
+		return 2;
+	return !mode && base == 5 ? 6 : 2 + (base == 4) + displacement_sizes[mode];
+}
+
+static bool x86_ends_in_call(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *displacement)
+{
+	const uint8_t *end = code + ARCH_MAX_CALL_SIZE;
+	int32_t relative = 0;
+
+	if (end[-5] == 0xe8)
+		memcpy(&relative, end - sizeof(relative), sizeof(relative));
+	*displacement = relative;
+	for (int size = 2; size <= ARCH_MAX_CALL_SIZE; size++)
+		if (end[-size] == 0xff && x86_indirect_call_size(end[1 - size]) == size)
+			return true;
+	return relative;
+}
+
+#define CODE(bytes) { bytes, sizeof(bytes) - 1 }
 
 static const struct arch_frames x86_64_frames = {
 	.stack_pointer = 7,
@@ -71,7 +99,9 @@ static const struct arch_frames x86_64_frames = {
 	.return_address = 16,
 	.callee_saved = BIT(3) | BIT(6) | BITS(12, 15),
 	.telltales = x86_64_telltales,
-	SIGNAL_RETURN("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), // mov $15,%rax; syscall
+	.ends_in_call = x86_ends_in_call,
+	.system_call = CODE("\x0f\x05"),
+	.signal_return = CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), // mov $15,%rax; syscall
 	.signal_context = 40,
 	.signal_registers = (const int8_t[]){ 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, -1 },
 };
@@ -83,7 +113,8 @@ static const struct arch_frames arm64_frames = {
 	.has_link_register = true,
 	.callee_saved = BITS(19, 29),
 	.telltales = arm64_telltales,
-	SIGNAL_RETURN("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0
+	.system_call = CODE("\x01\x00\x00\xd4"),
+	.signal_return = CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0
 	.signal_context = 312,
 	.signal_registers = (const int8_t[]){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, -1 },
 };

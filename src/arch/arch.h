@@ -23,6 +23,13 @@ struct arch_instruction {
 	enum arch_frame_state state;
 };
 
+struct arch_code {
+	const char *bytes;
+	size_t size;
+};
+
+#define ARCH_MAX_CALL_SIZE 7
+
 /** How frames are chained together. Registers go by DWARF number. */
 struct arch_frames {
 	uint8_t stack_pointer, frame_pointer;
@@ -33,8 +40,11 @@ struct arch_frames {
 	// The prologues, returns and PLT entries to look for in code without CFI. Ends in zeros.
 	const struct arch_instruction *telltales;
 
-	const char *signal_return; // The code that a signal handler returns to.
-	uint8_t signal_return_size;
+	/** Optional: whether @code ends in a call. @displacement gets a direct one's, or else 0. */
+	bool (*ends_in_call)(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *displacement);
+	struct arch_code system_call;
+
+	struct arch_code signal_return; // What a signal handler returns to.
 	uint16_t signal_context;	// From the stack pointer there to the saved registers,
 	const int8_t *signal_registers; // which are these, then -1 for the program counter.
 };

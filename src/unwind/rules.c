@@ -6,6 +6,7 @@
 #include "binary/handles.h"
 #include "process/jit/image.h"
 #include "process/jit/jit.h"
+#include "unwind/calls.h"
 
 #define INSTRUCTION_PEEK 4
 #define ENTRY_CODE_SIZE 96 // The loader's entry point, which has no CFI, is shorter than this.
@@ -27,12 +28,7 @@ void rule_book_deinit(struct rule_book *book)
 /** Copy the @size bytes of code that would run next. */
 static bool next_code(const struct place *place, size_t size, uint8_t *bytes)
 {
-	SCOPED(text) struct text code = {};
-	SCOPED(error) struct error *err = binary_code(
-		place->location.binary, place->location.offset + place->is_return_address, size, &code);
-	if (!err)
-		memcpy(bytes, code.data, size);
-	return !err;
+	return read_code(place->location.binary, place->location.offset + place->is_return_address, size, bytes);
 }
 
 static bool rule_from_code(const struct arch_frames *frames, const struct place *place,
@@ -40,8 +36,8 @@ static bool rule_from_code(const struct arch_frames *frames, const struct place 
 {
 	uint8_t code[16];
 
-	if (next_code(place, frames->signal_return_size, code) &&
-	    !memcmp(code, frames->signal_return, frames->signal_return_size)) {
+	if (next_code(place, frames->signal_return.size, code) &&
+	    !memcmp(code, frames->signal_return.bytes, frames->signal_return.size)) {
 		*rule = (struct rule){ RULE_SIGNAL_RETURN };
 		return true;
 	}
@@ -126,8 +122,10 @@ static bool rule_from_jit(struct rule_book *book, const struct place *place, str
 	uint64_t within = place->location.offset - function->offset;
 	if (starts_with(function->name, PYTHON_PREFIX))
 		return rule_for_trampoline(frames, function, within, place->is_return_address, rule);
-	if (!function->details || !function->details->code)
-		return false;
+	if (!function->details || !function->details->code) {
+		*rule = rule_for_fixed_frame(frames, 0);
+		return !within && !place->is_return_address;
+	}
 	return (function->details->eh_frame && rule_from_jit_cfi(book, function, within, rule)) ||
 	       rule_from_code(frames, place, rule);
 }

@@ -9,9 +9,11 @@
 
 #include <inttypes.h>
 
+#include "unwind/calls.h"
 #include "unwind/rules.h"
 
 #define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
+#define MAX_PUSHED 7
 #define BRANCH_STACK_DEPTH 32	 // A call stack in the CPU loses its oldest calls beyond this.
 
 struct unwinder {
@@ -99,17 +101,19 @@ static void load_registers(const struct arch *arch, const struct sample_regs *sa
 }
 
 struct walk {
-	struct rule_book *book;
+	struct unwinder *unwinder;
 	const struct space *space;
 	struct stack_copy stack;
 	struct registers registers;
 	const struct rule *rule; // Of the frame that .registers are in.
+	// The frames from this entry on rest on a search, and stand only if they reach the root.
+	uint32_t searched_from;
 };
 
 /** Move to the frame above by @rule, provided that it is higher on the stack and in code. */
 static inline enum step step_by(struct walk *walk, const struct rule *rule)
 {
-	const struct arch *arch = walk->book->arch;
+	const struct arch *arch = walk->unwinder->arch;
 	struct registers *registers = &walk->registers;
 	const uint64_t *top = &registers->values[arch->frames->stack_pointer];
 	uint64_t old_top = *top, old_pc = registers->pc;
@@ -120,20 +124,59 @@ static inline enum step step_by(struct walk *walk, const struct rule *rule)
 	registers->pc &= arch->code_address_mask;
 	if (step == STEP_TO_CALLER && (*top < old_top || (*top == old_top && registers->pc == old_pc)))
 		return STEP_FAILED;
-	walk->rule = rule_book_find(walk->book, walk->space, registers->pc, step == STEP_TO_CALLER);
+	walk->rule = rule_book_find(&walk->unwinder->book, walk->space, registers->pc, step == STEP_TO_CALLER);
 	return walk->rule ? step : STEP_FAILED;
 }
 
-static enum step step_by_guess(struct walk *walk)
+/** Try @rule, and leave the frame as it was if it leads to no caller. */
+static bool try_step(struct walk *walk, const struct rule *rule)
 {
-	static const struct rule frame_pointer = { RULE_FRAME_POINTER };
 	struct registers before = walk->registers;
-	enum step step = step_by(walk, walk->rule);
+	const struct rule *rule_before = walk->rule;
 
-	if (step == STEP_TO_CALLER)
-		return step;
+	if (step_by(walk, rule) == STEP_TO_CALLER)
+		return true;
 	walk->registers = before;
-	return step_by(walk, &frame_pointer);
+	walk->rule = rule_before;
+	return false;
+}
+
+/** The word that lies @pushed words above the stack pointer, if it is an address in code. */
+static bool code_address_at(struct walk *walk, unsigned pushed, uint64_t *address)
+{
+	uint64_t top;
+	return registers_get(&walk->registers, walk->unwinder->arch->frames->stack_pointer, &top) &&
+	       stack_read(&walk->stack, top + pushed * sizeof(top), address) &&
+	       rule_book_find(&walk->unwinder->book, walk->space, *address, true);
+}
+
+/**
+ * Leave a function without CFI that was stopped at any instruction, so perhaps with no frame. The
+ * frame pointer would then skip its caller, so what is certain comes before it, and a search after.
+ */
+static bool step_without_cfi(struct walk *walk)
+{
+	const struct arch_frames *frames = walk->unwinder->arch->frames;
+	struct rule rule = rule_for_fixed_frame(frames, 0);
+	uint64_t address;
+
+	if (walk->rule->kind == RULE_GUESS && try_step(walk, walk->rule))
+		return true;
+	if (code_address_at(walk, 0, &address) &&
+	    follows_call_of(frames, walk->space, address, walk->registers.pc))
+		return try_step(walk, &rule);
+	if (try_step(walk, &(struct rule){ RULE_FRAME_POINTER }))
+		return true;
+
+	// Assembly that uses the frame pointer for data has at most pushed the registers it must keep.
+	for (unsigned pushed = 0; pushed <= MAX_PUSHED; pushed++) {
+		if (code_address_at(walk, pushed, &address) && follows_call(frames, walk->space, address)) {
+			rule = rule_for_fixed_frame(frames, pushed * sizeof(address));
+			walk->searched_from = walk->searched_from ?: walk->unwinder->length;
+			return try_step(walk, &rule);
+		}
+	}
+	return false;
 }
 
 /** A thread's first frame clears the frame pointer, and its callee saves that in its record. */
@@ -141,18 +184,21 @@ static bool ends_frame_records(const struct walk *walk, const struct rule *previ
 {
 	uint64_t record;
 	return previous->kind == RULE_FRAME_POINTER && walk->rule->kind == RULE_FRAME_POINTER &&
-	       registers_get(&walk->registers, walk->book->arch->frames->frame_pointer, &record) &&
+	       registers_get(&walk->registers, walk->unwinder->arch->frames->frame_pointer, &record) &&
 	       !record;
 }
 
-static bool walk_to_root(struct unwinder *unwinder, struct walk *walk)
+static bool walk_to_root(struct walk *walk)
 {
-	for (;;) {
+	for (enum step step = STEP_TO_INTERRUPTED;;) {
 		const struct rule *rule = walk->rule;
-		enum step step = rule->kind == RULE_GUESS ? step_by_guess(walk) : step_by(walk, rule);
+		if (step == STEP_TO_INTERRUPTED && (rule->kind == RULE_GUESS || rule->kind == RULE_FRAME_POINTER))
+			step = step_without_cfi(walk) ? STEP_TO_CALLER : STEP_FAILED;
+		else
+			step = step_by(walk, rule);
 		if (step > STEP_TO_INTERRUPTED)
-			return step == STEP_AT_ROOT && rule->kind != RULE_GUESS;
-		if (!(step == STEP_TO_CALLER ? add : add_exact)(unwinder, walk->registers.pc))
+			return step == STEP_AT_ROOT;
+		if (!(step == STEP_TO_CALLER ? add : add_exact)(walk->unwinder, walk->registers.pc))
 			return false;
 		if (ends_frame_records(walk, rule))
 			return true;
@@ -165,18 +211,24 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	const struct arch *arch = unwinder->arch;
 	struct walk walk;
 
-	walk.book = &unwinder->book;
+	walk.unwinder = unwinder;
+	walk.searched_from = 0;
 	walk.space = space;
 	walk.stack = (struct stack_copy){ sample->user_stack, .size = sample->user_stack_size };
+	// In execve() and exit() the registers outlive the program: there is no stack any more.
+	if (!sample->user_stack_size && sample->cpumode == PERF_RECORD_MISC_KERNEL && arch->frames &&
+	    follows_system_call(arch->frames, space, pc))
+		return STACK_ABSENT;
 	if (!add_exact(unwinder, pc) || !arch->frames ||
 	    sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64 ||
 	    !sample_regs_get(&sample->user_regs, arch->sp_bit, &walk.stack.start) ||
-	    !(walk.rule = rule_book_find(walk.book, space, pc, false)))
+	    !(walk.rule = rule_book_find(&unwinder->book, space, pc, false)))
 		return STACK_CUT;
 	load_registers(arch, &sample->user_regs, &walk.registers);
 	walk.registers.pc = pc;
-	if (walk_to_root(unwinder, &walk))
+	if (walk_to_root(&walk))
 		return STACK_COMPLETE;
+	unwinder->length = walk.searched_from ?: unwinder->length;
 	bool was_full = sample->user_stack_size && sample->user_stack_size == sample->user_stack_capacity;
 	return was_full && walk.stack.was_too_short ? STACK_BEYOND_COPY : STACK_CUT;
 }

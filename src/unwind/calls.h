@@ -1,0 +1,16 @@
+// Reads the instruction before an address, for frames that no rule describes. Too slow for every
+// frame. On an architecture whose calls sonde does not decode, no address follows one.
+#pragma once
+
+#include "arch/arch.h"
+#include "process/space.h"
+
+bool follows_call(const struct arch_frames *frames, const struct space *space, uint64_t address);
+/** Whether a direct call of the function that holds @pc returns to @address. */
+bool follows_call_of(const struct arch_frames *frames, const struct space *space, uint64_t address,
+		     uint64_t pc);
+bool follows_system_call(const struct arch_frames *frames, const struct space *space,
+			 uint64_t address);
+
+/** Copy @size bytes of @binary's code. */
+bool read_code(struct binary *binary, uint64_t offset, size_t size, uint8_t *bytes);
