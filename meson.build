@@ -28,11 +28,22 @@ libraries = [
 ]
 includes = include_directories('src')
 
-sources = run_command('sh', '-c', 'find src -name "*.c" ! -name main.c | sort', check: true).stdout().split()
-core = static_library('core', sources, include_directories: includes, dependencies: libraries, pic: false)
+# The BPF object is the same for every architecture, but needs some asm/types.h: the host's will do.
+clang = find_program('clang')
+host_headers = '/usr/include' / run_command(clang, '-print-multiarch', check: true).stdout().strip()
+copier = custom_target(
+  input: 'src/capture/copier.bpf.c',
+  output: 'copier.bpf',
+  depend_files: 'src/capture/copier_abi.h',
+  command: [clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-I@SOURCE_ROOT@/src',
+            '-idirafter', host_headers, '-c', '@INPUT@', '-o', '@OUTPUT@'])
+
+sources = run_command('sh', '-c', 'find src -name "*.c" ! -name main.c ! -name "*.bpf.c" | sort', check: true).stdout().split()
+core = static_library('core', sources, copier, include_directories: includes, dependencies: libraries, pic: false)
 core_dependency = declare_dependency(link_whole: core, include_directories: includes, dependencies: libraries)
 
 executable('sonde', 'src/cmd/main.c', dependencies: core_dependency, install: true)
+executable('compatibility', 'scripts/compatibility.c', dependencies: core_dependency)
 
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
