@@ -1,0 +1,36 @@
+// The two ways to print a trace: perf's lines, and one JSON object a line.
+#pragma once
+
+#include "analysis/call_summary.h"
+#include "analysis/tracepoints.h"
+#include "binary/binary.h"
+#include "session/consumer.h"
+
+struct trace_style {
+	struct text *out;
+	const struct syscall_table *table;
+	uint64_t start_time; // Lines count from it.
+	bool has_durations;  // System calls are shown, so every line has the column.
+	bool hides_comm;
+	int32_t unlabelled_tid; // Its lines need not say whose they are; 0 for none.
+	unsigned max_stack;
+	bool by_errno; // In the summary.
+	struct text line;
+};
+
+/** A sample that is not part of a system call. */
+struct trace_event {
+	const struct observation *seen;
+	const struct tracepoint_hit *hit;
+	const struct placed_stack *stack;
+};
+
+struct trace_layout {
+	void (*call)(struct trace_style *style, const struct call *call);
+	void (*event)(struct trace_style *style, const struct trace_event *event);
+	void (*fault)(struct trace_style *style, const struct trace_event *event, bool is_major);
+	void (*lost)(struct trace_style *style, uint64_t time, uint64_t count);
+	void (*summary)(struct trace_style *style, const struct call_summary *summary);
+};
+
+extern const struct trace_layout trace_lines, trace_json;
