@@ -1,0 +1,177 @@
+"""Runs sonde and its peers in turn, and prints the ratios as a Markdown table."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from measure import Cost, compare, floor, run_once
+from recordings import CASES, WORKLOADS, program, recording
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+SONDE = BUILD / "sonde"
+
+
+@dataclass
+class Reading:
+    """A command that reads a recording, and what the peer runs if that is not the same in perf."""
+
+    recording: str
+    arguments: str
+    peer: str = ""
+
+
+READINGS = [
+    Reading("flat", "report --stdio"),
+    Reading("flat", "script"),
+    Reading("flat", "annotate --stdio -s _PyEval_EvalFrameDefault"),
+    Reading("flat", "report --stdio --sort srcline"),
+    Reading("deep", "report --stdio"),
+    Reading("deep", "report --stdio --no-children"),
+    Reading("deep", "script"),
+    Reading("deep", "export --format folded", "perf script -i"),
+    Reading("dwarf", "report --stdio --no-inline"),
+    Reading("dwarf", "script --no-inline"),
+    Reading("dwarf", "export --format firefox", "samply import --save-only -o samply.json"),
+    Reading("dwarf", "report --stdio --inline"),
+    Reading("dwarf", "script --inline"),
+    Reading("build", "report --stdio"),
+    Reading("tracepoints", "report --stdio"),
+    Reading("tracepoints", "script"),
+]
+STARTS = ["record -o true.data -- true", "stat -- true", "trace -o trace.txt -- true"]
+
+
+def output_of(*argv: object) -> str:
+    words = [str(word) for word in argv]
+    return subprocess.run(words, capture_output=True, check=True).stdout.decode(errors="replace")
+
+
+@cache
+def checked_sample_count(path: Path) -> int:
+    """How many samples a recording has, once both tools agree on each command's and binary's."""
+
+    def counts(tool: object) -> Counter[str]:
+        lines = output_of(tool, "script", "-G", "-F", "comm,ip,dso", "-i", path).splitlines()
+        return Counter(re.sub(r"\s+[0-9a-f]+ \(", " (", line.strip()) for line in lines)
+
+    ours, theirs = counts(SONDE), counts("perf")
+    if ours != theirs:
+        sys.exit(f"sonde and perf disagree on {path}: {ours - theirs} against {theirs - ours}")
+    return ours.total()
+
+
+def row(work: str, peer: str, ours: Cost, theirs: Cost, least: float | None = None) -> str:
+    above = ">" if theirs.was_stopped else ""
+    cells = [
+        work,
+        f"{ours.seconds:.3f} s, {ours.peak_kb / 1024:.0f} MB",
+        f"{peer} {above}{theirs.seconds:.3f} s, {theirs.peak_kb / 1024:.0f} MB",
+        f"{above}{theirs.seconds / ours.seconds:.1f}×",
+        f"{above}{theirs.peak_kb / ours.peak_kb:.1f}×",
+        "" if least is None else f"{least:.3f} s",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def reading_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+    for reading in READINGS:
+        peer = reading.peer or f"perf {reading.arguments} -i"
+        name = peer.split()[0]
+        if not wanted(f"{reading.recording} {reading.arguments}") or not shutil.which(name):
+            continue
+        path = recording(reading.recording)
+        samples = checked_sample_count(path)
+        command = f"{SONDE} {reading.arguments} -i {path}"
+        run_once(command, limit)  # Also warms the page cache.
+        least = floor(path, Path("stdout").stat().st_size)
+        ours, theirs = compare([command, f"{peer} {path}"], limit)
+        work = f"{reading.recording}, {samples // 1000}k samples: `{reading.arguments}`"
+        yield row(work, name, ours, theirs, least)
+
+
+def start_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+    for arguments in filter(wanted, STARTS):
+        ours, theirs = compare([f"{SONDE} {arguments}", f"perf {arguments}"], limit)
+        yield row(f"`{arguments}`", "perf", ours, theirs)
+
+
+def tracing_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+    if not wanted("trace loop"):
+        return
+    calls = 1_000_000
+    loop = f"{program(WORKLOADS / 'cheap_calls.c')} {calls}"
+    attrs = subprocess.getoutput(
+        f"{SONDE} stat -vv -e raw_syscalls:sys_enter,raw_syscalls:sys_exit true"
+    )
+    ids = [int(number, 16) for number in re.findall(r"config\s+(0x\w+)", attrs)]
+    peers = {
+        "no tracer": loop,
+        "draining only": f"{program(WORKLOADS / 'drain_only.c')} {ids[0]} {ids[-1]} {loop}",
+        "perf": f"perf trace -o peer.txt {loop}",
+        "strace": f"strace -o peer.txt {loop}",
+    }
+    ours, *others = compare([f"{SONDE} trace -o trace.txt {loop}", *peers.values()], limit)
+    lost = calls - Path("trace.txt").read_bytes().count(b" getppid()")
+    for name, theirs in zip(peers, others, strict=True):
+        yield row(f"`trace` of 1M cheap calls, {lost} lost", name, ours, theirs)
+
+
+def bytes_a_sample(tool: object, *options: str) -> float:
+    deep = program(CASES / "deep-stack/main.c")
+    output_of(tool, "record", "-o", "size.data", *options, deep, "16", "3")
+    samples = len(output_of(SONDE, "script", "-G", "-F", "tid", "-i", "size.data").splitlines())
+    return Path("size.data").stat().st_size / samples
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def recorder_share() -> float:
+    """The recorder's CPU time over five seconds, from when the binaries are loaded."""
+    work = ["/usr/bin/python3", str(WORKLOADS / "work.py"), "8"]
+    with subprocess.Popen([SONDE, "record", "-q", "-o", "own.data", "--", *work]) as recorder:
+        time.sleep(2)
+        before = cpu_seconds(recorder.pid)
+        time.sleep(5)
+        return (cpu_seconds(recorder.pid) - before) / 5
+
+
+def recording_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+    if wanted("record bytes"):
+        ours, theirs = bytes_a_sample(SONDE), bytes_a_sample("perf", "-N", "--call-graph=dwarf")
+        work = "bytes a sample, with stacks 20 frames deep"
+        yield f"| {work} | {ours:.0f} | perf {theirs:.0f} | | {theirs / ours:.1f}× | |"
+    if wanted("record cpu"):
+        yield f"| the recorder's CPU, of the time profiled | {recorder_share():.2%} | | | | |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="run only the rows that match")
+    parser.add_argument("--limit", type=float, default=100, help="seconds before a run is stopped")
+    options = parser.parse_args()
+
+    directory = BUILD / "bench"
+    directory.mkdir(exist_ok=True)
+    os.chdir(directory)
+    shutil.rmtree(".debug", ignore_errors=True)
+    os.environ.update(HOME=str(directory), DEBUGINFOD_URLS="")
+    print("| Work | sonde | Peer | Faster | Smaller | Floor |\n|---|---|---|---|---|---|")
+    for rows in (reading_rows, start_rows, tracing_rows, recording_rows):
+        for line in rows(lambda name: bool(re.search(options.pattern, name)), options.limit):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

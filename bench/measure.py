@@ -1,0 +1,59 @@
+"""Times commands side by side."""
+
+import os
+import shlex
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_kb: int
+    was_stopped: bool  # At the time limit, so the figures are lower bounds.
+
+
+def run_once(command: str, limit: float) -> Cost:
+    """Runs in the current directory, and leaves what the command printed in stdout and stderr."""
+    # GNU time reports the command's own peak; a child of this process would start with ours.
+    argv = ["/usr/bin/time", "--format=%M", "--output=peak", "timeout", "--foreground", str(limit)]
+    with open("stdout", "wb") as stdout, open("stderr", "wb") as stderr:
+        start = time.perf_counter()
+        status = subprocess.call(
+            argv + shlex.split(command), stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
+        )
+        seconds = time.perf_counter() - start
+    was_stopped = seconds >= limit
+    if status and not was_stopped:
+        raise RuntimeError(f"{command} failed: {Path('stderr').read_text(errors='replace')[-500:]}")
+    return Cost(seconds, int(Path("peak").read_text().split()[-1]), was_stopped)
+
+
+def compare(commands: list[str], limit: float) -> list[Cost]:
+    """The median cost of each, from runs in turn: up to 11, or as many as fit in 5 seconds."""
+    launch = statistics.median(run_once("true", limit).seconds for _ in range(5))
+    runs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(11):
+        for command, costs in zip(commands, runs, strict=True):
+            if sum(cost.seconds for cost in costs) < 5:
+                costs.append(run_once(command, limit))
+    medians = [sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2] for costs in runs]
+    return [Cost(cost.seconds - launch, cost.peak_kb, cost.was_stopped) for cost in medians]
+
+
+def floor(recording: Path, output_size: int) -> float:
+    """The time just to read the recording and to write that much output."""
+    buffer = bytearray(1 << 20)
+    start = time.perf_counter()
+    with open(recording, "rb", buffering=0) as source:
+        while source.readinto(buffer):
+            pass
+    with open("floor", "wb", buffering=0) as sink:
+        for written in range(0, output_size, len(buffer)):
+            sink.write(memoryview(buffer)[: output_size - written])
+    seconds = time.perf_counter() - start
+    os.unlink("floor")
+    return seconds

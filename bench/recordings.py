@@ -1,0 +1,64 @@
+"""The recordings that the benchmark reads. Stock perf makes them, once, from real programs."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+CASES = WORKLOADS.parent.parent / "tests/cases"
+
+
+def for_seconds(seconds: int, command: str) -> str:
+    return f"sh -c 'end=$(($(date +%s) + {seconds})); while [ $(date +%s) -lt $end ]; do {command}; done'"
+
+
+def typescript_check() -> str:
+    """The TypeScript compiler, checking the 9 MB of its own code."""
+    tsc = Path(shutil.which("tsc") or "tsc").resolve()
+    own_code = tsc.parent.parent / "lib/typescript.js"
+    options = "--allowJs --checkJs --noEmit --maxNodeModuleJsDepth 0"
+    return f"node --perf-basic-prof --no-logfile-per-isolate {tsc} {options} {own_code} >/dev/null || true"
+
+
+def write_project() -> str:
+    Path("project").mkdir(exist_ok=True)
+    for number in range(1000):
+        Path(f"project/{number}.c").write_text(
+            f'#include <stdio.h>\nvoid show{number}(int n) {{ while (n--) printf("%d", n * {number}); }}\n'
+        )
+    Path("project/Makefile").write_text("all: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+    return "make -s -B -j2 -C project CFLAGS=-O2"
+
+
+def recipe(name: str) -> str:
+    """The arguments of perf record."""
+    clock = "-e cpu-clock -m 4096"
+    match name:
+        case "flat":
+            compile_once = f"g++ -O2 -c -o /dev/null {WORKLOADS}/templates.cpp"
+            interpret = f"python3-dbg {WORKLOADS}/work.py 3"
+            return f"{clock} -F 40000 -- {for_seconds(22, f'{compile_once}; {interpret}')}"
+        case "deep":
+            return f"{clock} -F 10000 -g -- {for_seconds(12, typescript_check())}"
+        case "dwarf":
+            return f"{clock} -F 3000 --call-graph dwarf -- python3-dbg {WORKLOADS}/work.py 10"
+        case "build":
+            return f"{clock} -F 4000 -g -- {write_project()}"
+        case "tracepoints":
+            copy = "dd if=/dev/zero of=/dev/null bs=1 count=250000"
+            return f"-m 16384 -e raw_syscalls:sys_enter,raw_syscalls:sys_exit -- {copy}"
+    raise KeyError(name)
+
+
+def recording(name: str) -> Path:
+    path = Path(f"{name}.data")
+    if not path.exists():
+        command = f"perf record -q -N -o {name}.part {recipe(name)} && mv {name}.part {path}"
+        subprocess.run(command, shell=True, check=True, stderr=subprocess.DEVNULL)
+    return path
+
+
+def program(source: Path, *flags: str) -> str:
+    name = source.parent.name if source.stem == "main" else source.stem
+    subprocess.run(["gcc", "-O2", "-g", "-o", name, source, *flags], check=True)
+    return f"./{name}"

@@ -1,0 +1,10 @@
+// Makes as many cheap system calls as its argument says.
+#include <stdlib.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+	for (long left = argc > 1 ? atol(argv[1]) : 0; left > 0; left--)
+		getppid();
+	return 0;
+}
