@@ -14,7 +14,8 @@
 struct run_probes;
 
 struct run_probe_options {
-	pid_t pid; // A traced process, whose libraries and mount namespace are searched first; or 0.
+	pid_t pid; // A traced process, whose libraries and mount namespace are searched first; or
+		   // 0.
 	const char *buildid_dir; // NULL for the default.
 	struct notices *notices;
 };

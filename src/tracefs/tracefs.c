@@ -24,10 +24,11 @@ struct tracefs {
 
 static struct error *refusal(struct error *err, const char *place)
 {
-	return error_hint(err,
-			  "tracepoints and probes need root: try sudo, or open them to a group with\n"
-			  "'sudo mount -t tracefs -o gid=GID,mode=750 tracefs %s'",
-			  place);
+	return error_hint(
+		err,
+		"tracepoints and probes need root: try sudo, or open them to a group with\n"
+		"'sudo mount -t tracefs -o gid=GID,mode=750 tracefs %s'",
+		place);
 }
 
 static bool adopt(struct tracefs *tracefs, const char *place)
