@@ -60,7 +60,7 @@ def test_sched_timehist_agrees_with_perf(sonde, perf, results):
     def lines(tool):
         text = tool("sched", "-f", "-i", results / "sched.data", "timehist").stdout.splitlines()
         # All but the delay, which perf 6.1 gives as 0 after a preemption.
-        return text[:3] + [line[:66] + line[77:] for line in text[3:]]
+        return text[:3] + [words[:-2] + words[-1:] for words in map(str.split, text[3:])]
 
     assert lines(sonde) == lines(perf)
 

@@ -182,13 +182,14 @@ struct error *trace_live(struct invocation *call, struct trace_args *args, struc
 	if (!args->choices.shows_syscalls && !args->has_comm && args->faults == FAULTS_NONE)
 		tracer->style.unlabelled_tid = pairing.child;
 
+	SCOPED(resolver) struct resolver *resolver = NULL;
+	struct resolver_options resolving = { call->buildid_dir, &call->terminal.notices };
+	TRY(resolver_create(&args->selection.events, &args->target, &resolving, &resolver));
+	args->choices.named_events = args->selection.events.count;
 	SCOPED(syscall_source) struct syscall_source source = { { -1, -1 } };
 	if (args->choices.shows_syscalls)
 		TRY(add_syscall_events(call, args, &pairing, &source));
 	TRY(add_fault_events(args));
-	SCOPED(resolver) struct resolver *resolver = NULL;
-	struct resolver_options resolving = { call->buildid_dir, &call->terminal.notices };
-	TRY(resolver_create(&args->selection.events, &args->target, &resolving, &resolver));
 	TRY(hide_threads(args));
 	SCOPED(live) struct live *live = NULL;
 	TRY(open_live(call, args, &live));

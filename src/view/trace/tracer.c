@@ -81,13 +81,15 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 
 	const struct tracepoint_hit *hit;
 	TRY(tracepoints_match(&tracer->tracepoints, sample, &hit));
-	if (tracer->choices->shows_syscalls && hit->use == SYS_ENTER && hit->fields[ARGS]) {
+	bool is_part_of_call = tracer->choices->shows_syscalls &&
+			       sample->event->index >= tracer->choices->named_events;
+	if (is_part_of_call && hit->use == SYS_ENTER && hit->fields[ARGS]) {
 		uint64_t arguments[SYSCALL_ARGUMENTS];
 		for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 			arguments[i] = trace_field_element(hit->fields[ARGS], hit->data, i);
 		return calls_enter(tracer->calls, seen, (int64_t)hit_number(hit, ID), arguments);
 	}
-	if (tracer->choices->shows_syscalls && hit->use == SYS_EXIT)
+	if (is_part_of_call && hit->use == SYS_EXIT)
 		return calls_exit(tracer->calls, seen, (int64_t)hit_number(hit, ID),
 				  (int64_t)hit_number(hit, RET), tracer->machine(tracer->source));
 	if (is_software(sample, PERF_COUNT_SW_BPF_OUTPUT) &&

@@ -6,6 +6,7 @@
 
 struct trace_choices {
 	bool shows_syscalls;
+	size_t named_events; // This many come first, and are shown as they are whatever their kind.
 	bool syscalls[SYSCALL_NUMBERS];
 	bool unknown_syscalls;
 	bool shows_failures_only;
