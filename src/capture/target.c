@@ -76,7 +76,7 @@ struct error *target_list_tasks(const struct target *target, struct task_vec *ta
 	}
 	TRY(add_named_tasks(target, tasks));
 	if (target->by_user) {
-		TRY(add_processes(&target->uid, tasks));
+		TRY(add_processes(target->uid == ANY_USER ? NULL : &target->uid, tasks));
 		if (!tasks->count)
 			return error_new(ERROR_NOT_FOUND, "user %u has no processes", target->uid);
 	}

@@ -4,13 +4,15 @@
 #include "base/vec.h"
 #include "capture/workload.h"
 
+#define ANY_USER ((uid_t)-1)
+
 /** A zeroed target observes its workload. With any other choice, a workload only sets the time. */
 struct target {
 	struct int_vec pids, tids;
 	struct int_vec cpus; // Empty for all. With tasks: observe them only on these CPUs.
 	bool all_cpus;
 	bool by_user;
-	uid_t uid;
+	uid_t uid; // Or ANY_USER.
 	struct workload *workload; // Owned; may be NULL.
 };
 

@@ -38,7 +38,7 @@ static struct error *set_user(const struct option_use *use)
 	if (!user && !isdigit((unsigned char)use->value[strspn(use->value, " ")]))
 		return error_new(ERROR_USAGE, "there is no user '%s'", use->value);
 	if (!user)
-		TRY(parse_unsigned(use->value, UINT32_MAX, &uid));
+		TRY(parse_unsigned(use->value, ANY_USER - 1, &uid));
 	target->by_user = true;
 	target->uid = uid;
 	return NULL;
