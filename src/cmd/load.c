@@ -1,28 +1,30 @@
 #include "cmd/load.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "tracefs/format.h"
 
-static struct error *add_path(const struct option_use *use)
+static struct error *add_value(const struct option_use *use)
 {
-	struct string_vec *paths = use->field;
+	struct string_vec *values = use->field;
 	// In the arena, so that the arguments need no clean-up.
-	const char **items = arena_array(&use->call->arena, paths->count + 1, sizeof(*items));
+	const char **items = arena_array(&use->call->arena, values->count + 1, sizeof(*items));
 
 	if (!items)
 		return error_no_memory();
-	for (size_t i = 0; i < paths->count; i++)
-		items[i] = paths->items[i];
-	items[paths->count++] = use->value;
-	paths->items = items;
+	for (size_t i = 0; i < values->count; i++)
+		items[i] = values->items[i];
+	items[values->count++] = use->value;
+	values->items = items;
 	return NULL;
 }
 
-static const struct option_type option_path = { VALUE_REQUIRED, add_path };
+const struct option_type option_repeated = { VALUE_REQUIRED, add_value };
 
 #define FIELD(member) offsetof(struct load_args, member)
 const struct option load_options[] = {
-	{ "input", 'i', &option_path, FIELD(paths), "FILE",
+	{ "input", 'i', &option_repeated, FIELD(paths), "FILE",
 	  "The recording to read, or - for standard input; several are merged",
 	  .differs = "may be given more than once" },
 	OPTION_GROUP(input_options, FIELD(input)),
@@ -126,6 +128,27 @@ struct error *load_profile(struct invocation *call, const struct load_args *args
 {
 	TRY(load_open(call, args, loaded));
 	return load_samples(loaded);
+}
+
+static bool is_same_file(const char *path, const struct stat *other)
+{
+	struct stat status;
+	return !stat(path, &status) && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
+}
+
+struct error *load_refuse_overwrite(const struct load_args *args, const char *output)
+{
+	struct stat status;
+
+	if (!output || stat(output, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	bool is_input = !args->paths.count && is_same_file(input_path(&args->input), &status);
+	vec_for_each(path, &args->paths)
+		is_input |= is_same_file(*path, &status);
+	if (!is_input)
+		return NULL;
+	return error_hint(error_new(ERROR_USAGE, "the output %s is the recording itself", output),
+			  "give -o another name");
 }
 
 /** "cycles" stands for "cycles:ppp" too. */

@@ -21,6 +21,9 @@ struct load_args {
 	bool inlines, inlines_given;
 };
 
+/** A struct string_vec with one item for each use, commas and all. */
+extern const struct option_type option_repeated;
+
 /** input_options, naming_options, filter_options, --inline, --max-stack, --on-cpu, --off-cpu. */
 extern const struct option load_options[];
 
@@ -43,6 +46,9 @@ MUST_CHECK struct error *load_open(struct invocation *call, const struct load_ar
 MUST_CHECK struct error *load_samples(struct loaded *loaded);
 MUST_CHECK struct error *load_profile(struct invocation *call, const struct load_args *args,
 				      struct loaded *loaded);
+
+/** Fail if @output, which may be NULL, is one of the recordings. */
+MUST_CHECK struct error *load_refuse_overwrite(const struct load_args *args, const char *output);
 
 /** The event called @name, or with a NULL @name the first that has samples. */
 MUST_CHECK struct error *loaded_event(const struct loaded *loaded, const char *name,

@@ -144,20 +144,26 @@ struct error *profile_add(struct profile *profile, const struct profile_tally *t
 	return index_add(&profile->tally_index, hash, profile->tallies.count - 1);
 }
 
-static void scale(struct weight *weight, unsigned numerator, unsigned denominator)
+/** Most tallies have one sample, so rounding is carried from each to the next: some survive whole. */
+static void thin(struct weight *weight, unsigned numerator, unsigned denominator, uint64_t *carry)
 {
-	weight->period = (uint64_t)((unsigned __int128)weight->period * numerator / denominator);
-	weight->samples = weight->samples * numerator / denominator;
+	uint64_t share = weight->samples * numerator + *carry, kept = share / denominator;
+
+	*carry = share % denominator;
+	weight->period = kept ? (uint64_t)((unsigned __int128)weight->period * kept / weight->samples) : 0;
+	weight->samples = kept;
 }
 
 void profile_decay(struct profile *profile, unsigned numerator, unsigned denominator)
 {
+	uint64_t carry = 0;
+
 	vec_for_each(event, &profile->events) {
 		event->total = (struct weight){};
-		scale(&event->excluded, numerator, denominator);
+		thin(&event->excluded, numerator, denominator, &(uint64_t){ 0 });
 	}
 	vec_for_each(tally, &profile->tallies) {
-		scale(&tally->weight, numerator, denominator);
+		thin(&tally->weight, numerator, denominator, &carry);
 		weight_add(&profile->events.items[tally->event].total, tally->weight);
 	}
 }

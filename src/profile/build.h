@@ -32,7 +32,7 @@ MUST_CHECK struct error *profile_add(struct profile *profile, const struct profi
  */
 MUST_CHECK struct error *profile_merge(struct profile *profile, const struct profile *other);
 
-/** Multiply every weight by @numerator / @denominator, rounding down: 0 clears them. */
+/** Keep @numerator / @denominator of the samples, with their periods: 0 clears them all. */
 void profile_decay(struct profile *profile, unsigned numerator, unsigned denominator);
 /**
  * Drop the tallies whose period has decayed to 0, and all that only they used. Every id and string

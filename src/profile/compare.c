@@ -8,18 +8,35 @@ void comparison_deinit(struct comparison *comparison)
 	arena_deinit(&comparison->arena);
 }
 
+/** Whether the module of @row is missing from any of the @tables. */
+static bool may_be_renamed(const struct table *tables, size_t count, const struct table *table,
+			   const struct row *row)
+{
+	const char *name = profile_module_of(table->profile, row->frame)->name;
+
+	if (sort_keys_find(table->grouping.keys, "symbol") < 0 ||
+	    !profile_function_of(table->profile, row->frame)->size)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (interner_find(&tables[i].profile->strings, name, strlen(name)) == INDEX_NONE)
+			return true;
+	return false;
+}
+
 static struct error *intern_row(struct interner *names, const struct table *table,
-				const struct row *row, struct text *name, uint32_t *id)
+				const struct row *row, bool without_module, uint32_t *id)
 {
 	const struct sort_keys *keys = table->grouping.keys;
+	int skipped = without_module ? sort_keys_find(keys, "dso") : -1;
+	SCOPED(text) struct text name = {};
 
-	name->length = 0;
-	for (size_t i = 0; i < keys->count; i++) {
-		sort_key_show(&keys->items[i], table->profile, row->values[i], name);
-		text_char(name, '\0');
+	for (int i = 0; i < (int)keys->count; i++) {
+		if (i != skipped)
+			sort_key_show(&keys->items[i], table->profile, row->values[i], &name);
+		text_char(&name, '\0');
 	}
-	TRY(text_flush(name));
-	return intern_bytes(names, text_string(name), name->length, id);
+	TRY(text_flush(&name));
+	return intern_bytes(names, text_string(&name), name.length, id);
 }
 
 static struct error *add_match(struct comparison *comparison, const struct table *table,
@@ -32,16 +49,16 @@ static struct error *add_match(struct comparison *comparison, const struct table
 }
 
 struct error *comparison_init(struct comparison *comparison, const struct table *tables,
-			      size_t table_count)
+			      size_t table_count, bool follow_renames)
 {
 	SCOPED(interner) struct interner names = {};
-	SCOPED(text) struct text name = {};
 
 	for (size_t i = 0; i < table_count; i++) {
 		vec_for_each(row, &tables[i].rows) {
+			bool renamed = follow_renames && may_be_renamed(tables, table_count, &tables[i], row);
 			uint32_t id;
 
-			TRY(intern_row(&names, &tables[i], row, &name, &id));
+			TRY(intern_row(&names, &tables[i], row, renamed, &id));
 			if (id == comparison->matches.count)
 				TRY(add_match(comparison, &tables[i], row, table_count));
 			struct row_weights *sum = &comparison->matches.items[id].weights[i];

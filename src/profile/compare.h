@@ -16,9 +16,12 @@ struct comparison {
 	struct arena arena;
 };
 
-/** The tables have the same keys. */
+/**
+ * The tables have the same keys. If @follow_renames, a module that some table lacks counts as
+ * having another name there, and its functions match by their own names.
+ */
 MUST_CHECK struct error *comparison_init(struct comparison *comparison, const struct table *tables,
-					 size_t table_count);
+					 size_t table_count, bool follow_renames);
 void comparison_deinit(struct comparison *comparison);
 DEFINE_SCOPED_VALUE(comparison);
 

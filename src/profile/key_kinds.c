@@ -178,11 +178,12 @@ static struct error *get_instruction(const struct sort_key *key, const struct ke
 {
 	const struct profile_frame *frame = &from->profile->frames.items[from->frame];
 	const struct profile_function *function = profile_function_of(from->profile, from->frame);
-	uint64_t offset = frame->offset & (key->kind->mask ?: UINT64_MAX);
+	uint64_t mask = key->kind->mask ?: UINT64_MAX, offset = frame->offset & mask;
 
 	text_printf(from->scratch, "[%c] ", code_level_letter(frame->level));
 	if (!function->resolved)
-		text_printf(from->scratch, "%#.16" PRIx64, offset);
+		text_printf(from->scratch, "%#.16" PRIx64,
+ frame->kind == FRAME_DATA ? frame->address & mask : function->start);
 	else if (!function->size)
 		text_add(from->scratch, function->name);
 	else

@@ -102,6 +102,7 @@ struct drawing {
 	const struct chain_printer *printer;
 	struct text *out;
 	struct text indent, name;
+	bool has_names;
 	VEC(const struct call_node *) trail; // From the root to where the search is.
 	VEC(const struct call_node *) path_nodes;
 	VEC(struct path) paths;
@@ -125,6 +126,7 @@ static void draw_indent(struct drawing *drawing, const char *then)
 
 static void draw_name(struct drawing *drawing, const struct call_node *node, char end)
 {
+	drawing->has_names = true;
 	drawing->name.length = 0;
 	call_node_show(drawing->printer->forest, node, &drawing->name);
 	for (size_t i = 0; drawing->printer->style->form == CHAINS_FOLDED && i < drawing->name.length;
@@ -194,13 +196,13 @@ static void draw_fork(struct drawing *drawing, bool is_last, struct weight weigh
 	text_add(drawing->out, "--");
 }
 
-static struct error *draw_branches(struct drawing *drawing, struct call_node *node)
+/** @rest is what a fractal's shares are of; what is not shown of it becomes a branch "[...]". */
+static struct error *draw_branches(struct drawing *drawing, struct call_node *node, struct weight rest)
 {
 	const struct chain_printer *printer = drawing->printer;
 	bool is_fractal = printer->style->form == CHAINS_FRACTAL;
 	uint32_t count = children_shown(printer, node);
-	uint64_t whole = whole_for(printer, node);
-	struct weight rest = weight_below(node);
+	uint64_t whole = is_fractal ? rest.period : printer->whole;
 	size_t indent = drawing->indent.length;
 
 	for (uint32_t i = 0; i < min(count, printer->style->limit ?: UINT32_MAX); i++) {
@@ -214,7 +216,7 @@ static struct error *draw_branches(struct drawing *drawing, struct call_node *no
 		draw_name(drawing, child, '\n');
 		text_add(&drawing->indent, is_last ? CLOSED_BRANCH : OPEN_BRANCH);
 		TRY(draw_run(drawing, &child));
-		TRY(draw_branches(drawing, child));
+		TRY(draw_branches(drawing, child, weight_below(child)));
 		drawing->indent.length = indent;
 	}
 	if (is_fractal && count && rest.period) {
@@ -228,13 +230,13 @@ static struct error *draw_graph(struct drawing *drawing, struct call_node *node)
 {
 	text_add(&drawing->indent, MARGIN);
 	if (node->child_count > 1)
-		return draw_branches(drawing, node);
+		return draw_branches(drawing, node, node->total);
 
 	node = node->children;
 	TRY(call_node_expand(drawing->printer->forest, node));
 	if (drawing->printer->omits_first) {
 		if (node->child_count != 1 || node->self.period)
-			return draw_branches(drawing, node);
+			return draw_branches(drawing, node, node->total);
 		node = node->children;
 	}
 	draw_indent(drawing, "|\n");
@@ -242,7 +244,7 @@ static struct error *draw_graph(struct drawing *drawing, struct call_node *node)
 	draw_name(drawing, node, '\n');
 	text_add(&drawing->indent, TRUNK_INDENT);
 	TRY(draw_run(drawing, &node));
-	return draw_branches(drawing, node);
+	return draw_branches(drawing, node, node->total);
 }
 
 /** Find the chains below @node that weigh at least @least. Recurses only where they fork. */
@@ -300,7 +302,7 @@ struct error *chains_print(const struct chain_printer *printer, struct call_node
 			draw_path(&drawing, &drawing.paths.items[i]);
 	} else if (children_shown(printer, root)) {
 		TRY(draw_graph(&drawing, root));
-		text_char(printer->out, '\n');
+		text_add(printer->out, drawing.has_names ? "\n" : "");
 	}
 	return error_first(text_flush(&drawing.indent), text_flush(&drawing.name));
 }

@@ -355,8 +355,7 @@ static struct error *print_section(const struct report *report, struct section *
 		.cells = { out, report->separator },
 		.chains = { .style = &report->chains,
 			    .whole = section->wholes.items[0],
-			    .omits_first = !report->exact_fields && !sort_keys_find(keys, "symbol") &&
-					   report->chains.tree.order == ORDER_CALLEE,
+			    .omits_first = !report->exact_fields && !sort_keys_find(keys, "symbol"),
 			    .color = report->color,
 			    .out = out },
 	};

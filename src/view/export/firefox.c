@@ -1,0 +1,296 @@
+// The Firefox Profiler's "processed" format, version 47, which later releases upgrade on loading.
+// Unlike its Gecko format, this one gives samples weights. A table is an object of equally long
+// columns, and each thread has its own tables. Here a thread has one frame for each function, at
+// the same position in both of their tables.
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/map.h"
+#include "view/export/export.h"
+
+#define PROCESSED_VERSION 47
+#define GECKO_VERSION 27
+
+enum category { CATEGORY_OTHER, CATEGORY_USER, CATEGORY_KERNEL, CATEGORY_WAITING };
+
+static const struct {
+	const char *name, *color;
+} categories[] = {
+	[CATEGORY_OTHER] = { "Other", "grey" }, // The profiler's default is the grey one.
+	[CATEGORY_USER] = { "User", "yellow" },
+	[CATEGORY_KERNEL] = { "Kernel", "orange" },
+	[CATEGORY_WAITING] = { "Off CPU", "blue" },
+};
+
+struct thread_tables {
+	const struct export *export;
+	struct text *out;
+	struct map frame_positions, stack_positions, stacks_done; // Values are positions plus one.
+	VEC(const struct profile_function *) functions;
+	struct int_vec frame_categories, stack_frames, stack_prefixes, stack_categories, samples;
+};
+
+static void thread_tables_deinit(struct thread_tables *tables)
+{
+	map_deinit(&tables->frame_positions);
+	map_deinit(&tables->stack_positions);
+	map_deinit(&tables->stacks_done);
+	vec_deinit(&tables->functions);
+	vec_deinit(&tables->frame_categories);
+	vec_deinit(&tables->stack_frames);
+	vec_deinit(&tables->stack_prefixes);
+	vec_deinit(&tables->stack_categories);
+	vec_deinit(&tables->samples);
+}
+DEFINE_SCOPED_VALUE(thread_tables);
+
+static enum category category_of(const struct profile_function *function, bool off_cpu)
+{
+	if (off_cpu)
+		return CATEGORY_WAITING;
+	if (function->truncated)
+		return CATEGORY_OTHER;
+	return function->level == LEVEL_KERNEL ? CATEGORY_KERNEL : CATEGORY_USER;
+}
+
+static struct error *find_frame(struct thread_tables *tables, uint32_t frame, bool off_cpu,
+				int *position)
+{
+	const struct profile *profile = tables->export->profile;
+	const struct profile_function *function = profile_function_of(profile, frame);
+	// Addresses without a symbol share a frame. Strings are aligned, which frees the lowest bit.
+	const char *name = function->resolved ? function->name : profile_module_of(profile, frame)->name;
+	struct map_entry *entry = map_ensure(&tables->frame_positions, (uintptr_t)name | off_cpu);
+
+	if (!entry)
+		return error_no_memory();
+	if (!entry->value) {
+		TRY(vec_push(&tables->functions, function));
+		TRY(vec_push(&tables->frame_categories, category_of(function, off_cpu)));
+		entry->value = tables->functions.count;
+	}
+	*position = (int)entry->value - 1;
+	return NULL;
+}
+
+/** From the stack at *@position, or from -1, to the one that adds @frame. */
+static struct error *descend(struct thread_tables *tables, int frame, int *position)
+{
+	struct map_entry *entry = map_ensure(&tables->stack_positions,
+					     (uint64_t)(*position + 1) << 32 | (uint32_t)frame);
+
+	if (!entry)
+		return error_no_memory();
+	if (!entry->value) {
+		TRY(vec_push(&tables->stack_frames, frame));
+		TRY(vec_push(&tables->stack_prefixes, *position));
+		TRY(vec_push(&tables->stack_categories, tables->frame_categories.items[frame]));
+		entry->value = tables->stack_frames.count;
+	}
+	*position = (int)entry->value - 1;
+	return NULL;
+}
+
+static struct error *add_sample(struct thread_tables *tables, const struct profile_tally *tally)
+{
+	struct profile_stack stack = profile_stack_of(tables->export->profile, tally);
+	struct map_entry *done =
+		map_ensure(&tables->stacks_done, (uint64_t)tally->stack << 1 | tally->off_cpu);
+	int position = -1, frame;
+
+	if (!done)
+		return error_no_memory();
+	for (uint32_t i = done->value ? 0 : stack.depth; i--;) {
+		TRY(find_frame(tables, stack.frames[i], tally->off_cpu && !i, &frame));
+		TRY(descend(tables, frame, &position));
+	}
+	done->value = done->value ?: (uint64_t)position + 1;
+	return vec_push(&tables->samples, (int)done->value - 1);
+}
+
+static void open_table(struct text *out, const char *name, size_t length)
+{
+	text_printf(out, ",\n\"%s\":{\"length\":%zu", name, length);
+}
+
+/** Of @numbers, with null for a negative one; or without them, of the positions themselves. */
+static void write_numbers(struct text *out, const char *name, const int *numbers, size_t count)
+{
+	text_printf(out, ",\"%s\":[", name);
+	for (size_t i = 0; i < count; i++) {
+		text_add(out, i ? "," : "");
+		if (numbers && numbers[i] < 0)
+			text_add(out, "null");
+		else
+			text_unsigned(out, numbers ? (size_t)numbers[i] : i, 0);
+	}
+	text_char(out, ']');
+}
+
+struct constant_column {
+	const char *name, *value; // A NULL name ends a list.
+};
+
+/** Write the columns that say the same in every row, and close the table. */
+static void close_table(struct text *out, size_t count, const struct constant_column *columns)
+{
+	for (; columns->name; columns++) {
+		text_printf(out, ",\"%s\":[", columns->name);
+		for (size_t i = 0; i < count; i++) {
+			text_add(out, i ? "," : "");
+			text_add(out, columns->value);
+		}
+		text_char(out, ']');
+	}
+	text_char(out, '}');
+}
+
+static void write_milliseconds(struct text *out, uint64_t ns)
+{
+	text_unsigned(out, ns / NS_PER_MS, 0);
+	text_char(out, '.');
+	text_zero_filled(out, ns % NS_PER_MS, 6);
+}
+
+static void write_samples(const struct thread_tables *tables, const struct timeline *timeline)
+{
+	const struct profile *profile = tables->export->profile;
+	bool is_time = export_unit(tables->export) == UNIT_NANOSECONDS;
+	struct text *out = tables->out;
+
+	open_table(out, "samples", timeline->count);
+	write_numbers(out, "stack", tables->samples.items, timeline->count);
+	text_add(out, ",\"time\":[");
+	for (size_t i = 0; i < timeline->count; i++) {
+		uint64_t time = profile_field(profile, timeline->tallies[i], FIELD_TIME);
+		text_add(out, i ? "," : "");
+		write_milliseconds(out, time - min(time, profile->first_time));
+	}
+	text_printf(out, "],\"weightType\":\"%s\",\"weight\":[", is_time ? "tracing-ms" : "samples");
+	for (size_t i = 0; i < timeline->count; i++) {
+		uint64_t weight = export_weight(tables->export, timeline->tallies[i]);
+		text_add(out, i ? "," : "");
+		if (is_time)
+			write_milliseconds(out, weight);
+		else
+			text_unsigned(out, weight, 0);
+	}
+	text_add(out, "]}");
+}
+
+static void write_code(const struct thread_tables *tables)
+{
+	static const struct constant_column of_stacks[] = { { "subcategory", "0" }, {} };
+	static const struct constant_column of_frames[] = {
+		{ "address", "-1" },	     { "inlineDepth", "0" },	  { "subcategory", "0" },
+		{ "nativeSymbol", "null" },  { "innerWindowID", "null" }, { "implementation", "null" },
+		{ "line", "null" },	     { "column", "null" },	  {},
+	};
+	static const struct constant_column of_functions[] = {
+		{ "isJS", "false" },	  { "relevantForJS", "false" }, { "resource", "-1" },
+		{ "fileName", "null" },	  { "lineNumber", "null" },	{ "columnNumber", "null" },
+		{},
+	};
+	size_t stacks = tables->stack_frames.count, frames = tables->functions.count;
+	struct text *out = tables->out;
+
+	open_table(out, "stackTable", stacks);
+	write_numbers(out, "frame", tables->stack_frames.items, stacks);
+	write_numbers(out, "prefix", tables->stack_prefixes.items, stacks);
+	write_numbers(out, "category", tables->stack_categories.items, stacks);
+	close_table(out, stacks, of_stacks);
+	open_table(out, "frameTable", frames);
+	write_numbers(out, "func", NULL, frames);
+	write_numbers(out, "category", tables->frame_categories.items, frames);
+	close_table(out, frames, of_frames);
+	open_table(out, "funcTable", frames);
+	write_numbers(out, "name", NULL, frames);
+	close_table(out, frames, of_functions);
+	text_add(out, ",\n\"stringArray\":[");
+	for (size_t i = 0; i < frames; i++) {
+		text_add(out, i ? "," : "");
+		export_function_json(out, tables->export->profile, tables->functions.items[i]);
+	}
+	text_char(out, ']');
+}
+
+static struct error *write_thread(const struct export *export, const struct timeline *timeline,
+				  const char *process_name)
+{
+	SCOPED(thread_tables) struct thread_tables tables = { export, export->out };
+	const struct profile_thread *thread = timeline->thread;
+	struct text *out = export->out;
+
+	for (size_t i = 0; i < timeline->count; i++)
+		TRY(add_sample(&tables, timeline->tallies[i]));
+	text_add(out, "{\"name\":");
+	text_json(out, thread->comm);
+	text_add(out, ",\"processName\":");
+	text_json(out, process_name);
+	text_printf(out, ",\"pid\":\"%d\",\"tid\":%d,\"isMainThread\":%s,", thread->pid, thread->tid,
+		    thread->pid == thread->tid ? "true" : "false");
+	text_add(out,
+		 "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+		 "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
+		 "\"markers\":{\"length\":0,\"data\":[],\"name\":[],\"startTime\":[],"
+		 "\"endTime\":[],\"phase\":[],\"category\":[]},"
+		 "\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
+		 "\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],"
+		 "\"functionSize\":[]}");
+	write_samples(&tables, timeline);
+	write_code(&tables);
+	text_char(out, '}');
+	return NULL;
+}
+
+/** The time between samples, which the profiler draws its graphs by. */
+static uint64_t sampling_interval(const struct export *export)
+{
+	const struct profile_event *event = &export->profile->events.items[export->event];
+
+	if (event->unit != UNIT_NANOSECONDS || event->is_wall_clock || !event->total.samples)
+		return NS_PER_MS;
+	return max(event->total.period / event->total.samples, UINT64_C(1));
+}
+
+static void write_meta(const struct export *export)
+{
+	const struct clock_reference *clock = &export->header->clock;
+	struct text *out = export->out;
+
+	text_printf(out, "\"meta\":{\"version\":%d,\"preprocessedProfileVersion\":%d,\"interval\":",
+		    GECKO_VERSION, PROCESSED_VERSION);
+	write_milliseconds(out, sampling_interval(export));
+	text_add(out, ",\"startTime\":");
+	write_milliseconds(
+		out, clock->wall_ns ? clock->wall_ns + export->profile->first_time - clock->clock_ns : 0);
+	text_add(out, ",\"product\":");
+	text_json(out, export->profile->events.items[export->event].name);
+	text_add(out, ",\"importedFrom\":\"sonde\",\"processType\":0,\"stackwalk\":1,"
+		      "\"symbolicated\":true,\"markerSchema\":[],\"categories\":[");
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
+		text_printf(out, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
+			    i ? "," : "", categories[i].name, categories[i].color);
+	text_add(out, "]}");
+}
+
+struct error *export_firefox(const struct export *export)
+{
+	SCOPED(vec) struct tally_vec tallies = {};
+	SCOPED(vec) struct timeline_vec timelines = {};
+	const struct profile_thread *first = NULL; // Of the process.
+
+	TRY(export_timelines(export, &tallies, &timelines));
+	text_char(export->out, '{');
+	write_meta(export);
+	text_add(export->out, ",\"libs\":[],\"pages\":[],\"threads\":[");
+	vec_for_each(timeline, &timelines) {
+		text_add(export->out, first ? ",\n" : "\n");
+		if (!first || first->pid != timeline->thread->pid)
+			first = timeline->thread;
+		TRY(write_thread(export, timeline, first->comm));
+	}
+	text_add(export->out, "]}\n");
+	return NULL;
+}
