@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "view/tui/browser.h"
 
 #define DEFAULT_SORT "comm,dso,symbol"
 #define BRANCH_SORT "comm,dso_from,symbol_from,symbol_to,cycles"
@@ -60,6 +61,30 @@ static struct error *compile_parent(struct report_run *run)
 		return NULL;
 	regerror(failure, &run->parent, cause, sizeof(cause));
 	return error_new(ERROR_USAGE, "--parent: %s", cause);
+}
+
+/** Whether something was asked for that the browser cannot show. */
+static bool needs_text(const struct report_args *args)
+{
+	bool is_tree = args->chains.form == CHAINS_GRAPH || args->chains.form == CHAINS_NONE;
+
+	return args->layout.fields || args->separator || args->widths || args->hierarchy ||
+	       args->header || args->layout.show_levels || args->sort_event || !args->skip_empty ||
+	       !is_tree || args->chains.value != CHAIN_PERCENT || args->chains.limit ||
+	       args->chains.tree.key != TREE_BY_FUNCTION;
+}
+
+static void choose_face(struct report_run *run)
+{
+	struct report_args *args = &run->args;
+
+	if (args->face == FACE_TEXT || args->face == FACE_JSON)
+		return;
+	bool browses = run->call->terminal.is_tty && browser_is_possible() && !needs_text(args);
+	if (!browses && args->face == FACE_BROWSER)
+		notice(&run->call->terminal.notices, "printing text: the browser %s",
+		       needs_text(args) ? "cannot show all that was asked for" : "needs a terminal");
+	args->face = browses ? FACE_BROWSER : FACE_TEXT;
 }
 
 static struct error *check_args(struct report_run *run)
@@ -168,7 +193,8 @@ static struct error *choose_collection(struct report_run *run)
 	loaded->collect.stacks = draws || args->children || has_parent;
 	loaded->collect.branches = args->branches;
 	loaded->collect.by_latency = args->memory;
-	loaded->naming.none = !draws && !args->hide_unresolved && !args->symbol_part;
+	loaded->naming.none = !draws && !args->hide_unresolved && !args->symbol_part &&
+ args->face != FACE_BROWSER;
 	loaded->naming.lines = draws && args->chains.tree.key != TREE_BY_FUNCTION;
 	loaded->profile.time_quantum = args->time_quantum;
 	loaded->profile.field_mask = args->socket_given ? FIELD_BIT(FIELD_SOCKET) : 0;
@@ -249,6 +275,33 @@ static struct error *print_text(struct report_run *run, struct report *report)
 	return report_text(report, &terminal->out);
 }
 
+static struct error *browse(struct report_run *run, const struct report *report)
+{
+	const struct report_args *args = &run->args;
+	struct terminal *terminal = &run->call->terminal;
+	struct browser_options options = {
+		.rows = { .profile = report->profile,
+			  .keys = &run->layout.keys,
+			  .filter = report->filter,
+			  .children = args->children,
+			  .callers = args->chains.tree.order == ORDER_CALLEE,
+			  .no_trees = args->chains.form == CHAINS_NONE,
+			  .group = report->grouping != EVENTS_APART,
+			  .hide_unresolved = args->hide_unresolved,
+			  .show_samples = args->layout.show_samples,
+			  .show_period = args->layout.show_period,
+			  .percent_limit = args->percent_limit,
+			  .branch_limit = args->chains.threshold_given ? args->chains.threshold : 0,
+			  .full_paths = args->layout.settings.verbose },
+		.annotate = args->annotate,
+		.header = replay_header(run->loaded.replays.items[0]),
+		.color = terminal_has_color(terminal),
+	};
+
+	terminal->notices.progress = NULL;
+	return browser_run(&options);
+}
+
 static enum event_grouping choose_grouping(const struct report_run *run)
 {
 	if (!run->args.group)
@@ -284,6 +337,8 @@ static struct error *show(struct report_run *run)
 			       "");
 	if (args->face == FACE_JSON)
 		return report_json(&report, &run->call->terminal.out);
+	if (args->face == FACE_BROWSER && report.profile->tallies.count)
+		return browse(run, &report);
 	return print_text(run, &report);
 }
 
@@ -300,6 +355,7 @@ static struct error *run_report(struct invocation *call)
 
 	TRY(options_parse(call, args));
 	TRY(check_args(&run));
+	choose_face(&run);
 	TRY(load_open(call, &args->load, &run.loaded));
 	TRY(choose_mode(&run));
 	TRY(choose_layout(&run));

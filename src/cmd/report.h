@@ -1,6 +1,7 @@
 // The command line of `sonde report`.
 #pragma once
 
+#include "cmd/annotate.h"
 #include "cmd/load.h"
 #include "view/report/report.h"
 
@@ -12,6 +13,7 @@ struct report_args {
 	struct load_args load;
 	struct layout_request layout;
 	struct chain_style chains;
+	struct annotation_options annotate;
 	enum report_face face;
 	enum percentage percentage;
 	enum color_choice color;

@@ -125,6 +125,7 @@ const struct option report_options[] = {
 	OPTION_GROUP(selection_options, 0),
 	OPTION_GROUP(row_options, 0),
 	OPTION_GROUP(output_options, 0),
+	OPTION_GROUP(annotation_options, FIELD(annotate)),
 	OPTION_GROUP(refused_options, 0),
 	{},
 };

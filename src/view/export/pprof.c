@@ -146,7 +146,7 @@ static void put_mapping(struct pprof *pprof, uint32_t id)
 	put_number(&pprof->message, MAPPING_FILE, string_id(pprof, module->path));
 	if (module->binary)
 		put_number(&pprof->message, MAPPING_BUILD_ID,
-			   string_id(pprof, build_id_text(&module->binary->build_id).text));
+			   string_id(pprof, build_id_text(&module->binary->build_id).hex));
 	for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
 		put_number(&pprof->message, flag, true);
 	put_message(&pprof->whole, PROFILE_MAPPING, &pprof->message);
