@@ -41,7 +41,8 @@ static bool is_off_cpu_event(const struct recorder *recorder, size_t at)
 static struct perf_event_attr stored_attr(const struct recorder *recorder, size_t at)
 {
 	const struct sampling_options *sampling = &recorder->options.live.sampling;
-	struct perf_event_attr attr = live_header(recorder->live)->events.items[at]->attr;
+	const struct recorded_event *opened = live_header(recorder->live)->events.items[at];
+	struct perf_event_attr attr = opened->attr;
 	int64_t kernels_depth;
 
 	attr.watermark = 0;
@@ -64,7 +65,7 @@ static struct perf_event_attr stored_attr(const struct recorder *recorder, size_
 		// Readers tell by it which chains were cut.
 		attr.sample_max_stack = min(kernels_depth, UINT16_MAX);
 	}
-	if (is_off_cpu_event(recorder, at))
+	if (is_off_cpu_event(recorder, at) || (recorder->wall && wall_weighs(recorder->wall, opened)))
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	return attr;
 }
@@ -284,6 +285,22 @@ static struct error *store_sample(struct recorder *recorder, const struct observ
 	return writer_add(recorder->writer, seen->record);
 }
 
+static struct error *store_in_wall_time(struct recorder *recorder, const struct observation *seen)
+{
+	struct sample sample = *seen->sample;
+
+	TRY(wall_sample(recorder->wall, seen, &sample.period));
+	if (wall_owns(recorder->wall, &sample))
+		return NULL;
+	if (!wall_weighs(recorder->wall, sample.event))
+		return store_sample(recorder, seen);
+	TRY(note_places(recorder, &sample, &seen->task.space, seen->chain));
+	bool is_unwound = live_plan(recorder->live, sample.event->index)->stacks == STACKS_AUTO;
+	return store_with_chain(recorder, sample,
+				is_unwound ? seen->chain :
+					     (struct chain){ sample.callchain, sample.callchain_length });
+}
+
 static struct error *stop_if_full(const struct recorder *recorder)
 {
 	uint64_t limit = recorder->options.max_size;
@@ -298,10 +315,7 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 {
 	struct recorder *recorder = container_of(consumer, struct recorder, consumer);
 
-	if (recorder->wall)
-		TRY(wall_sample(recorder->wall, seen));
-	if (!recorder->wall || !wall_owns(recorder->wall, seen->sample))
-		TRY(store_sample(recorder, seen));
+	TRY(recorder->wall ? store_in_wall_time(recorder, seen) : store_sample(recorder, seen));
 	return stop_if_full(recorder);
 }
 

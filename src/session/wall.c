@@ -7,6 +7,8 @@
 struct waiter {
 	int32_t pid, tid, cpu;
 	uint64_t since; // 0 while it runs.
+	// Its time on the CPU that no sample stands for yet, up to .ran_until; that is 0 if unknown.
+	uint64_t ran, ran_until;
 	// Where it stopped. The cpumode is 0 if that is unknown.
 	uint8_t cpumode;
 	uint64_t ip;
@@ -17,6 +19,8 @@ struct wall {
 	struct live *live;
 	struct wall_sink sink;
 	const struct recorded_event *switches;
+	const struct recorded_event *clock; // NULL unless one sees all the time on the CPU.
+	uint64_t last_loss;
 	bool follows_children;
 	uint64_t started;
 	struct map waiters; // By tid: the threads that are observed and alive.
@@ -39,6 +43,17 @@ struct error *wall_add_events(struct live_options *options)
 	return NULL;
 }
 
+static const struct recorded_event *find_whole_clock(const struct live *live)
+{
+	const struct capture *capture = live_capture(live);
+
+	vec_for_each(open, &capture->events)
+		if (event_is_clock(open->event) && !open->attr.exclude_kernel &&
+		    !open->attr.exclude_user && !(open->attr.sample_type & PERF_SAMPLE_READ))
+			return live_header(live)->events.items[open - capture->events.items];
+	return NULL;
+}
+
 struct error *wall_create(struct live *live, struct wall_sink sink, struct notices *notices,
 			  struct wall **ret)
 {
@@ -47,8 +62,13 @@ struct error *wall_create(struct live *live, struct wall_sink sink, struct notic
 	*ret = malloc(sizeof(**ret));
 	if (!*ret)
 		return error_no_memory();
-	**ret = (struct wall){ live, sink, switches,
-			       switches->attr.inherit || !live_capture(live)->tasks.count };
+	**ret = (struct wall){
+		.live = live,
+		.sink = sink,
+		.switches = switches,
+		.clock = find_whole_clock(live),
+		.follows_children = switches->attr.inherit || !live_capture(live)->tasks.count,
+	};
 	if (switches->attr.exclude_kernel)
 		notice(notices, "waits are timed but have no stacks: threads switch in the kernel, and "
 				"observing it needs root or kernel.perf_event_paranoid=1");
@@ -126,13 +146,34 @@ bool wall_owns(const struct wall *wall, const struct sample *sample)
 	return sample->event == wall->switches;
 }
 
-struct error *wall_sample(struct wall *wall, const struct observation *seen)
+bool wall_weighs(const struct wall *wall, const struct recorded_event *event)
+{
+	return event == wall->clock;
+}
+
+// False if the records that would tell are missing.
+static bool count_running(const struct wall *wall, struct waiter *waiter, uint64_t time)
+{
+	bool is_known = waiter->ran_until > wall->last_loss && time >= waiter->ran_until;
+
+	waiter->ran = is_known ? waiter->ran + time - waiter->ran_until : 0;
+	waiter->ran_until = time;
+	return is_known;
+}
+
+struct error *wall_sample(struct wall *wall, const struct observation *seen, uint64_t *period)
 {
 	const struct sample *sample = seen->sample;
 	struct waiter *waiter = find_waiter(wall, sample->tid);
 
+	*period = sample->period;
 	if (!waiter)
 		return NULL;
+	if (wall_weighs(wall, sample->event)) {
+		if (count_running(wall, waiter, sample->time))
+			*period = waiter->ran;
+		waiter->ran = 0;
+	}
 	// It runs, so if it seems to wait, the record of its return was lost.
 	if (sample->time != waiter->since)
 		waiter->since = 0;
@@ -181,9 +222,12 @@ static struct error *take_switch(struct wall *wall, const struct side_record *si
 		if (waiter->since)
 			waiter->cpumode = 0;
 		waiter->since = side->time;
+		count_running(wall, waiter, side->time);
+		waiter->ran_until = 0;
 		return NULL;
 	}
 	TRY(hand_over(wall, waiter, side->time));
+	waiter->ran_until = side->time;
 	waiter->since = 0;
 	waiter->cpumode = 0;
 	return NULL;
@@ -195,6 +239,8 @@ struct error *wall_side(struct wall *wall, const struct side_record *side)
 
 	if (side->type == PERF_RECORD_SWITCH || side->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		return take_switch(wall, side);
+	if (side->type == PERF_RECORD_LOST)
+		wall->last_loss = side->time;
 	// A new thread first waits for a CPU.
 	if (side->type == PERF_RECORD_FORK && wall->follows_children &&
 	    find_waiter(wall, task->parent_tid))

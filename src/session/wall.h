@@ -3,6 +3,9 @@
 // A thread that leaves the CPU yields a sample with its stack and then a SWITCH record; another
 // SWITCH marks its return. The time between the two records becomes the period of one sample with
 // that stack, so the samples of a clock event and these add up to the thread's lifetime.
+//
+// The clock's timer skips the time that a hypervisor takes away, and rounds the rest. So its samples
+// get as their period the time on the CPU that the switches show since the sample before.
 #pragma once
 
 #include "session/live.h"
@@ -32,8 +35,12 @@ DEFINE_SCOPED(wall);
 MUST_CHECK struct error *wall_start(struct wall *wall, const struct target *target);
 /** Whether @sample only marks a switch, and is not to be stored. */
 bool wall_owns(const struct wall *wall, const struct sample *sample);
-/** Takes every sample, and every side record. */
-MUST_CHECK struct error *wall_sample(struct wall *wall, const struct observation *seen);
+/** Whether the samples of @event may get another period, which must then be stored. */
+bool wall_weighs(const struct wall *wall, const struct recorded_event *event);
+/** Takes every sample, and gives the *@period that it stands for. */
+MUST_CHECK struct error *wall_sample(struct wall *wall, const struct observation *seen,
+				     uint64_t *period);
+/** Takes every side record. */
 MUST_CHECK struct error *wall_side(struct wall *wall, const struct side_record *side);
 /** Hand over the waits that are still open, up to @time. They go on from there. */
 MUST_CHECK struct error *wall_cut(struct wall *wall, uint64_t time);
