@@ -121,6 +121,11 @@ const struct trace_format *trace_formats_find(const struct trace_formats *format
 	return formats ? map_pointer(&formats->by_id, id) : NULL;
 }
 
+uint32_t trace_formats_page_size(const struct trace_formats *formats)
+{
+	return formats->page_size ?: 4096;
+}
+
 void trace_formats_set_resolver(struct trace_formats *formats, trace_symbol_fn *resolve, void *context)
 {
 	formats->resolve = resolve;

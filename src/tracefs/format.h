@@ -64,6 +64,9 @@ static inline const struct trace_format *trace_format_of(const struct trace_form
 	return is_tracepoint ? trace_formats_find(formats, event->attr.config) : NULL;
 }
 
+/** Of the recorded machine; 4096 if there was no tracing data. */
+uint32_t trace_formats_page_size(const struct trace_formats *formats);
+
 /** The name of the kernel function at @address and its start, or NULL. The name must stay valid. */
 typedef const char *trace_symbol_fn(void *context, uint64_t address, uint64_t *start);
 /** How %ps and its kin find names. Without it they print addresses. */

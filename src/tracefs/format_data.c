@@ -48,8 +48,8 @@ struct error *tracing_data_read(struct trace_formats *formats, struct cursor *in
 	cursor_string(in); // The version, which matters only past what is read here.
 	formats->swapped = in->swapped = cursor_u8(in);
 	formats->long_size = cursor_u8(in) == 4 ? 4 : 8;
-	cursor_u32(in); // The page size and two headers describe ftrace's own buffers.
-	for (int i = 0; i < 2; i++) {
+	formats->page_size = cursor_u32(in);
+	for (int i = 0; i < 2; i++) { // Two headers describe ftrace's own buffers.
 		cursor_string(in);
 		cursor_bytes(in, cursor_u64(in));
 	}

@@ -14,6 +14,7 @@ struct trace_formats {
 	struct arena arena;
 	bool swapped;
 	uint8_t long_size;
+	uint32_t page_size;
 	trace_symbol_fn *resolve;
 	void *resolve_context;
 };
