@@ -1,0 +1,165 @@
+"""Complete stacks: unwound while recording, and from perf's copies of the stack."""
+
+import os
+import shutil
+
+import pytest
+from stack_text import could_be_share, is_complete, leaves, names, through, user_stacks
+from support import CASES, PROGRAMS, ROOT
+
+SOURCES = PROGRAMS / "unwind"
+BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
+WITHOUT_CFI = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+KEEP_CALLERS = "-fno-optimize-sibling-calls"
+
+every_build = pytest.mark.parametrize(("compiler", "level"), BUILDS)
+
+
+@pytest.fixture
+def deep_stack(program):
+    return lambda compiler="gcc", level="-O2": program(
+        CASES / "deep-stack/main.c", level, "-fomit-frame-pointer", compiler=compiler
+    )
+
+
+def stacks_in_spin(sonde, path="perf.data"):
+    stacks = through(user_stacks(sonde, path), "spin")
+    assert len(stacks) > 20
+    return stacks
+
+
+@every_build
+def test_deep_stack_has_every_frame(sonde, deep_stack, compiler, level):
+    sonde("record", deep_stack(compiler, level), 200)
+    for stack in stacks_in_spin(sonde):
+        assert stack[:202] == ["spin", *["descend"] * 200, "main"]
+        assert stack[-1] == "_start"
+
+
+def test_stack_beyond_the_copy_is_marked(sonde, deep_stack):
+    sonde("record", deep_stack(), 400)
+    for stack in stacks_in_spin(sonde):
+        assert set(stack[1:-1]) == {"descend"}
+        assert len(stack) > 200
+        assert stack[-1] == "[truncated]"
+    assert "[truncated]" in sonde("report", "--stdio").stderr
+
+
+def test_perfs_short_copy_is_marked(sonde, perf, deep_stack):
+    perf("record", "-N", "-F", 199, "--call-graph", "dwarf", deep_stack(), 100)
+    for stack in stacks_in_spin(sonde):
+        assert stack in (["spin", *["descend"] * count, "[truncated]"] for count in (31, 32))
+    assert "deeper than the copy" in sonde("report", "--stdio").stderr
+
+
+def test_frame_pointer_chain_at_the_kernels_limit_is_marked(sonde, perf, program):
+    binary = program(CASES / "deep-stack/main.c", "-O0", "-fno-omit-frame-pointer")
+    perf("record", "-N", "-e", "cpu-clock:u", "-F", 199, "-g", binary, 200)
+    for stack in stacks_in_spin(sonde):
+        assert stack == ["spin", *["descend"] * 126, "[truncated]"]
+
+
+@every_build
+def test_leaf_without_a_frame_keeps_its_caller(sonde, program, compiler, level):
+    flags = [level, "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+    sonde("record", "-g", program(CASES / "fp-leaf-caller/main.c", *flags, compiler=compiler))
+    callers = [tuple(stack[1:3]) for stack in through(user_stacks(sonde), "leaf")]
+    assert set(callers) == {("heavy", "main"), ("light", "main")}
+    assert could_be_share(callers.count(("heavy", "main")), len(callers), 0.75)
+
+
+def build_detours(program, compiler, level, *extra):
+    shared = [level, "-shared", "-fPIC", *extra]
+    linked = program(SOURCES / "library.c", *shared, compiler=compiler, name="liblinked.so")
+    loaded = program(SOURCES / "library.c", *shared, "-O1", compiler=compiler, name="libloaded.so")
+    frames = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+    bare_flags = ["-c", "-O2", KEEP_CALLERS, *frames, *WITHOUT_CFI]
+    bare = program(SOURCES / "without_cfi.c", *bare_flags, compiler=compiler, name="bare.o")
+    flags = [level, KEEP_CALLERS, "-fomit-frame-pointer", "-pthread", *extra, bare, linked]
+    return program(SOURCES / "detours.c", *flags, compiler=compiler), loaded
+
+
+# Each function, and the callers that every one of its samples must have, in order.
+DETOURS = {
+    "through_vdso": ["main"],
+    "through_plt": ["main"],
+    "in_library": ["through_dlopen", "main"],
+    "in_thread": ["start_thread"],
+    "under_realigned": ["realigned", "main"],
+    "called_back": ["inner_without_cfi", "framed_without_cfi", "main"],
+    "bare_leaf": ["calls_bare_leaf", "main"],
+    "after_exec": ["main"],
+}
+
+
+def assert_detours(stacks):
+    for symbol, callers in DETOURS.items():
+        found = through(stacks, symbol)
+        assert found, symbol
+        assert {tuple(stack[1 : len(callers) + 1]) for stack in found} == {tuple(callers)}, symbol
+        assert "[truncated]" not in {stack[-1] for stack in found}, symbol
+    assert {tuple(stack[1:3]) for stack in through(stacks, "never_returns")} == {
+        ("in_child", "main")
+    }
+    in_handler = through(stacks, "in_handler")
+    assert in_handler
+    assert all("interrupted" in stack and stack[-1] == "_start" for stack in in_handler)
+    in_vdso = [stack for stack in stacks if stack[0].dso == "[vdso]"]
+    assert any("through_vdso" in names(stack) for stack in in_vdso)
+    in_callees = [stack for stack in stacks if stack[0].symbol.startswith("next_number")]
+    assert {tuple(names(stack)[1:3]) for stack in in_callees} == {("through_plt", "main")}
+
+
+@every_build
+def test_stacks_pass_through_every_kind_of_frame(sonde, program, compiler, level):
+    sonde("record", "-F", 2999, *build_detours(program, compiler, level))
+    assert_detours(user_stacks(sonde))
+
+
+def test_perfs_copies_pass_through_them_too(sonde, perf, program):
+    perf("record", "-N", "--call-graph", "dwarf,16384", *build_detours(program, "gcc", "-O2"))
+    assert_detours(user_stacks(sonde))
+
+
+@pytest.mark.parametrize("flags", [["-fno-asynchronous-unwind-tables"], ["-fuse-ld=lld"]])
+def test_debug_frame_and_a_plt_without_cfi(sonde, program, flags):
+    sonde("record", "-F", 2999, *build_detours(program, "clang", "-O2", *flags))
+    assert_detours(user_stacks(sonde))
+
+
+def test_a_missing_binary_cuts_the_stack(sonde, perf, program):
+    flags = ["-O2", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+    shutil.copy(program(CASES / "fp-leaf-caller/main.c", *flags, compiler="gcc"), "gone")
+    perf("record", "-N", "-F", 199, "--call-graph", "dwarf", "./gone")
+    os.remove("gone")
+    in_program = [stack for stack in user_stacks(sonde) if stack[0].dso.endswith("/gone")]
+    assert {tuple(names(stack)) for stack in in_program} == {("[unknown]", "[truncated]")}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["/usr/bin/python3", SOURCES / "interpreter.py"],
+        ["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-c", *ROOT.glob("src/process/*.c")],
+        ["sh", "-c", "head -c 1500000 /usr/bin/python3 | xz -T2 >/dev/null"],
+    ],
+    ids=["python3", "gcc", "xz"],
+)
+def test_the_systems_programs_unwind_to_their_entry(sonde, command):
+    sonde("record", "--", *command)
+    stacks = user_stacks(sonde)
+    cut = [names(stack) for stack in stacks if not is_complete(stack)]
+    assert len(stacks) > 100
+    # One in a hundred, and five sigma of that.
+    assert len(cut) <= len(stacks) / 100 + 5 * (len(stacks) / 100) ** 0.5, cut
+
+
+def test_a_library_keeps_its_names_around_a_hole(sonde, program):
+    flags = ["-O2", "-shared", "-fPIC", "-fno-toplevel-reorder"]
+    library = program(SOURCES / "holed_library.c", *flags, name="libholed.so")
+    sonde("record", program(SOURCES / "remap.c", "-O2"), library)
+    stacks = [stack for stack in user_stacks(sonde) if stack[0].dso == str(library)]
+    assert leaves(stacks)["before_hole"] > 5
+    assert leaves(stacks)["after_hole"] > 5
+    assert all("main" in names(stack) for stack in stacks if stack[0].symbol.endswith("_hole"))
+    assert "after_hole" in sonde("report", "--stdio", "--no-children", "-g", "none").stdout
