@@ -29,6 +29,15 @@ static void wrap_in_eh_frame(struct text *out, const struct arch *arch, bool is_
 	add_u32(out, 0);
 }
 
+/** libdw allocates in proportion to the highest register number, and is not under test here. */
+static bool has_long_number(const uint8_t *data, size_t size)
+{
+	for (size_t i = 1; i < size; i++)
+		if (data[i] & data[i - 1] & 0x80)
+			return true;
+	return false;
+}
+
 static void apply_rules(const struct arch *arch, Dwarf_CFI *cfi, struct stack_copy stack)
 {
 	SCOPED(arena) struct arena arena = {};
@@ -48,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(text) struct text eh_frame = {};
 	SCOPED(text) struct text image = {};
 
-	if (!size)
+	if (!size || has_long_number(data, size))
 		return 0;
 	const struct arch *arch = arch_by_name(data[0] & 1 ? "aarch64" : "x86_64");
 	wrap_in_eh_frame(&eh_frame, arch, data[0] & 2, data + 1, size - 1);

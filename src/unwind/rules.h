@@ -7,7 +7,7 @@
 #include "unwind/rule.h"
 
 struct recent_rule {
-	uint64_t generation, key;
+	uint64_t key; // Of the address and the generation, which is a hash already.
 	const struct rule *rule;
 };
 
@@ -32,11 +32,10 @@ const struct rule *rule_book_look_up(struct rule_book *book, const struct space 
 static inline const struct rule *rule_book_find(struct rule_book *book, const struct space *space,
 						uint64_t pc, bool is_return_address)
 {
-	uint64_t key = pc ^ (uint64_t)is_return_address << 63;
-	struct recent_rule *recent = &book->recent[hash_u64(key + space->generation) % RECENT_RULES];
+	uint64_t key = pc ^ (uint64_t)is_return_address << 63 ^ space->generation;
+	struct recent_rule *recent = &book->recent[hash_u64(key) % RECENT_RULES];
 
-	if (unlikely(recent->key != key || recent->generation != space->generation))
-		*recent = (struct recent_rule){ space->generation, key,
-						rule_book_look_up(book, space, pc, is_return_address) };
+	if (unlikely(recent->key != key))
+		*recent = (struct recent_rule){ key, rule_book_look_up(book, space, pc, is_return_address) };
 	return recent->rule;
 }
