@@ -12,6 +12,13 @@
 #define PROGRESS_TASK "reading samples"
 #define RECORDS_BETWEEN_PROGRESS 4096
 
+struct ordered_pass {
+	struct dispatcher *dispatcher; // NULL unless the pass is under way.
+	struct order order;
+	bool sorts;
+	uint64_t records;
+};
+
 struct replay {
 	struct replay_options options;
 	struct reader *reader;
@@ -19,10 +26,18 @@ struct replay {
 	struct binaries *binaries;
 	struct machine *machine;
 	struct filter *filter;
+	struct ordered_pass pass;
 	struct totals totals;
 	bool has_been_read, has_explained;
 	bool has_all_embedded, has_complained_of_embedded;
 };
+
+static void ordered_pass_deinit(struct ordered_pass *pass)
+{
+	dispatcher_destroy(pass->dispatcher);
+	order_deinit(&pass->order);
+	*pass = (struct ordered_pass){};
+}
 
 static void rewind_if_read(struct replay *replay)
 {
@@ -98,6 +113,7 @@ void replay_destroy(struct replay *replay)
 {
 	if (!replay)
 		return;
+	ordered_pass_deinit(&replay->pass);
 	totals_deinit(&replay->totals);
 	filter_destroy(replay->filter);
 	machine_destroy(replay->machine);
@@ -158,6 +174,7 @@ static struct error *start_pass(struct replay *replay, bool keeps_history)
 		return error_hint(error_new(ERROR_UNSUPPORTED, "a pipe cannot be read twice"),
 				  "save the recording to a file first");
 	rewind_if_read(replay);
+	ordered_pass_deinit(&replay->pass);
 	totals_deinit(&replay->totals);
 	return machine_restart(replay->machine, keeps_history);
 }
@@ -196,37 +213,58 @@ static struct error *next_as_stored(struct reader *reader, struct ordered_record
 	return NULL;
 }
 
-static struct error *dispatch_in_order(struct replay *replay, struct dispatcher *dispatcher)
+struct error *replay_begin(struct replay *replay, struct consumer *consumer, bool keeps_history)
 {
-	SCOPED(order) struct order order = {};
-	const struct reader_info *info = reader_info(replay->reader);
-	uint64_t end = info->data_size ? info->data_offset + info->data_size : 0;
-	// Where only samples have times, sorting would move them past the mappings that they need.
-	bool sorts = !replay->header->events.count || replay->header->events.items[0]->attr.sample_id_all;
+	const struct header *header = replay->header;
 
-	for (uint64_t count = 1;; count++) {
-		struct ordered_record next;
-		TRY(sorts ? order_read(&order, replay->reader, &next) :
-			    next_as_stored(replay->reader, &next));
-		if (!next.record)
-			return NULL;
-		load_embedded(replay, next.record);
-		TRY(dispatch(dispatcher, next.record, next.tag));
-		if (count % RECORDS_BETWEEN_PROGRESS == 0 && next.tag < end)
+	TRY(load_all_embedded(replay));
+	TRY(start_pass(replay, keeps_history));
+	// Where only samples have times, sorting would move them past the mappings that they need.
+	replay->pass.sorts = !header->events.count || header->events.items[0]->attr.sample_id_all;
+	return create_dispatcher(replay, consumer, &replay->pass.dispatcher);
+}
+
+static struct error *dispatch_next(struct replay *replay, bool *more)
+{
+	struct ordered_pass *pass = &replay->pass;
+	struct ordered_record next;
+
+	TRY(pass->sorts ? order_read(&pass->order, replay->reader, &next) :
+			  next_as_stored(replay->reader, &next));
+	*more = next.record;
+	if (!next.record)
+		return NULL;
+	if (++pass->records % RECORDS_BETWEEN_PROGRESS == 0) {
+		const struct reader_info *info = reader_info(replay->reader);
+		uint64_t end = info->data_offset + info->data_size;
+		if (info->data_size && next.tag < end)
 			notice_progress(replay->options.notices, PROGRESS_TASK, next.tag, end);
 	}
+	load_embedded(replay, next.record);
+	return dispatch(pass->dispatcher, next.record, next.tag);
+}
+
+struct error *replay_step(struct replay *replay, bool *more)
+{
+	*more = false;
+	if (!replay->pass.dispatcher)
+		return NULL;
+	struct error *err = dispatch_next(replay, more);
+	if (likely(!err && *more))
+		return NULL;
+
+	*more = false;
+	err = error_first(err, totals_add(&replay->totals, dispatcher_totals(replay->pass.dispatcher)));
+	ordered_pass_deinit(&replay->pass);
+	return end_pass(replay, err);
 }
 
 struct error *replay_in_order(struct replay *replay, struct consumer *consumer)
 {
-	SCOPED(dispatcher) struct dispatcher *dispatcher = NULL;
-
-	TRY(load_all_embedded(replay));
-	TRY(start_pass(replay, false));
-	TRY(create_dispatcher(replay, consumer, &dispatcher));
-	struct error *err = dispatch_in_order(replay, dispatcher);
-	return end_pass(replay,
-			error_first(err, totals_add(&replay->totals, dispatcher_totals(dispatcher))));
+	TRY(replay_begin(replay, consumer, false));
+	for (bool more = true; more;)
+		TRY(replay_step(replay, &more));
+	return NULL;
 }
 
 static struct error *dispatch_released(struct order *order, struct dispatcher *dispatcher)

@@ -37,6 +37,15 @@ struct machine *replay_machine(const struct replay *replay);
 MUST_CHECK struct error *replay_in_order(struct replay *replay, struct consumer *consumer);
 
 /**
+ * The same a record at a time. Copies of what the consumer was given are good until the next step.
+ * With @keeps_history the machine can afterwards be asked about any time.
+ */
+MUST_CHECK struct error *replay_begin(struct replay *replay, struct consumer *consumer,
+				      bool keeps_history);
+/** *@more is false once the pass has ended. A pass may also be left unfinished. */
+MUST_CHECK struct error *replay_step(struct replay *replay, bool *more);
+
+/**
  * Hand each sample to one of @count consumers, in any order, each on a thread of its own;
  * workers_available() is a good count. Before any sample, consumers[0] gets the side records.
  * Input that allows no such pass (a pipe, group reads, records without times) goes to consumers[0]
