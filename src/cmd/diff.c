@@ -1,5 +1,6 @@
 #include "view/diff/diff.h"
 
+#include "base/file.h"
 #include "cmd/load.h"
 
 #define MODIFIERS "ukhIGHpPSDWe"
@@ -43,7 +44,7 @@ static const struct option diff_options[] = {
 	  "Perf's table, with shares of all samples or of those that pass the filters",
 	  .choices = CHOICES("absolute", "relative"), .given = GIVEN(FIELD(wants_shares)) },
 	{ "baseline-only", 'b', &option_flag, FIELD(baseline_only), NULL,
-	  "Only rows that the first recording has" },
+	  "Only rows that the first recording shares with another" },
 	{ "field-separator", 't', &option_string, FIELD(separator), "TEXT", "Put this between columns" },
 	{ "comms", 'C', &option_list, FIELD(load.input.filter.comms), "NAME,...",
 	  "Only samples of threads with these names" },
@@ -90,6 +91,16 @@ static void diff_run_deinit(struct diff_run *run)
 }
 DEFINE_SCOPED_VALUE(diff_run);
 
+/** As in perf, a filter of one name takes the place of its column. */
+static void drop_key(struct sort_keys *keys, const char *name, const struct string_vec *filter)
+{
+	int position = sort_keys_find(keys, name);
+
+	if (filter->count == 1 && !starts_with(filter->items[0], "file://") && position >= 0 &&
+	    keys->count > 1)
+		vec_remove(keys, position);
+}
+
 static struct error *check_args(struct diff_run *run)
 {
 	struct diff_args *args = &run->args;
@@ -113,6 +124,11 @@ static struct error *check_args(struct diff_run *run)
 		return error_new(ERROR_USAGE, "--fail-above: the percentage is negative");
 	TRY(error_wrap(shares_style_parse(&args->shares, args->compute), "--compute"));
 	TRY(sort_keys_parse(&run->keys, args->sort, NULL, NULL));
+	if (args->wants_shares) {
+		drop_key(&run->keys, "comm", &args->load.input.filter.comms);
+		drop_key(&run->keys, "dso", &args->load.input.filter.dsos);
+		drop_key(&run->keys, "symbol", &args->load.input.filter.symbols);
+	}
 	return run->keys.count ? NULL : error_new(ERROR_USAGE, "--sort names no key");
 }
 

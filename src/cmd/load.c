@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "session/wall.h"
 #include "tracefs/format.h"
 
 static struct error *add_value(const struct option_use *use)

@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "binary/binary.h"
 #include "profile/build.h"
+#include "session/wall.h"
 #include "tracefs/format.h"
 
 #define WALL_CLOCK_EVENT "wall-clock"

@@ -4,8 +4,6 @@
 #include "profile/profile.h"
 #include "session/replay.h"
 
-#define OFF_CPU_EVENT "offcpu-time"
-
 struct trace_formats;
 
 enum cpu_states {

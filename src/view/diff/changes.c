@@ -7,8 +7,7 @@
 #include "view/diff/keys.h"
 #include "view/report/json.h"
 
-#define AMOUNT_WIDTH 9
-#define RATIO_WIDTH 8
+#define COLUMN_WIDTH 8
 
 enum aspect { SELF, TOTAL };
 
@@ -62,15 +61,20 @@ static struct figure amount(const struct diff *diff, double value, const char *s
 	const char *const *first = event_of(diff)->unit == UNIT_NANOSECONDS ? times : counts;
 	const char *const *unit = first;
 	double size = fabs(value);
-	struct figure figure = { "0" };
+	struct figure figure;
 
 	for (; size >= 999.5 && unit[1]; unit++)
 		size /= 1000;
 	int decimals = unit == first || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-	if (size > 0)
-		snprintf(figure.text, sizeof(figure.text), "%s%.*f%s", value < 0 ? "-" : sign, decimals,
-			 size, *unit);
+	snprintf(figure.text, sizeof(figure.text), "%s%.*f%s", sign, decimals,
+			 size, size > 0 ? *unit : "");
 	return figure;
+}
+
+static struct figure change_figure(const struct diff *diff, struct change change)
+{
+	const char *sign = change.amount < 0 ? "~-" : change.amount > 0 ? "~+" : "~";
+	return amount(diff, change.amount, sign + change.significant);
 }
 
 static struct figure relative(struct change change, struct weight old)
@@ -99,90 +103,102 @@ static void print_summary(const struct diff *diff)
 		text_name(out, diff->paths[side]);
 		text_char(out, '\n');
 	}
-	text_printf(out, "#   change: %s (%s), %s noise of %s\n", amount(diff, change.amount, "+").text,
+	text_printf(out, "#   change: %s (%s), %s noise of %s\n", change_figure(diff, change).text,
 		    relative(change, diff->tables->totals[0]).text,
 		    change.significant ? "beyond the" : "within the",
 		    amount(diff, change.noise, "").text);
 	text_add(out, "# A change marked ~ is within noise: too few samples tell it from chance.\n#\n");
 }
 
+enum figure_kind { OLD, NEW, CHANGE, RELATIVE, NOISE };
+
+/** The columns of totals come last, as a recording without stacks has none. */
 static const struct change_column {
-	const char *headers[2]; // By aspect.
-	int width;
+	const char *header;
+	enum aspect aspect;
+	enum figure_kind kind;
 } change_columns[] = {
-	{ { "Self old", "Total old" }, AMOUNT_WIDTH },	{ { "Self new", "Total new" }, AMOUNT_WIDTH },
-	{ { "Change", "Change" }, AMOUNT_WIDTH },	{ { "Relative", "Relative" }, RATIO_WIDTH },
-	{ { "Noise", "Noise" }, RATIO_WIDTH },
+	{ "Old self", SELF, OLD },	{ "New self", SELF, NEW }, { "Change", SELF, CHANGE },
+	{ "Relative", SELF, RELATIVE }, { "Noise", SELF, NOISE },  { "In total", TOTAL, CHANGE },
+	{ "Noise", TOTAL, NOISE },
 };
 
-static void print_header(const struct diff *diff, struct diff_keys *keys, enum aspect last)
+static size_t column_count(const struct diff *diff)
 {
-	for (int is_rule = 0; is_rule <= !diff->separator; is_rule++) {
-		for (enum aspect aspect = SELF; aspect <= last; aspect++) {
-			for (size_t i = 0; i < ARRAY_SIZE(change_columns); i++) {
-				const struct change_column *column = &change_columns[i];
+	size_t count = ARRAY_SIZE(change_columns);
 
-				cell_start_header(&keys->cells, aspect == SELF && !i);
-				if (is_rule)
-					text_repeat(diff->out, '.', column->width);
-				else
-					text_padded(diff->out, column->headers[aspect], column->width);
-			}
-		}
-		(is_rule ? diff_keys_rule : diff_keys_header)(keys);
+	while (!diff->tables->grouping.children && change_columns[count - 1].aspect == TOTAL)
+		count--;
+	return count;
+}
+
+static void print_header(const struct diff *diff, struct diff_keys *keys)
+{
+	for (size_t i = 0; i < column_count(diff); i++) {
+		cell_start_header(&keys->cells, !i);
+		text_padded(diff->out, change_columns[i].header, COLUMN_WIDTH);
+	}
+	diff_keys_header(keys);
+	if (diff->separator)
+		return;
+	for (size_t i = 0; i < column_count(diff); i++) {
+		cell_start_header(&keys->cells, !i);
+		text_repeat(diff->out, '.', COLUMN_WIDTH);
+	}
+	diff_keys_rule(keys);
+}
+
+static struct figure figure_of(const struct diff *diff, const struct match *match,
+			       const struct change_column *column, struct change change)
+{
+	struct weight old = weight_of(match, 0, column->aspect);
+	struct weight new = weight_of(match, 1, column->aspect);
+
+	if (!old.samples && !new.samples)
+		return (struct figure){ "-" };
+	switch (column->kind) {
+	case OLD:
+		return amount(diff, (double)old.period, "");
+	case NEW:
+		return amount(diff, (double)new.period, "");
+	case CHANGE:
+		return change_figure(diff, change);
+	case RELATIVE:
+		return relative(change, old);
+	default:
+		return amount(diff, change.noise, "");
 	}
 }
 
-static void print_change(const struct diff *diff, struct diff_keys *keys, const struct match *match,
-			 enum aspect aspect)
+static void print_row(const struct diff *diff, struct diff_keys *keys, const struct match *match)
 {
-	struct change change = change_of(diff, match, aspect);
-	struct weight old = weight_of(match, 0, aspect), new = weight_of(match, 1, aspect);
-	struct figure figures[] = {
-		amount(diff, (double)old.period, ""),
-		amount(diff, (double)new.period, ""),
-		amount(diff, change.amount, "+"),
-		relative(change, old),
-		amount(diff, change.noise, ""),
-	};
-	const char *shade = !change.significant ? "\33[2m" : change.amount > 0 ? "\33[31m" : "\33[32m";
-	struct figure *shown = &figures[2];
+	for (size_t i = 0; i < column_count(diff); i++) {
+		struct change change = change_of(diff, match, change_columns[i].aspect);
 
-	if (!change.significant) {
-		memmove(shown->text + 1, shown->text, sizeof(shown->text) - 1);
-		shown->text[0] = '~';
+		cell_start(&keys->cells, !i);
+		if (diff->color)
+			text_add(diff->out, !change.significant ? FAINT : change.amount > 0 ? RED : GREEN);
+		text_padded(diff->out, figure_of(diff, match, &change_columns[i], change).text,
+			    COLUMN_WIDTH);
+		text_add(diff->out, diff->color ? PLAIN : "");
 	}
-	text_add(diff->out, diff->color ? shade : "");
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-		cell_start(&keys->cells, aspect == SELF && !i);
-		text_padded(diff->out, old.samples || new.samples ? figures[i].text : "-",
-			    change_columns[i].width);
-	}
-	text_add(diff->out, diff->color ? "\33[m" : "");
+	diff_keys_row(keys, match);
 }
 
 struct error *diff_text(const struct diff *diff)
 {
-	enum aspect last = diff->tables->grouping.children ? TOTAL : SELF;
 	SCOPED(diff_keys) struct diff_keys keys = {};
-	int used = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(change_columns); i++)
-		used += (2 + change_columns[i].width) * (last == TOTAL ? 2 : 1);
-	diff_keys_init(&keys, diff, used);
+	diff_keys_init(&keys, diff, (int)column_count(diff) * (2 + COLUMN_WIDTH));
 	vec_sort_with(&diff->comparison->matches, compare_changes, (void *)diff);
 	if (!diff->quiet) {
 		print_summary(diff);
-		print_header(diff, &keys, last);
+		print_header(diff, &keys);
 	}
-	vec_for_each(match, &diff->comparison->matches) {
-		if (!diff_shows(diff, match))
-			continue;
-		for (enum aspect aspect = SELF; aspect <= last; aspect++)
-			print_change(diff, &keys, match, aspect);
-		diff_keys_row(&keys, match);
-	}
-	return error_first(text_flush(&keys.cells.raw), text_flush(&keys.cells.escaped));
+	vec_for_each(match, &diff->comparison->matches)
+		if (diff_shows(diff, match))
+			print_row(diff, &keys, match);
+	return cell_writer_check(&keys.cells);
 }
 
 static void json_change(const struct diff *diff, const struct match *match, enum aspect aspect)

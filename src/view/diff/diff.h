@@ -37,5 +37,8 @@ MUST_CHECK struct error *diff_shares(const struct diff *diff, const struct share
 
 static inline bool diff_shows(const struct diff *diff, const struct match *match)
 {
-	return !diff->baseline_only || match->table == diff->tables;
+	for (size_t i = 1; diff->baseline_only && i < diff->count; i++)
+		if (match->table == diff->tables && match->weights[i].children.samples)
+			return true;
+	return !diff->baseline_only;
 }

@@ -11,6 +11,11 @@ void cell_writer_deinit(struct cell_writer *writer)
 	text_deinit(&writer->escaped);
 }
 
+struct error *cell_writer_check(struct cell_writer *writer)
+{
+	return error_first(text_flush(&writer->raw), text_flush(&writer->escaped));
+}
+
 /** A name must not look like two cells. */
 static void hide_separators(struct text *text, const char *separator)
 {

@@ -3,6 +3,11 @@
 
 #include "profile/table.h"
 
+#define RED "\33[31m"
+#define GREEN "\33[32m"
+#define FAINT "\33[2m"
+#define PLAIN "\33[m"
+
 struct cell_writer {
 	struct text *out;
 	const char *separator; // Of -t; NULL for aligned columns.
@@ -11,6 +16,9 @@ struct cell_writer {
 
 void cell_writer_deinit(struct cell_writer *writer);
 DEFINE_SCOPED_VALUE(cell_writer);
+
+/** Fails if memory ran out at any point. */
+MUST_CHECK struct error *cell_writer_check(struct cell_writer *writer);
 
 /** The escaped text of one key of @row, borrowed until the writer is next used. */
 const char *cell_text(struct cell_writer *writer, const struct table *table, const struct row *row,

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "view/report/cells.h"
 
 #define MARGIN "            "
 #define TRUNK_INDENT "   "
@@ -87,9 +88,9 @@ struct error *chain_style_parse(struct chain_style *style, const char *text)
 
 void text_percent(struct text *out, double percent, int width, bool color)
 {
-	const char *shade = !color ? "" : percent >= 5 ? "\33[31m" : percent > 0.5 ? "\33[32m" : "";
+	const char *shade = !color ? "" : percent >= 5 ? RED : percent > 0.5 ? GREEN : "";
 
-	text_printf(out, "%s%*.2f%%%s", shade, max(width - 1, 0), percent, *shade ? "\33[m" : "");
+	text_printf(out, "%s%*.2f%%%s", shade, max(width - 1, 0), percent, *shade ? PLAIN : "");
 }
 
 /** A whole chain of the flat forms: its names are a slice of the drawing's. */

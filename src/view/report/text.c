@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "base/map.h"
 #include "view/report/cells.h"
 #include "view/report/report.h"
 
@@ -368,7 +367,7 @@ static struct error *print_section(const struct report *report, struct section *
 	bool has_levels = report->hierarchy && page.measure_count < page.columns.count;
 	TRY(has_levels ? print_hierarchy(&page) : print_rows(&page));
 	text_add(out, "\n\n");
-	return error_first(text_flush(&page.cells.raw), text_flush(&page.cells.escaped));
+	return cell_writer_check(&page.cells);
 }
 
 struct error *report_text(const struct report *report, struct text *out)
