@@ -146,7 +146,7 @@ def write(path, binary, samples, *, events=("cpu-clock",), extra=CALLCHAIN, **op
         struct.pack("<II5Q24xQ", 1, 80, EVENT_CODES[name], 1, fields, 0, sample_id_all, any_branch)
         for name in events
     ]
-    features = {3: _string("testhost"), 12: struct.pack("<II", len(events), 80)}
+    features = {3: _string("testhost"), 7: struct.pack("<II", 4, 4), 12: struct.pack("<II", len(events), 80)}
     for number, (attr, name) in enumerate(zip(attrs, events), 1):
         features[12] += attr + struct.pack("<I", 1) + _string(name) + _words(number)
     if extra & BRANCHES:

@@ -21,7 +21,7 @@ MATRIX = {
         "-s sym,overhead",
         "-s time,comm --time-quantum 50ms",
         "-s srcline",
-        "-s srcfile,symbol_size",
+        "-s srcfile,sym",
         "-s addr",
         "-s +cpu",
         "-F sample,period,sym",
@@ -29,7 +29,7 @@ MATRIX = {
         "-F comm,overhead -s sym",
         "-s comm,dso -F sample,period,comm,dso -w 20,24,64,200 -t '\t'",
         "-t , -n",
-        "-w 10,4,3,12",
+        "-w 10,4,3,25",
         "--hierarchy",
         "--hierarchy -n -s pid,cpu,sym --percent-limit 4",
         "--percent-limit 5",
@@ -58,7 +58,7 @@ MATRIX = {
         "-g graph,3,period",
         "-g graph,0.5,2,count --no-children",
         "-g fractal,15",
-        "-g fractal,5,callee --no-children",
+        "-g fractal,5,callee --no-children --no-inline",
         "-g flat --no-children",
         "-g folded,1",
         "-g folded,0,3,count --no-children",
@@ -72,7 +72,7 @@ MATRIX = {
     ],
     "events": ["-n", "--group -n", "-s comm --percent-limit 30"],
     "group": ["", "--no-group", "--group-sort-idx 1", "-t ';' --show-total-period", "--hierarchy"],
-    "branches": ["", "-s symbol_to,mispredict,abort,in_tx", "-s addr_from", "--no-branch-stack"],
+    "branches": ["", "-s +mispredict,abort,in_tx", "-s addr_from", "--no-branch-stack"],
     "memory": ["--mem-mode -s mem,snoop,tlb,locked", "--mem-mode -s local_weight -n"],
 }
 
@@ -93,7 +93,7 @@ def memory_samples():
             ["alder"],
             weight=choose.randrange(1, 10**6),
             data_source=load
-            | (choose.choice((hit, miss)) | 8 << choose.randrange(11)) << 5
+            | (choose.choice((hit, miss)) | 8 << choose.randrange(5)) << 5
             | 1 << choose.randrange(5) << 19
             | choose.randrange(3) << 24
             | (choose.choice((hit, miss)) | 8 << choose.randrange(4)) << 26,

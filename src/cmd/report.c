@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "view/recording.h"
 #include "view/tui/browser.h"
 
 #define DEFAULT_SORT "comm,dso,symbol"
@@ -259,6 +260,7 @@ static struct error *print_text(struct report_run *run, struct report *report)
 	report->color = args->color == COLOR_AUTO ? terminal_has_color(terminal) :
 						    args->color == COLOR_ALWAYS;
 	report->exact_fields = args->layout.fields;
+	report->times = filter->time;
 	report->separator = args->separator;
 	report->widths = &run->widths;
 	report->terminal_width = terminal_columns(terminal);
@@ -266,7 +268,10 @@ static struct error *print_text(struct report_run *run, struct report *report)
 		report->memory_sort = args->layout.sort ?: MEMORY_SORT ",local_p_stage_cyc";
 
 	terminal_start_pager(terminal);
-	if (!report->quiet)
+	if (args->header)
+		print_header(&terminal->out, replay_reader(run->loaded.replays.items[0]),
+			     args->more_header);
+	else if (!report->quiet)
 		text_add(&terminal->out, "# To display the perf.data header info, please use "
 					 "--header/--header-only options.\n#\n");
 	hoist_filter(run, "comm", &filter->comms);
@@ -342,6 +347,25 @@ static struct error *show(struct report_run *run)
 	return print_text(run, &report);
 }
 
+/** --header-only, --stats and -D, which need no profile. */
+static struct error *show_records(struct report_run *run, const char *path)
+{
+	const struct report_args *args = &run->args;
+	struct terminal *terminal = &run->call->terminal;
+	SCOPED(reader) struct reader *reader = NULL;
+	struct input_args input = args->load.input;
+
+	input.path = path;
+	TRY(input_open_reader(run->call, &input, &reader));
+	terminal_start_pager(terminal);
+	if (args->header || args->header_only)
+		print_header(&terminal->out, reader, args->more_header);
+	if (args->header_only)
+		return NULL;
+	return args->dump ? print_dump(&terminal->out, reader) :
+			    print_record_stats(&terminal->out, reader);
+}
+
 static struct error *run_report(struct invocation *call)
 {
 	SCOPED(report_run) struct report_run run = {
@@ -355,6 +379,11 @@ static struct error *run_report(struct invocation *call)
 
 	TRY(options_parse(call, args));
 	TRY(check_args(&run));
+	if (args->header_only || args->stats || args->dump) {
+		vec_for_each(path, &args->load.paths)
+			TRY(show_records(&run, *path));
+		return args->load.paths.count ? NULL : show_records(&run, NULL);
+	}
 	choose_face(&run);
 	TRY(load_open(call, &args->load, &run.loaded));
 	TRY(choose_mode(&run));

@@ -96,6 +96,12 @@ static const struct option output_options[] = {
 	  "The widths of the first columns; 0 leaves one as it is" },
 	{ "field-separator", 't', &option_string, FIELD(separator), "TEXT",
 	  "Put this between columns; in a name it becomes a dot" },
+	{ "header", 0, &option_flag, FIELD(header), NULL, "Start with what the recording says of itself" },
+	{ "header-only", 0, &option_flag, FIELD(header_only), NULL, "Print only that" },
+	{ "show-info", 'I', &option_flag, FIELD(more_header), NULL,
+	  "Add the CPUs, caches and memory nodes to the header" },
+	{ "stats", 0, &option_flag, FIELD(stats), NULL, "Only count the records of each type" },
+	{ "dump-raw-trace", 'D', &option_flag, FIELD(dump), NULL, "Only print every record" },
 	{ "modules", 'm', &option_already_so, 0, NULL, "Name the code of modules, as sonde always does" },
 	{},
 };

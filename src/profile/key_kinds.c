@@ -392,7 +392,7 @@ const struct key_kind key_kinds[] = {
 
 	{ "symbol_daddr", "Data Symbol", INSTRUCTION(IN_DATA) },
 	{ "dso_daddr", "Data Object", MODULE(IN_DATA) },
-	{ "locked", "Locked", WORDS(FIELD_DATA_SOURCE, data_source_locked) },
+	{ "locked", "Locked", SCOPE_TALLY, KEY_TEXT, FIELD_DATA_SOURCE, .value = get_words, .words = data_source_locked },
 	{ "tlb", "TLB access", WORDS(FIELD_DATA_SOURCE, data_source_tlb), .width = 22 },
 	{ "mem", "Memory access", WORDS(FIELD_DATA_SOURCE, data_source_level), .width = 24 },
 	{ "snoop", "Snoop", WORDS(FIELD_DATA_SOURCE, data_source_snoop), .width = 12 },

@@ -38,9 +38,9 @@ const char *cell_text(struct cell_writer *writer, const struct table *table, con
 }
 
 /** perf leaves room for a whole address wherever a name is missing. */
-static int least_width(const struct sort_key *key, const char *text)
+static int least_width(const struct cell_writer *writer, const struct sort_key *key, const char *text)
 {
-	if (!strcmp(text, "[unknown]"))
+	if (!writer->separator && !strcmp(text, "[unknown]"))
 		return ADDRESS_WIDTH;
 	if (key->kind->needs_symbols && *text == '[' && strstr(text, "] 0000000000000000"))
 		return ADDRESS_WIDTH + (int)strlen("[.] 0x");
@@ -57,7 +57,7 @@ int cell_width(struct cell_writer *writer, const struct table *table, unsigned i
 		if (previous && table_value(table, previous, index) == table_value(table, row, index))
 			continue;
 		const char *text = cell_text(writer, table, row, index);
-		width = max(width, max((int)writer->escaped.length, least_width(key, text)));
+		width = max(width, max((int)writer->escaped.length, least_width(writer, key, text)));
 		previous = row;
 	}
 	return width;

@@ -8,6 +8,12 @@
 #define FAINT "\33[2m"
 #define PLAIN "\33[m"
 
+/** The colour of a share, or "" for a small one. */
+static inline const char *shade_of(double percent)
+{
+	return percent >= 5 ? RED : percent > 0.5 ? GREEN : "";
+}
+
 struct cell_writer {
 	struct text *out;
 	const char *separator; // Of -t; NULL for aligned columns.

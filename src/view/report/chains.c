@@ -86,13 +86,6 @@ struct error *chain_style_parse(struct chain_style *style, const char *text)
 	return NULL;
 }
 
-void text_percent(struct text *out, double percent, int width, bool color)
-{
-	const char *shade = !color ? "" : percent >= 5 ? RED : percent > 0.5 ? GREEN : "";
-
-	text_printf(out, "%s%*.2f%%%s", shade, max(width - 1, 0), percent, *shade ? PLAIN : "");
-}
-
 /** A whole chain of the flat forms: its names are a slice of the drawing's. */
 struct path {
 	struct weight weight;
@@ -141,9 +134,11 @@ static void draw_name(struct drawing *drawing, const struct call_node *node, cha
 static void draw_value(struct drawing *drawing, struct weight weight, uint64_t whole)
 {
 	const struct chain_printer *printer = drawing->printer;
+	double percent = percent_of(weight.period, whole);
+	const char *shade = printer->color ? shade_of(percent) : "";
 
 	if (printer->style->value == CHAIN_PERCENT)
-		text_percent(drawing->out, percent_of(weight.period, whole), 0, printer->color);
+		text_printf(drawing->out, "%s%.2f%%%s", shade, percent, *shade ? PLAIN : "");
 	else
 		text_unsigned(drawing->out,
 			      printer->style->value == CHAIN_PERIOD ? weight.period : weight.samples,

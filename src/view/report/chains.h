@@ -41,6 +41,3 @@ struct chain_printer {
 /** False if a tree that weighs @period is below the threshold, and need not be made. */
 bool chains_can_show(const struct chain_printer *printer, uint64_t period);
 MUST_CHECK struct error *chains_print(const struct chain_printer *printer, struct call_node *root);
-
-/** "12.34%", padded on the left to @width, and in @color red or green if it is large. */
-void text_percent(struct text *out, double percent, int width, bool color);

@@ -129,6 +129,8 @@ static void print_summary(const struct page *page)
 		total.samples /= 1000;
 	text_printf(page->out, "# Samples: %" PRIu64 "%c", total.samples, *unit);
 	print_event_names(page);
+	if (page->report->times)
+		text_printf(page->out, " (time slices: %s)", page->report->times);
 	if (page->report->memory_sort)
 		text_printf(page->out, "\n# Total weight : %" PRIu64 "\n# Sort order   : %s\n",
 			    total.period, page->report->memory_sort);
@@ -172,19 +174,19 @@ static void print_header(struct page *page)
 static void print_measure(struct page *page, const struct row *row, size_t column)
 {
 	enum measure measure = page->columns.items[column].index;
-	int width = page->report->separator ? 0 : page->widths[column] - 1;
+	int width = page->report->separator ? 0 : page->widths[column];
 	struct text *cell = &page->cells.raw;
 
 	cell->length = 0;
 	for (size_t i = 0; i < page->section->events.count; i++) {
 		uint64_t value = measure_of(measure, &row->weights[i]);
+		double percent = percent_of(value, page->section->wholes.items[i]);
+		const char *shade = page->report->color ? shade_of(percent) : "";
 
-		text_char(cell, ' ');
 		if (measure_kinds[measure].is_percent)
-			text_percent(cell, percent_of(value, page->section->wholes.items[i]), width,
-				     page->report->color);
+			text_printf(cell, "%s %*.2f%%%s", shade, max(width - 2, 0), percent, *shade ? PLAIN : "");
 		else
-			text_unsigned(cell, value, width);
+			text_printf(cell, " %*" PRIu64, max(width - 1, 0), value);
 	}
 	bool is_last = column + 1 == page->columns.count;
 	text_padded(page->out, text_string(cell), is_last ? 0 : -full_width(page, column));
