@@ -100,7 +100,7 @@ static const struct recorded_binary *listed_at(const struct binaries *binaries, 
 	index_for_each_match(at, &binaries->listed_by_path, hash_path(path)) {
 		const struct recorded_binary *listed =
 			&binaries->options.header->binaries.items[at];
-		if (strcmp(listed->path, path))
+		if (strcmp(listed->path, path) != 0)
 			continue;
 		if (found && !build_id_equal(&found->build_id, &listed->build_id))
 			return NULL;

@@ -151,6 +151,8 @@ const char *main_part_name(const struct binary *binary);
 // pin.c
 /** Whether a package manager is likely to own @path. */
 bool path_is_installed(const char *path);
+/** Swap *@fd for a copy if its file may be overwritten. False if that is happening now. */
+bool shield_from_writers(int *fd, const char *path);
 /** A new descriptor for the pinned contents, or -1. */
 int body_open_pinned(struct body *body, uint64_t *modified_ns);
 void pins_deinit(struct binaries *binaries);

@@ -328,18 +328,18 @@ static struct error *keep_part(void *context, const struct cache_part *part)
 
 static struct error *keep_binary(struct keeper *keeper, struct binary *binary)
 {
-	char mark[PATH_MAX];
+	char mark[PATH_MAX] = "";
 	keeper->binary = binary;
 	if (!binary->build_id.size)
 		return NULL;
-	if (!cache_find(keeper->directory, &binary->build_id, &keeper->arena, &keeper->entry))
-		keeper->entry = (struct cache_entry){};
-	else if (!utimensat(AT_FDCWD, path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark), NULL,
-			    0) &&
-		 !holds(&keeper->entry, main_part_name(binary)))
-		keeper->entry = (struct cache_entry){}; // Its recorder was killed while copying.
-	else
-		return NULL;
+	if (cache_find(keeper->directory, &binary->build_id, &keeper->arena, &keeper->entry)) {
+		path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark);
+		bool is_ours = !utimensat(AT_FDCWD, mark, NULL, 0);
+		// One of ours lacks its file if a recorder was killed while copying.
+		if (!is_ours || holds(&keeper->entry, main_part_name(binary)))
+			return NULL;
+	}
+	keeper->entry = (struct cache_entry){};
 	return binary_each_part(binary, keep_part, keeper);
 }
 

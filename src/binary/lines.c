@@ -2,6 +2,7 @@
 // that cuts its addresses into stretches with one innermost inlined function each.
 #include <dwarf.h>
 
+#include "base/file.h"
 #include "binary/body.h"
 
 #define NO_SCOPE UINT32_MAX
@@ -222,7 +223,7 @@ static const char *full_path(struct body *body, struct unit *unit, const char *n
 	if (!known->pointer) {
 		// libdw has already put a relative compilation directory before the files in it.
 		const char *directory = string_of(&unit->die, DW_AT_comp_dir);
-		if (directory && strncmp(name, directory, strlen(directory)))
+		if (directory && !starts_with(name, directory))
 			known->pointer = arena_printf(&body->arena, "%s/%s", directory, name);
 		known->pointer = known->pointer ?: (char *)name;
 	}

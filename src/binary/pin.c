@@ -35,6 +35,8 @@ struct wanted {
 
 bool path_is_installed(const char *path)
 {
+	if (starts_with(path, "/usr/local/") || starts_with(path, "/usr/src/"))
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(installed_prefixes); i++)
 		if (starts_with(path, installed_prefixes[i]))
 			return true;
@@ -244,6 +246,16 @@ struct error *binaries_pin(struct binaries *binaries, struct side_mmap *mmap, ui
 	return err;
 }
 
+bool shield_from_writers(int *fd, const char *path)
+{
+	struct pin pin = { *fd };
+	if (fstat(pin.fd, &pin.status) || path_is_installed(path) || pin.status.st_size > LATE_COPY_LIMIT)
+		return true;
+	bool is_whole = make_copy(&pin);
+	*fd = pin.fd;
+	return is_whole;
+}
+
 int body_open_pinned(struct body *body, uint64_t *modified_ns)
 {
 	struct pin pin = { .fd = -1 };
@@ -256,9 +268,7 @@ int body_open_pinned(struct body *body, uint64_t *modified_ns)
 	*modified_ns = timespec_ns(pin.status.st_mtim);
 	if (pin.fd < 0 || pin.is_copy)
 		return pin.fd;
-	bool wants_copy = !path_is_installed(body->file_path) &&
-			  pin.status.st_size <= LATE_COPY_LIMIT;
-	if (wants_copy ? make_copy(&pin) : is_unchanged(pin.fd, &pin.status))
+	if (is_unchanged(pin.fd, &pin.status) && shield_from_writers(&pin.fd, body->file_path))
 		return pin.fd;
 	close(pin.fd);
 	return -1;

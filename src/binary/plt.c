@@ -75,7 +75,7 @@ static struct error *find_stubs(struct plt *plt)
 	{
 		const char *name = image_section_name(image, &header);
 		const uint8_t *code = image_bytes(image, header.sh_addr, header.sh_size);
-		if (!code || (!starts_with(name, ".plt") && strcmp(name, ".iplt")))
+		if (!code || (!starts_with(name, ".plt") && !starts_with(name, ".iplt")))
 			continue;
 		size_t size = stub_size(image, &header, code);
 		for (uint64_t at = 0; at + size <= header.sh_size; at += size) {

@@ -151,7 +151,7 @@ static struct error *purge(const struct job *job, const char *path)
 	TRY(cache_list(call->buildid_dir, &call->arena, &entries));
 	bool found = !path;
 	vec_for_each(entry, &entries) {
-		if (path && strcmp(entry->path, absolute) && strcmp(entry->path, path))
+		if (path && strcmp(entry->path, absolute) != 0 && strcmp(entry->path, path) != 0)
 			continue;
 		TRY(cache_remove(call->buildid_dir, entry));
 		tell(job, "Removing", entry);
