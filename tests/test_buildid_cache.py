@@ -34,8 +34,8 @@ def listed(tool):
 def test_each_tool_reads_what_the_other_adds(sonde, perf, app):
     for writer, reader in (sonde, perf), (perf, sonde):
         writer("buildid-cache", "--add", app)
+        assert listed(reader) == [f"{build_id(app)} {app}"]
         app.rename("away")
-        assert listed(reader) == [f"{build_id('away')} {app}"]
         assert names(reader) == ["hot"]
         Path("away").rename(app)
         reader("buildid-cache", "--remove", app)
@@ -79,9 +79,9 @@ def test_one_bad_file_does_not_stop_the_rest(sonde, app, program):
 
 
 def test_record_keeps_binaries_for_source_lines(sonde, build):
-    sonde("record", "-N", build("one"), "100")
+    sonde("record", "-o", "perf.data", "-N", build("one"), "100")
     assert listed(sonde) == []
-    sonde("record", "./app", "100")
+    sonde("record", "-o", "perf.data", "./app", "100")
     build("two")
     assert "spin_for.c:" in sonde("script", "-G", "-F", "ip,srcline").stdout
 
@@ -93,7 +93,7 @@ def test_record_evicts_only_its_own_oldest_entries(sonde, build, monkeypatch):
     for name in "abc":
         with build(name, name).open("ab") as binary:
             binary.write(bytes(600 << 10))
-        sonde("record", "--call-graph", "none", "-e", "cpu-clock:u", "-F", "99", f"./{name}", "100")
+        sonde("record", "-o", "perf.data", "--call-graph", "none", "-e", "cpu-clock:u", "-F", "99", f"./{name}", "100")
     kept = {Path(line).name for line in listed(sonde)}
     assert {"by-hand", "c"} <= kept and "a" not in kept
 

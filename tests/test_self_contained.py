@@ -39,7 +39,7 @@ def test_case_replaced_binary(sonde, program, when, flags):
         program(CASES / "replaced-binary/main.c", "-O2", f"-DVERSION={n}") for n in (1, 2)
     )
     shutil.copy(first, "app")
-    recorder = sonde.start("record", *flags, "sh", "-c", "echo $$ > pid; exec ./app")
+    recorder = sonde.start("record", "-o", "perf.data", *flags, "sh", "-c", "echo $$ > pid; exec ./app")
     if when == "while":
         pid = wait_until(lambda: Path("pid").exists() and Path("pid").read_text().strip())
         wait_until(lambda: Path(f"/proc/{pid}/comm").read_text() == "app\n")
@@ -54,7 +54,7 @@ def test_case_replaced_binary(sonde, program, when, flags):
 def test_changed_as_soon_as_it_has_run(sonde, spinner, link, change):
     shutil.copy(spinner("first_version", *link), "app")
     shutil.copy(spinner("second_version", *link), "second")
-    sonde("record", "-N", "sh", "-c", f"./app 200; {change}")
+    sonde("record", "-o", "perf.data", "-N", "sh", "-c", f"./app 200; {change}")
     assert_only_first_version(sonde)
 
 
@@ -62,14 +62,14 @@ def test_changed_as_soon_as_it_has_run(sonde, spinner, link, change):
 def test_two_builds_in_one_file(sonde, spinner, link):
     builds = [spinner(name, *link) for name in ("first_version", "second_version")]
     shutil.copy(builds[0], "app")
-    sonde("record", "-N", "sh", "-c", f"./app 200; cat {builds[1]} > app; ./app 200; rm app")
+    sonde("record", "-o", "perf.data", "-N", "sh", "-c", f"./app 200; cat {builds[1]} > app; ./app 200; rm app")
     order = [name for name in names(sonde) if name.endswith("_version")]
     assert order == sorted(order) and len(set(order)) == 2
 
 
 def test_without_names_or_build_id_a_changed_file_is_not_believed(sonde, spinner):
     shutil.copy(spinner("first_version", NO_ID), "app")
-    sonde("record", "--embed", "none", "./app", "100")
+    sonde("record", "-o", "perf.data", "--embed", "none", "./app", "100")
     assert_only_first_version(sonde)
     shutil.copy(spinner("second_version", NO_ID), "app")
     assert counts(sonde).most_common(1)[0][0] == "[unknown]"
@@ -99,7 +99,7 @@ def test_every_name_survives_without_any_file(sonde, program):
     shutil.copy(program(NAMES, "-O2"), "app")
     work = "./app; dd if=/dev/zero of=/dev/null count=50000"
     sonde("record", "-N", "--embed", "none", "-o", "bare.data", "./app")
-    sonde("record", "-N", "sh", "-c", work)
+    sonde("record", "-o", "perf.data", "-N", "sh", "-c", work)
     before = sonde("script", "--inline").stdout
     os.remove("app")
     after = sonde("script", "--inline", "--symfs", "nowhere", "--kallsyms", "/dev/null")
@@ -119,9 +119,11 @@ def test_names_go_through_a_pipe(sonde, spinner):
 
 def test_names_survive_a_killed_recorder(sonde, spinner):
     shutil.copy(spinner("first_version"), "app")
-    recorder = sonde.start("record", "-N", "./app", "60000", start_new_session=True)
-    wait_until(lambda: sonde("script", check=False).stdout.count("first_version") > 50)
-    os.killpg(recorder.pid, signal.SIGKILL)
+    recorder = sonde.start("record", "-o", "perf.data", "-N", "./app", "60000", start_new_session=True)
+    try:
+        wait_until(lambda: sonde("script", check=False).stdout.count("first_version") > 50)
+    finally:
+        os.killpg(recorder.pid, signal.SIGKILL)
     recorder.wait()
     os.remove("app")
     assert_only_first_version(sonde)
@@ -129,7 +131,7 @@ def test_names_survive_a_killed_recorder(sonde, spinner):
 
 def test_embedded_code_gives_lines_and_instructions(sonde, program):
     shutil.copy(program(NAMES, "-O2"), "app")
-    sonde("record", "-N", "--embed", "code", "./app")
+    sonde("record", "-o", "perf.data", "-N", "--embed", "code", "./app")
     views = [
         ["report", "--stdio", "--no-children", "-g", "none", "-d", "app", "--sort", "srcline"],
         ["annotate", "--stdio", "-s", "shop::Cart::weigh"],
@@ -144,7 +146,7 @@ def test_embedded_code_gives_lines_and_instructions(sonde, program):
 
 def test_brief_programs_that_are_deleted_at_once(sonde, spinner):
     loop = f"for n in $(seq 30); do cp {spinner('first_version')} a$n; ./a$n 8; rm a$n; done"
-    sonde("record", "-N", "sh", "-c", loop)
+    sonde("record", "-o", "perf.data", "-N", "sh", "-c", loop)
     script = sonde("script", "-G", "-F", "ip,sym,dso").stdout
     in_programs = re.findall(r"(\S+) \(.*/a\d+\)", script)
     assert in_programs.count("first_version") > 0.9 * len(in_programs) > 50
@@ -157,7 +159,7 @@ def test_code_in_a_memfd(sonde, spinner, privileged):
         "os.write(fd, open(sys.argv[1], 'rb').read()); os.execve(fd, ['hidden', '300'], {})"
     )
     tool = sonde if privileged else sonde.unprivileged()
-    tool("record", "/usr/bin/python3", "-c", launch, spinner("first_version"))
+    tool("record", "-o", "perf.data", "/usr/bin/python3", "-c", launch, spinner("first_version"))
     assert_only_first_version(tool)
 
 
@@ -170,7 +172,7 @@ def test_two_containers_with_different_files_at_one_path(sonde, spinner):
         f"{' '.join(container)} sh -c 'mount -t tmpfs none inside; cp {spinner(name, NO_ID)} inside/app; inside/app 200'"
         for name in ("first_version", "second_version")
     ]
-    sonde("record", "sh", "-c", "; ".join(runs))
+    sonde("record", "-o", "perf.data", "sh", "-c", "; ".join(runs))
     order = [name for name in names(sonde) if name.endswith("_version")]
     assert order == sorted(order) and len(set(order)) == 2
 

@@ -5,6 +5,7 @@
 #include "binary/cache.h"
 #include "binary/files.h"
 #include "cmd/input.h"
+#include "probe/cache.h"
 #include "session/sampled.h"
 
 struct cache_args {
@@ -25,7 +26,8 @@ static const struct option cache_options[] = {
 	{ "purge-all", 'P', &option_flag, FIELD(purge_all), NULL, "Remove every entry" },
 	{ "update", 'u', &option_list, FIELD(update), "FILES",
 	  "Add binaries, in place of the copies with their build ids" },
-	{ "list", 'l', &option_flag, FIELD(list), NULL, "List the entries" },
+	{ "list", 'l', &option_flag, FIELD(list), NULL, "List the entries",
+.differs = "also lists binaries that have since changed or gone: those are what a cache is for" },
 	{ "missing", 'M', &option_string, FIELD(missing), "RECORDING",
 	  "List the build ids of a recording that the cache lacks" },
 	{ "force", 'f', &option_flag, FIELD(force), NULL, "Read a recording whoever owns it" },
@@ -90,6 +92,10 @@ static struct error *add_binary(const struct job *job, const char *path, bool re
 	struct cache_entry entry;
 	TRY((replace ? cache_update_file : cache_add_file)(call->buildid_dir, path, &call->arena,
 							   &entry));
+	size_t markers = 0;
+	TRY(probe_cache_scan_sdt(&entry, path, &markers));
+	if (markers)
+		notice_verbose(&call->terminal.notices, "Found %zu SDTs in %s", markers, path);
 	tell(job, replace ? "Updating" : "Adding", &entry);
 	return NULL;
 }
