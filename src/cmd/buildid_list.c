@@ -59,14 +59,15 @@ static struct error *print_once(struct listing *listing, const struct build_id *
 	return NULL;
 }
 
-/** The kernel and its modules are listed under the paths that the header's table has for them. */
-static const char *path_of(const struct header *header, const struct binary *binary)
+/** The header's table may know the kernel's path, or an id that came late down a pipe. */
+static struct error *print_hit(struct listing *listing, const struct header *header, const struct binary *binary)
 {
-	if (binary_is_kernel(binary) && binary->build_id.size)
+	if (binary_is_kernel(binary) || !binary->build_id.size)
 		vec_for_each(listed, &header->binaries)
-			if (build_id_equal(&listed->build_id, &binary->build_id))
-				return listed->path;
-	return binary->path;
+			if (binary->build_id.size ? build_id_equal(&listed->build_id, &binary->build_id) :
+						    !strcmp(listed->path, binary->path))
+				return print_once(listing, &listed->build_id, listed->path);
+	return print_once(listing, &binary->build_id, binary->path);
 }
 
 static struct error *list_recording(struct invocation *call, const struct buildid_list_args *args)
@@ -88,7 +89,7 @@ static struct error *list_recording(struct invocation *call, const struct buildi
 	for (uint32_t id = 0; id < binaries_count(binaries); id++) {
 		const struct binary *binary = binaries_at(binaries, id);
 		if (map_find(&listing.hit, id))
-			TRY(print_once(&listing, &binary->build_id, path_of(header, binary)));
+			TRY(print_hit(&listing, header, binary));
 	}
 	return NULL;
 }

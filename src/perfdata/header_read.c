@@ -12,6 +12,8 @@
 #define SIMPLEPERF_RECORD_EVENT_ID 32774
 #define SIMPLEPERF_RECORD_TRACING_DATA 32777
 
+#define HIPERF_FIRST_FEATURE 192
+
 static struct error *not_a_recording(const char *why)
 {
 	return error_hint(error_new(ERROR_BAD_DATA, "%s", why),
@@ -211,6 +213,20 @@ static struct error *recover_features(struct header *header, struct sectioned_fi
 	return read_feature_table(header, file, &set, &table);
 }
 
+/** hiperf stores its command line as one string, and names events in a way of its own. */
+static struct error *adapt_hiperf_features(struct header *header)
+{
+	SCOPED(text) struct text list = {};
+	struct feature_body line = header->features[FEATURE_CMDLINE];
+	header->features[FEATURE_EVENT_DESC] = (struct feature_body){};
+	if (!line.bytes)
+		return NULL;
+	store_u32(&list, 1);
+	text_bytes(&list, line.bytes, line.size);
+	TRY(text_flush(&list));
+	return header_set_feature(header, FEATURE_CMDLINE, list.data, list.length);
+}
+
 static struct error *read_features(struct header *header, struct sectioned_file *file)
 {
 	SCOPED(text) struct text contents = {};
@@ -224,6 +240,8 @@ static struct error *read_features(struct header *header, struct sectioned_file 
 	struct cursor table;
 	TRY(read_section(header, file, at, &contents, &table));
 	TRY(read_feature_table(header, file, &stored->features, &table));
+	if (stored->features.words[HIPERF_FIRST_FEATURE / 64])
+		return adapt_hiperf_features(header);
 	return file->lost_features ? recover_features(header, file) : NULL;
 }
 

@@ -140,13 +140,11 @@ void reader_seek_chunk(struct reader *worker, size_t index)
 	stream_start(&worker->stream, part->fd, chunk->begin, has_next ? chunk[1].begin : part->end);
 }
 
-static struct error *begin_chunk(struct reader *reader)
+static struct error *begin_chunk_if_due(struct reader *reader)
 {
 	uint64_t begin = reader->stream.offset;
-	if (!reader_can_seek(reader) || current_part(reader)->is_compressed) {
-		reader->next_chunk_at = UINT64_MAX;
+	if (begin < reader->next_chunk_at || !reader_can_seek(reader) || current_part(reader)->is_compressed)
 		return NULL;
-	}
 	reader->next_chunk_at = begin + CHUNK_SIZE;
 	return vec_push(&reader->recording->chunks, (struct chunk){ reader->part, begin });
 }
@@ -301,8 +299,8 @@ static struct error *next_of_any_kind(struct reader *reader, const struct record
 			continue;
 		}
 		bool is_new = count_if_new(reader, record);
-		if (is_new && reader->stream.offset >= reader->next_chunk_at)
-			TRY(begin_chunk(reader));
+		if (is_new)
+			TRY(begin_chunk_if_due(reader));
 		if (!record_is_from_kernel(record) || !record_type_name(record->type))
 			TRY(sift(reader, &record, is_new));
 		if (!record)
@@ -330,12 +328,24 @@ struct error *reader_next(struct reader *reader, const struct record **record)
 	return NULL;
 }
 
+static struct error *skip_samples(struct reader *reader)
+{
+	static const struct record unread = { PERF_RECORD_SAMPLE };
+	for (;;) {
+		while (stream_next_sample(&reader->stream))
+			count_if_new(reader, &unread);
+		if (!stream_leap_over_sample(&reader->stream))
+			return NULL;
+		if (count_if_new(reader, &unread))
+			TRY(begin_chunk_if_due(reader));
+	}
+}
+
 struct error *reader_next_side(struct reader *reader, const struct record **record)
 {
 	do {
-		for (const struct record *sample;
-		     !reader->put_back && (sample = stream_next_sample(&reader->stream));)
-			count_if_new(reader, sample);
+		if (!reader->put_back)
+			TRY(skip_samples(reader));
 		TRY(reader_next(reader, record));
 	} while (*record && (*record)->type == PERF_RECORD_SAMPLE);
 	return NULL;

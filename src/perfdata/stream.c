@@ -5,6 +5,10 @@
 // Several records of the largest size, yet small enough to stay in the cache.
 #define WINDOW_SIZE ((size_t)256 * 1024)
 
+// From this size on, a system call for each sample costs less than copying them all.
+#define LEAP_SIZE 4096
+#define LANDING_SIZE 128
+
 // simpleperf's own types, whose misc holds the upper half of their size.
 #define IS_SIMPLEPERF_TYPE(type) ((type) >> 8 == 0x80)
 // No other tool has a type above 16 bits, so one there shows that this is no record.
@@ -152,6 +156,26 @@ static struct record peek(const struct stream *stream, const struct window *wind
 	head.misc = cursor_u16(&cursor);
 	head.size = cursor_u16(&cursor);
 	return head;
+}
+
+bool stream_leap_over_sample(struct stream *stream)
+{
+	struct record head = peek(stream, &stream->file);
+	uint64_t start = stream_position(stream), end = start + head.size;
+	if (!stream->can_seek || stream->is_inflating || head.type != PERF_RECORD_SAMPLE ||
+	    head.size < LEAP_SIZE || end > stream->limit)
+		return false;
+	// Land on its last word, which proves that the file holds all of it.
+	uint8_t landing[LANDING_SIZE];
+	uint64_t from = end - sizeof(uint64_t);
+	ssize_t got = pread(stream->fd, landing, min(sizeof(landing), stream->limit - from), (off_t)from);
+	if (got < (ssize_t)sizeof(uint64_t))
+		return false;
+	stream->file.at = stream->file.buffer + sizeof(uint64_t);
+	stream->file.end = mempcpy(stream->file.buffer, landing, got);
+	stream->read_offset = from + got;
+	stream->offset = start;
+	return true;
 }
 
 static bool is_plausible(struct record head)

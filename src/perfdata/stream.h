@@ -71,6 +71,9 @@ static inline struct record *stream_next_sample(struct stream *stream)
 	return record;
 }
 
+/** If the next record is a large sample, step over it without reading it. Returns whether. */
+bool stream_leap_over_sample(struct stream *stream);
+
 /** Go on inside the COMPRESSED or COMPRESSED2 record that was just returned. */
 void stream_inflate(struct stream *stream, const struct record *container);
 /** Take the @size bytes that follow a record, into @out unless that is NULL. Ends the record's life. */

@@ -202,20 +202,30 @@ static void print_directory_version(struct section *section)
 	text_printf(section->out, "# directory data version : %" PRIu64 "\n", cursor_u64(&section->in));
 }
 
+/** In a stored @info, each pointer is an offset into its @arrays. */
+static void print_bpf_program(struct text *out, const struct bpf_prog_info *info, struct cursor arrays)
+{
+	struct cursor addresses = arrays, sizes = arrays;
+	char name[sizeof(info->name) + 1] = {};
+	cursor_bytes(&addresses, info->jited_ksyms);
+	cursor_bytes(&sizes, info->jited_func_lens);
+	text_printf(out, "# bpf_prog_info %u: bpf_prog_%s%s", info->id,
+		    build_id_text((struct build_id[]){ build_id_from(info->tag, sizeof(info->tag)) }).hex,
+		    info->name[0] ? "_" : "");
+	text_name(out, memcpy(name, info->name, sizeof(info->name)));
+	text_printf(out, " addr 0x%" PRIx64 " size %u\n", cursor_u64(&addresses), cursor_u32(&sizes));
+}
+
 static void print_bpf_programs(struct section *section)
 {
-	for (uint64_t count = cursor_u32(&section->in); has_more(section, &count);) {
-		uint32_t info_size = cursor_u32(&section->in), arrays_size = cursor_u32(&section->in);
-		cursor_u64(&section->in); // Which arrays there are.
-		struct cursor info = cursor_slice(&section->in, info_size);
-		cursor_bytes(&section->in, arrays_size);
-		cursor_u32(&info); // The type.
-		uint32_t id = cursor_u32(&info);
-		cursor_bytes(&info, offsetof(struct bpf_prog_info, name) - cursor_offset(&info));
-		const char *name = cursor_string(&info);
-		text_printf(section->out, "# bpf_prog_info %u: ", id);
-		text_name(section->out, name ?: "");
-		text_char(section->out, '\n');
+	struct cursor *in = &section->in;
+	for (uint64_t count = cursor_u32(in); !in->swapped && has_more(section, &count);) {
+		uint32_t info_size = cursor_u32(in), arrays_size = cursor_u32(in);
+		cursor_u64(in); // Which arrays there are.
+		struct cursor stored = cursor_slice(in, info_size);
+		struct bpf_prog_info info = {};
+		memcpy(&info, stored.at, min(cursor_left(&stored), sizeof(info)));
+		print_bpf_program(section->out, &info, cursor_slice(in, arrays_size));
 	}
 }
 

@@ -1,7 +1,7 @@
 #include "view/script/places.h"
 
 #include "base/escape.h"
-#include "binary/binary.h"
+#include "binary/caller.h"
 #include "binary/disassemble.h"
 #include "unwind/chain.h"
 #include "view/script/fields.h"
@@ -43,18 +43,20 @@ void places_deinit(struct places *places)
 	error_destroy(places->failure);
 }
 
-/** A call that does not return may be the last thing in its function. */
-static uint64_t offset_in_function(const struct place *place)
+/** Of a return address, the call is the instruction before. */
+static uint64_t offset_of_instruction(const struct place *place)
 {
-	return place->offset - (place->style.returning == RETURN_AS_IS && !binary_is_kernel(place->binary));
+	return place->offset - (place->style.returning == RETURN_AS_IS);
 }
 
 static const struct symbol *symbol_of(const struct place *place)
 {
 	if (!place->binary)
 		return NULL;
+	if (place->style.returning == RETURN_AS_IS)
+		return binary_caller(place->binary, place->offset);
 	// A signal handler returns to the first byte of its trampoline, which no call precedes.
-	return binary_symbol(place->binary, offset_in_function(place)) ?:
+	return binary_symbol(place->binary, place->offset) ?:
 		       binary_symbol(place->binary, place->offset + (place->style.returning == RETURN_TO_CALL));
 }
 
@@ -75,6 +77,8 @@ static void print_symbol(struct text *out, const struct place *place, const stru
 static void print_dso(struct text *out, const struct places *places, const struct place *place)
 {
 	const char *path = place->binary ? place->binary->path : "[unknown]";
+	if (place->binary && place->binary->kind == BINARY_MODULE && !place->binary->build_id.size)
+		path = place->binary->name; // Nothing says that the file at its path is that module.
 	if (places->kernel_path && place->binary && binary_is_kernel(place->binary)) {
 		struct binary_file file;
 		SCOPED(error) struct error *not_found = binary_file(place->binary, &file);
@@ -132,7 +136,7 @@ static size_t find_functions(const struct place *place, const struct symbol *sym
 	bool with_lines = place->binary && place->style.fields & SHOW_SOURCE_LINE;
 	size_t count = 0;
 	if (symbol && place->style.with_inlines) {
-		uint64_t offset = offset_in_function(place);
+		uint64_t offset = offset_of_instruction(place);
 		if (with_lines && (count = binary_source_frames(place->binary, offset, frames)))
 			return count;
 		count = binary_inlines(place->binary, offset, frames);
