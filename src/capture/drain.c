@@ -33,7 +33,7 @@ struct drain {
 	struct record_bytes backlog;
 	struct map old_ids; // By the ids of counters that were opened again.
 	struct error *failure;
-	bool stopping, tasks_ended;
+	bool stopping, tasks_ended, was_full;
 	union record_buffer wrapped, rebuilt;
 };
 
@@ -133,20 +133,24 @@ static struct error *keep_sample(struct drain *drain, const struct record *recor
 
 	if (!sample_decode(drain->options.header, record, &sample))
 		return keep(drain, record);
-	uint64_t room = align_up(sample.user_stack_size, 8) + 8;
+	const struct stack_roots *roots = drain->options.stack_roots;
+	uint64_t size = roots ? stack_roots_useful_size(roots, &sample) : sample.user_stack_size;
+	uint64_t room = align_up(size, 8) + 8;
 	if (room >= sample.user_stack_capacity)
 		return keep(drain, record);
 
 	size_t start = drain->backlog.count, unused = sample.user_stack_capacity - room;
 	size_t stack_at = (const uint8_t *)sample.user_stack - (const uint8_t *)record;
-	size_t filled_end = stack_at + sample.user_stack_size, rest_at = stack_at + room + unused;
-	TRY(vec_append(&drain->backlog, record, filled_end));
+	size_t rest_at = stack_at + sample.user_stack_capacity;
+	TRY(vec_append(&drain->backlog, record, stack_at + size));
 	TRY(vec_resize(&drain->backlog, start + stack_at + room));
 	TRY(vec_append(&drain->backlog, (const uint8_t *)record + rest_at, record->size - rest_at));
 
+	// The stack lies between the room that it has and the size that it fills.
 	uint8_t *copy = drain->backlog.items + start;
 	((struct record *)copy)->size -= unused;
 	memcpy(copy + stack_at - sizeof(room), &room, sizeof(room));
+	memcpy(copy + stack_at + room, &size, sizeof(size));
 	return NULL;
 }
 
@@ -210,20 +214,23 @@ static struct error *keep_gap_mark(struct drain *drain, uint64_t id, uint64_t ti
 	return keep(drain, side_encode(trailer_layout(drain), &mark, &drain->rebuilt));
 }
 
-// @visit is where the records that were just taken from @ring start in the backlog.
-static struct error *mark_any_gap(struct drain *drain, const struct ring *ring, size_t visit)
+// @visit is where the records that were just taken from the ring start in the backlog.
+static struct error *mark_gap(struct drain *drain, size_t visit)
 {
-	size_t largest = drain->copies_stacks ? RECORD_MAX_SIZE : LARGEST_WITHOUT_STACK;
 	const struct record *last = NULL;
 
-	if (ring_least_room(ring) > min(largest, ring->size / 2))
-		return NULL;
 	for (; visit < drain->backlog.count; visit += last->size)
 		last = (const void *)(drain->backlog.items + visit);
 	if (!last)
 		return NULL;
 	TRY(keep_gap_mark(drain, DRAIN_GAP_OPENS, header_time_of(drain->options.header, last)));
 	return keep_gap_mark(drain, DRAIN_GAP_CLOSES, clock_ns(trailer_layout(drain)->clockid));
+}
+
+static bool may_have_dropped(const struct drain *drain, const struct ring *ring)
+{
+	size_t largest = drain->copies_stacks ? RECORD_MAX_SIZE : LARGEST_WITHOUT_STACK;
+	return !ring->overwrites && ring_least_room(ring) <= min(largest, ring->size / 2);
 }
 
 static struct error *visit_rings(struct drain *drain, bool with_overwritten)
@@ -237,8 +244,11 @@ static struct error *visit_rings(struct drain *drain, bool with_overwritten)
 		struct error *err = keep_records(drain, ring);
 		ring_end(ring);
 		TRY(err);
-		if (drain->options.marks_gaps && !ring->overwrites)
-			TRY(mark_any_gap(drain, ring, visit));
+		if (!may_have_dropped(drain, ring))
+			continue;
+		drain->was_full = true;
+		if (drain->options.marks_gaps)
+			TRY(mark_gap(drain, visit));
 	}
 	return NULL;
 }
@@ -314,6 +324,12 @@ bool drain_tasks_ended(struct drain *drain)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
 	return drain->tasks_ended;
+}
+
+bool drain_was_full(struct drain *drain)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
+	return drain->was_full;
 }
 
 struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id)

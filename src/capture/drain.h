@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/stack_roots.h"
 #include "perfdata/side.h"
 
 /** The ids of the LOST records that .marks_gaps adds. */
@@ -18,6 +19,7 @@ struct drain_options {
 	size_t ring_size;
 	const struct header *header; // Must describe the events by drain_start().
 	bool marks_gaps;
+	const struct stack_roots *stack_roots; // Optional: where copied stacks may be cut off.
 	/** Optional: may change each MMAP2 as it leaves the ring, on any thread, one at a time. */
 	struct error *(*on_mapping)(void *context, struct side_record *side);
 	void *context;
@@ -33,12 +35,15 @@ MUST_CHECK struct error *drain_create(const struct capture *capture,
 void drain_destroy(struct drain *drain);
 DEFINE_SCOPED(drain);
 
+/** Start the thread. Without it, only drain_collect() empties the rings. */
 MUST_CHECK struct error *drain_start(struct drain *drain);
 /** Readable when it is time for drain_collect(): much has come, or the last task has ended. */
 int drain_fd(const struct drain *drain);
 /** Whether every task that is observed has exited. Their last records are still to be collected. */
 bool drain_tasks_ended(struct drain *drain);
 
+/** Whether a ring has ever been so full that the kernel may have dropped a record. */
+bool drain_was_full(struct drain *drain);
 /** Records are to name the counter that the kernel knows as @new_id by its @old_id. */
 MUST_CHECK struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id);
 

@@ -72,12 +72,15 @@ static struct error *plan_rings(const struct sampler_options *options, struct ri
 	return NULL;
 }
 
-static void fit_events_to_ring(const struct sampler *sampler, struct event_list *events, size_t size)
+static void fit_events_to_ring(const struct sampler *sampler, const struct sampler_options *options,
+			       size_t size)
 {
+	struct event_list *events = options->events;
+
 	for (size_t at = 0; at < events->count; at++) {
 		struct perf_event_attr *attr = &events->items[at].attr;
 		attr->watermark = 1;
-		attr->wakeup_watermark = size / 4;
+		attr->wakeup_watermark = options->threadless ? 1 : size / 4;
 		if (sampler->plans[at].sizes_stack_by_ring)
 			attr->sample_stack_user =
 				min((size_t)attr->sample_stack_user, size / STACKS_IN_A_RING);
@@ -121,14 +124,30 @@ static void close_events(struct sampler *sampler)
 	sampler->tracker_list = (struct event_list){};
 }
 
+static bool keeps_stacks(const struct sampler *sampler)
+{
+	for (size_t at = 0; at < sampler->capture->events.count; at++)
+		if (sampler->plans[at].stacks == STACKS_DWARF)
+			return true;
+	return false;
+}
+
 static struct error *map_rings(struct sampler *sampler, const struct sampler_options *options,
 			       struct ring_sizes sizes)
 {
 	size_t page = getpagesize();
-	struct drain_options samples = { max(sizes.samples, page), &sampler->header,
-					 options->drain.marks_gaps };
-	struct drain_options side_records = { max(sizes.tracker, page), &sampler->header, false,
-					      options->drain.on_mapping, options->drain.context };
+	struct drain_options samples = {
+		.ring_size = max(sizes.samples, page),
+		.header = &sampler->header,
+		.marks_gaps = options->drain.marks_gaps,
+		.stack_roots = keeps_stacks(sampler) ? NULL : options->drain.stack_roots,
+	};
+	struct drain_options side_records = {
+		.ring_size = max(sizes.tracker, page),
+		.header = &sampler->header,
+		.on_mapping = options->drain.on_mapping,
+		.context = options->drain.context,
+	};
 
 	notice_verbose(options->capture.notices, "rings of %zu KB for samples, %zu KB for mappings",
 		       samples.ring_size >> 10, side_records.ring_size >> 10);
@@ -145,7 +164,7 @@ static struct error *open_events(struct sampler *sampler, const struct sampler_o
 	how.defers_filters = true;
 	TRY(plan_rings(options, &sizes));
 	for (;;) {
-		fit_events_to_ring(sampler, options->events, sizes.samples);
+		fit_events_to_ring(sampler, options, sizes.samples);
 		TRY(capture_open(options->events, options->target, &how, &sampler->capture));
 		TRY(open_tracker(sampler, options));
 		struct error *err = map_rings(sampler, options, sizes);
@@ -253,8 +272,8 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	tell_of_missing_kernel(events, wanted_kernel, notices);
 	TRY(describe_events(sampler, events));
 	TRY(describe_tracepoints(&sampler->header, events));
-	TRY(drain_start(sampler->samples));
-	TRY(drain_start(sampler->side_records));
+	if (!options->threadless)
+		TRY(drain_start(sampler->samples) ?: drain_start(sampler->side_records));
 	if (options->excludes_self)
 		TRY(exclude_own_threads(events));
 	return capture_set_filters(sampler->capture);
@@ -301,9 +320,14 @@ void sampler_resume_cpu(struct sampler *sampler, int cpu, struct notices *notice
 	}
 }
 
-static uint64_t count_lost(const struct capture *capture)
+static uint64_t count_lost(const struct capture *capture, struct drain *drain)
 {
 	uint64_t lost = 0;
+
+	// Newer kernels also count the ticks that a clock's timer was too late for. Those are no
+	// loss: the next sample's period covers them.
+	if (!drain_was_full(drain))
+		return 0;
 
 	vec_for_each(open, &capture->events) {
 		vec_for_each(counter, &open->counters) {
@@ -317,5 +341,6 @@ static uint64_t count_lost(const struct capture *capture)
 
 uint64_t sampler_lost(const struct sampler *sampler)
 {
-	return count_lost(sampler->capture) + count_lost(sampler->tracker);
+	return count_lost(sampler->capture, sampler->samples) +
+	       count_lost(sampler->tracker, sampler->side_records);
 }

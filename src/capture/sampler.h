@@ -13,6 +13,7 @@ struct sampler_options {
 	struct event_list *events;
 	const struct target *target;
 	const struct sampling_options *sampling;
+	bool threadless;    // The caller polls the counters, which wake at every record.
 	bool excludes_self; // From the tracepoints.
 	struct capture_options capture;
 	/** A ring_size of 0 is chosen here, and .on_mapping goes to the tracker. Needs no .header. */

@@ -28,6 +28,8 @@ struct live {
 	struct build_id vdso;
 
 	struct consumer *consumer;
+	struct consumer relay; // Stands before it, to learn from the stacks.
+	struct stack_roots stack_roots;
 	struct dispatcher *dispatcher;
 	struct order order;
 	// Every record of a round is delivered by the end of the next, so large ones are not copied
@@ -77,6 +79,7 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 		.target = options->target,
 		.sampling = &live->options.sampling,
 		.excludes_self = options->excludes_self,
+		.threadless = options->threadless,
 		.capture = {
 			.per_cpu = !options->per_thread,
 			.no_inherit = options->no_inherit || options->per_thread,
@@ -86,6 +89,7 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 		.drain = {
 			.ring_size = options->ring_size,
 			.marks_gaps = options->marks_gaps,
+			.stack_roots = &live->stack_roots,
 			.on_mapping = pin_mapping,
 			.context = live,
 		},
@@ -254,7 +258,7 @@ struct error *live_flush(struct live *live)
 {
 	live->complete_until = clock_ns(first_attr(live)->clockid);
 	TRY(collect(live, true));
-	if (live->sampler.overwrites)
+	if (live->sampler.overwrites || live->options.threadless)
 		return deliver_until(live, live->newest);
 	TRY(order_end_round(&live->order));
 	TRY(deliver_released(live));
@@ -409,20 +413,44 @@ static struct error *unless_stop(struct error *err)
 	return err;
 }
 
-struct error *live_run(struct live *live, struct consumer *consumer, const struct live_loop *loop)
+static struct error *relay_sample(struct consumer *relay, const struct observation *seen)
 {
-	struct sampler *sampler = &live->sampler;
+	struct live *live = container_of(relay, struct live, relay);
+	struct chain chain = seen->chain;
 
+	if (seen->sample->user_stack_size && chain.length)
+		stack_roots_learn(&live->stack_roots, seen->sample,
+				  chain_is_truncated(chain) ? 0 : chain.entries[chain.length - 1]);
+	return live->consumer->sample(live->consumer, seen);
+}
+
+static struct error *relay_side(struct consumer *relay, const struct side_observation *seen)
+{
+	const struct live *live = container_of(relay, struct live, relay);
+	return live->consumer->side(live->consumer, seen);
+}
+
+struct error *live_begin(struct live *live, struct consumer *consumer)
+{
 	live->consumer = consumer;
-	TRY(dispatcher_create(&(struct dispatch_options){ .header = &sampler->header,
+	live->relay = *consumer;
+	live->relay.sample = consumer->sample ? relay_sample : NULL;
+	live->relay.side = consumer->side ? relay_side : NULL;
+	TRY(dispatcher_create(&(struct dispatch_options){ .header = &live->sampler.header,
 							  .machine = live->machine,
-							  .consumer = consumer,
+							  .consumer = &live->relay,
 							  .filter = live->options.filter,
 							  .notices = live->options.notices },
 			      &live->dispatcher));
-	capture_start(sampler->tracker);
+	capture_start(live->sampler.tracker);
+	return deliver_snapshot(live);
+}
 
-	struct error *err = deliver_snapshot(live) ?: observe(live, loop);
+struct error *live_run(struct live *live, struct consumer *consumer, const struct live_loop *loop)
+{
+	struct sampler *sampler = &live->sampler;
+	struct error *err = live_begin(live, consumer) ?: observe(live, loop);
+
 	capture_enable(sampler->capture, NULL, false);
 	capture_enable(sampler->tracker, NULL, false);
 	TRY(unless_stop(err));
@@ -437,6 +465,11 @@ uint64_t live_complete_until(const struct live *live)
 struct capture *live_capture(const struct live *live)
 {
 	return live->sampler.capture;
+}
+
+struct capture *live_tracker(const struct live *live)
+{
+	return live->sampler.tracker;
 }
 
 const struct header *live_header(const struct live *live)

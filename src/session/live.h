@@ -31,6 +31,7 @@ struct live_options {
 	bool per_thread;	     // A ring for each thread and not each CPU; implies no_inherit.
 	bool excludes_self; // AND onto the filter of each tracepoint that it is not sonde's own hit.
 	bool marks_gaps;
+	bool threadless; // For live_begin(): start no threads, and wake pollers at every record.
 	bool omits_tasks, omits_mappings; // From the records of what existed at the start.
 	struct binaries_options binaries; // Its .notices are filled in.
 	const struct filter *filter; // May be NULL.
@@ -74,6 +75,12 @@ DEFINE_SCOPED(live);
 MUST_CHECK struct error *live_run(struct live *live, struct consumer *consumer,
 				  const struct live_loop *loop);
 
+/**
+ * In place of live_run(), for a caller with its own loop: deliver what already exists, and leave the
+ * events disabled. It enables them, polls the counters of both captures, and calls live_flush().
+ */
+MUST_CHECK struct error *live_begin(struct live *live, struct consumer *consumer);
+
 /** From a watch or a tick: deliver all that the rings hold now, those that overwrite too. */
 MUST_CHECK struct error *live_flush(struct live *live);
 
@@ -82,6 +89,8 @@ MUST_CHECK struct error *live_deliver(struct live *live, const struct record *re
 
 // All of these are there after live_create(), and are borrowed until live_destroy().
 struct capture *live_capture(const struct live *live);
+/** The hidden event that tells of tasks and mappings. */
+struct capture *live_tracker(const struct live *live);
 /** The events of the list, in its order, and the formats of its tracepoints. */
 const struct header *live_header(const struct live *live);
 struct binaries *live_binaries(const struct live *live);
