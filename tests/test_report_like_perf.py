@@ -164,7 +164,7 @@ def test_real_recording(sonde, perf, program, how):
     perf("record", "-F", "300", "-e", "cpu-clock:u", "--user-callchains", *how, "-o", "perf.data",
          "--", "timeout", "0.3", binary, check=False)
     for flags in (["--no-children", "-n"], ["-s", "pid,sym", "-g", "none"]):
-        words = ["report", "--stdio", "--no-inline", "-d", f"{binary.name},other", *flags]
+        words = ["report", "--stdio", "--no-inline", "--max-stack", "3", "-c", binary.name, *flags]
         expected = in_any_order(perf(*words).stdout)
         assert any("leaf" in line for line in expected)
         assert in_any_order(sonde(*words).stdout) == expected
