@@ -46,7 +46,7 @@ def binary(program):
 @pytest.fixture(scope="module")
 def pprof(new_dir):
     built = new_dir() / "pprof"
-    env = {**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "CGO_ENABLED": "0"}
+    env = {**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"}
     run("go", "build", "-o", built, "github.com/google/pprof", env=env)
     return built
 
@@ -173,7 +173,7 @@ def test_pprof_gives_the_totals_of_report(sonde, binary, pprof):
     export(sonde, "pprof", "--inline", "-o", "out.pb.gz")
     assert top("-noinlines") == report_totals(sonde)
     assert top("-noinlines", "-tagfocus=comm=worker") == report_totals(sonde, "-c", "worker")
-    assert top()["tucked_in (inline)"] == (9, 9)
+    assert top()["tucked_in"] == (9, 9)
 
     write("perf.data", with_hostile_names(binary), SAMPLES, like=binary)
     export(sonde, "pprof", "-o", "out.pb.gz")

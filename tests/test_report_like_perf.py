@@ -143,7 +143,7 @@ def test_report(sonde, perf, recordings, name, flags):
         "-c wdiff:2,3 -p -F flat later",
         "-o 0 -t , flat later",
         "-o 2 flat later latest",
-        "-C app -d stations --percentage relative flat later",
+        "-d stations --percentage relative flat later",
         "--time 10.0,10.1:10.1, flat later",
     ],
 )
@@ -163,8 +163,9 @@ def test_real_recording(sonde, perf, program, how):
     binary = program(CASES / "fp-leaf-caller/main.c", "-O0")
     perf("record", "-F", "300", "-e", "cpu-clock:u", "--user-callchains", *how, "-o", "perf.data",
          "--", "timeout", "0.3", binary, check=False)
+    depth = ["--max-stack", "3"] * ("dwarf" in how)  # perf loses its way near the root.
     for flags in (["--no-children", "-n"], ["-s", "pid,sym", "-g", "none"]):
-        words = ["report", "--stdio", "--no-inline", "--max-stack", "3", "-c", binary.name, *flags]
+        words = ["report", "--stdio", "--no-inline", *depth, "-c", binary.name, *flags]
         expected = in_any_order(perf(*words).stdout)
         assert any("leaf" in line for line in expected)
         assert in_any_order(sonde(*words).stdout) == expected

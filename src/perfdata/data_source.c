@@ -158,3 +158,16 @@ void transaction_flags(struct text *out, uint64_t flags)
 	if (flags >> PERF_TXN_ABORT_SHIFT)
 		text_printf(out, ":%x", (unsigned)(flags >> PERF_TXN_ABORT_SHIFT));
 }
+
+void print_page_size(struct text *out, uint64_t size)
+{
+	const char *unit = "BKMG";
+	if (!size) {
+		text_add(out, "N/A");
+		return;
+	}
+	for (; size >= 1024 && unit[1]; unit++)
+		size /= 1024;
+	text_unsigned(out, size, 0);
+	text_char(out, *unit);
+}

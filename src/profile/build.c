@@ -93,7 +93,7 @@ struct error *profile_add_frame(struct profile *profile, const struct profile_fr
 struct error *profile_add_label(struct profile *profile, const char *name, enum code_level level,
 				uint32_t *id)
 {
-	static const struct profile_module nowhere = { .name = "[unknown]", .path = "[unknown]" };
+	static const struct profile_module nowhere = { .name = UNKNOWN_NAME, .path = UNKNOWN_NAME };
 	struct profile_frame frame = { .kind = FRAME_LABEL, .level = level };
 	uint32_t string;
 

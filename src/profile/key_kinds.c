@@ -284,18 +284,6 @@ static void as_size(struct text *out, uint64_t value)
 		text_add(out, "unknown");
 }
 
-static void as_page_size(struct text *out, uint64_t value)
-{
-	const char *unit = "BKMGT";
-
-	for (; value >= 1024 && unit[1]; unit++)
-		value /= 1024;
-	if (value)
-		text_printf(out, "%" PRIu64 "%c", value, *unit);
-	else
-		text_add(out, "N/A");
-}
-
 static void as_prediction(struct text *out, uint64_t flags)
 {
 	text_add(out, flags & BRANCH_PREDICTED ? "N" : flags & BRANCH_MISPREDICTED ? "Y" : "N/A");
@@ -359,7 +347,7 @@ const struct key_kind key_kinds[] = {
 	{ "cgroup", "Cgroup", STRING(FIELD_CGROUP), .padded = true },
 	{ "cgroup_id", "cgroup id (dev/inode)", STRING(FIELD_CGROUP_ID) },
 	{ "time", "Time", NUMBER(FIELD_TIME), .show = show_time, .width = 12 },
-	{ "code_page_size", "Code Page Size", WORDS(FIELD_CODE_PAGE_SIZE, as_page_size) },
+	{ "code_page_size", "Code Page Size", WORDS(FIELD_CODE_PAGE_SIZE, print_page_size) },
 	{ "local_ins_lat", "Local INSTR Latency", NUMBER(FIELD_INSTRUCTION_LATENCY),
 	  .padded = true },
 	{ "ins_lat", "INSTR Latency", TOTAL(FIELD_INSTRUCTION_LATENCY), .padded = true },
@@ -401,7 +389,7 @@ const struct key_kind key_kinds[] = {
 	{ "symbol_iaddr", "Code Symbol", INSTRUCTION(IN_STACK) },
 	{ "phys_daddr", "Data Physical Address", NUMBER(FIELD_PHYSICAL_ADDRESS),
 	  .words = as_physical_address, .is_address = true, .width = 22, .padded = true },
-	{ "data_page_size", "Data Page Size", WORDS(FIELD_DATA_PAGE_SIZE, as_page_size),
+	{ "data_page_size", "Data Page Size", WORDS(FIELD_DATA_PAGE_SIZE, print_page_size),
 	  .width = 22 },
 	{ "blocked", "Blocked", WORDS(FIELD_DATA_SOURCE, data_source_blocked), .width = 10 },
 	{},

@@ -116,6 +116,13 @@ int sort_key_width(const struct sort_key *key)
 	return field->kind == TRACE_FIELD_NUMBER ? (int)min(field->size, 8U) * 2 + 2 : 0;
 }
 
+static int compare_texts(const struct sort_key *key, const char *a, const char *b)
+{
+	if (key->trace_field)
+		return strverscmp(a, b); // Most are numbers.
+	return compare(!strcmp(a, UNKNOWN_NAME), !strcmp(b, UNKNOWN_NAME)) ?: strcmp(a, b);
+}
+
 /** Names first, and then bare addresses. */
 static int compare_functions(const struct profile *profile, uint32_t left, uint32_t right)
 {
@@ -139,9 +146,7 @@ int sort_key_compare(const struct sort_key *key, const struct profile *profile, 
 		swap(a, b);
 	switch (key->kind->type) {
 	case KEY_TEXT:
-		// The fields of tracepoints are mostly numbers.
-		return (key->trace_field ? strverscmp : strcmp)((const char *)(uintptr_t)a,
-								(const char *)(uintptr_t)b);
+		return compare_texts(key, (const char *)(uintptr_t)a, (const char *)(uintptr_t)b);
 	case KEY_THREAD:
 		return compare(profile->threads.items[a].tid, profile->threads.items[b].tid);
 	case KEY_FUNCTION:

@@ -1,6 +1,6 @@
 #include "profile/names.h"
 
-#include "binary/binary.h"
+#include "binary/caller.h"
 
 static struct error *add_function(struct profile *profile, const struct naming *naming,
 				  struct profile_function function, uint32_t *id)
@@ -46,11 +46,7 @@ static uint64_t instruction_of(const struct profile_frame *frame)
 
 static const struct symbol *symbol_of(struct binary *binary, const struct profile_frame *frame)
 {
-	// A call that never returns can end its function. But the kernel makes up return addresses
-	// that are a function's first byte, for new tasks and for signal handlers.
-	const struct symbol *symbol =
-		binary_is_kernel(binary) ? NULL : binary_symbol(binary, instruction_of(frame));
-	return symbol ?: binary_symbol(binary, frame->offset);
+	return (frame->kind == FRAME_RETURN ? binary_caller : binary_symbol)(binary, frame->offset);
 }
 
 static struct error *find_function(struct profile *profile, const struct naming *naming,
@@ -70,7 +66,7 @@ static struct error *find_function(struct profile *profile, const struct naming 
 		function.size = symbol->size;
 		function.resolved = true;
 	} else if (naming->no_addresses) {
-		function.name = "[unknown]";
+		function.name = UNKNOWN_NAME;
 		function.resolved = true;
 	} else {
 		// In generated code an offset tells times apart, and means nothing to a reader.

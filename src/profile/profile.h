@@ -12,6 +12,7 @@
 #include "base/intern.h"
 
 #define PROFILE_NONE INDEX_NONE
+#define UNKNOWN_NAME "[unknown]"
 
 struct binary;
 struct trace_format;

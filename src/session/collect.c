@@ -128,7 +128,7 @@ static struct error *find_module(struct collector *collector, const struct locat
 				 uint32_t *id)
 {
 	struct map_entry *known = map_find(&collector->modules, (uintptr_t)location->binary);
-	struct profile_module module = { .name = "[unknown]", .path = "[unknown]" };
+	struct profile_module module = { .name = UNKNOWN_NAME, .path = UNKNOWN_NAME };
 
 	if (known) {
 		*id = known->value;

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "perfdata/data_source.h"
 #include "binary/binaries.h"
 #include "perfdata/order.h"
 #include "process/machine.h"

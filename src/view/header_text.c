@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "perfdata/data_source.h"
 #include "base/escape.h"
 #include "perfdata/attr.h"
 #include "perfdata/features.h"

@@ -159,16 +159,3 @@ const char *branch_type_name(struct branch branch)
 	};
 	return (branch.type == PERF_BR_EXTEND_ABI ? new_types[branch.new_type] : types[branch.type]) ?: "";
 }
-
-void print_page_size(struct text *out, uint64_t size)
-{
-	const char *unit = "BKMG";
-	if (!size) {
-		text_add(out, "N/A");
-		return;
-	}
-	for (; size >= 1024 && unit[1]; unit++)
-		size /= 1024;
-	text_unsigned(out, size, 0);
-	text_char(out, *unit);
-}

@@ -9,6 +9,3 @@ void print_side_record(struct text *out, const struct side_record *side);
 
 /** "COND", "CALL"...; "" if the processor did not tell. */
 const char *branch_type_name(struct branch branch);
-
-/** "4K", "2M"; "N/A" for 0. */
-void print_page_size(struct text *out, uint64_t size);

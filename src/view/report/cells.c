@@ -40,7 +40,7 @@ const char *cell_text(struct cell_writer *writer, const struct table *table, con
 /** perf leaves room for a whole address wherever a name is missing. */
 static int least_width(const struct cell_writer *writer, const struct sort_key *key, const char *text)
 {
-	if (!writer->separator && !strcmp(text, "[unknown]"))
+	if (!writer->separator && !strcmp(text, UNKNOWN_NAME))
 		return ADDRESS_WIDTH;
 	if (key->kind->needs_symbols && *text == '[' && strstr(text, "] 0000000000000000"))
 		return ADDRESS_WIDTH + (int)strlen("[.] 0x");
