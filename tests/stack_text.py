@@ -1,6 +1,8 @@
-"""Reads the stacks of a recording through `script`, be it sonde's or perf's."""
+"""Records stacks and reads them back through `script`, with sonde or with perf."""
 
 import re
+import signal
+import sys
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,6 +12,18 @@ FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)$")
 class Frame(NamedTuple):
     symbol: str
     dso: str
+
+
+def record(tool, *arguments, **options):
+    """Without -o the recording would go to standard output, which is a pipe."""
+    return tool("record", "-o", "perf.data", *arguments, **options)
+
+
+def record_briefly(tool, options, *command):
+    """End the program after a fifth of a second of CPU time. The timer survives exec."""
+    start = "import os, signal, sys; signal.setitimer(2, 0.2); os.execv(sys.argv[1], sys.argv[1:])"
+    result = record(tool, *options, "--", sys.executable, "-S", "-c", start, *command, check=False)
+    assert result.returncode in (0, -signal.SIGPROF, 128 + signal.SIGPROF), result.stderr
 
 
 def user_stacks(tool, path="perf.data", *options):

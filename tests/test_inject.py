@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stack_text import through, user_stacks
+from stack_text import record, record_briefly, through, user_stacks
 from support import CASES, run
 
 
@@ -49,8 +49,8 @@ def test_build_ids_of_the_sampled_binaries(sonde, perf, without_ids, deep_stack)
     assert listed_ids(sonde, "ids.data") == listed_ids(perf, "ids.data")
 
 
-def test_build_ids_of_all_binaries(sonde, perf, deep_stack):
-    perf("record", "-B", "-N", "-e", "dummy", "true")
+def test_build_ids_of_all_binaries(sonde, perf):
+    record(perf, "-B", "-N", "-e", "dummy", "true")
     sonde("inject", "-b", "-i", "perf.data", "-o", "sampled.data")
     sonde("inject", "--buildid-all", "-i", "perf.data", "-o", "all.data")
     true = os.path.realpath(shutil.which("true"))
@@ -70,7 +70,7 @@ def test_known_build_ids(sonde, perf, without_ids, deep_stack):
 @pytest.mark.parametrize("ids", [[], ["-b"]])
 def test_unwind_makes_a_small_recording_that_explains_itself(sonde, perf, deep_stack, ids):
     shutil.copy(deep_stack, "app")
-    perf("record", "-B", "-N", "-F", 199, "--call-graph", "dwarf", "./app", 10)
+    record_briefly(perf, ["-B", "-N", "-F", 999, "--call-graph", "dwarf"], "./app", 10)
     sonde("inject", "--unwind", *ids, "-i", "perf.data", "-o", "small.data")
     assert os.path.getsize("small.data") < os.path.getsize("perf.data") / 10
 

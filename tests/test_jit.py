@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stack_text import could_be_share, is_complete, leaves, names, through, user_stacks
+from stack_text import could_be_share, is_complete, leaves, names, record, through, user_stacks
 from support import CASES, PROGRAMS, TESTS, run
 
 SOURCES = PROGRAMS / "jit"
@@ -36,12 +36,12 @@ def maps():
 def recorded(maps):
     """Record a program that prints its PID, and return that."""
 
-    def record(tool, *arguments):
-        pid = int(tool("record", *arguments).stdout.split()[-1])
+    def record_and_note(tool, *arguments):
+        pid = int(record(tool, *arguments).stdout.split()[-1])
         maps.append(map_of(pid))
         return pid
 
-    return record
+    return record_and_note
 
 
 @pytest.fixture
@@ -129,15 +129,15 @@ def test_a_link_at_the_maps_path_is_not_followed(sonde, mapped, recorded, here):
 
 
 def test_unnamed_code_gets_its_runtimes_flag(sonde):
-    recording = sonde("record", "node", SOURCES / "hot.js")
+    recording = record(sonde, "node", SOURCES / "hot.js")
     assert "--perf-basic-prof" in recording.stderr
     assert "--perf-basic-prof" in sonde("report", "--stdio").stderr
 
 
 def test_the_first_version_of_the_embedded_form_still_reads(sonde):
-    path = TESTS / "fixtures/embedded-jit-1.data"
+    path = shutil.copy(TESTS / "fixtures/embedded-jit-1.data", "old.data")
     assert_thirds(sonde, path)
-    listing = sonde("annotate", "--stdio", "-f", "-i", path, "jit_moved").stdout
+    listing = sonde("annotate", "--stdio", "-i", path, "jit_moved").stdout
     assert "imul" in listing
 
 
@@ -158,7 +158,7 @@ def test_containers_that_are_gone_keep_their_own_names(sonde, program, mapped, h
         script = inside.format(version=version, mapped=mapped, name=name)
         (here / name).write_text(script)
     enter = " ".join(CONTAINER)
-    sonde("record", "sh", "-c", f'{enter} "$(cat jit_one)" & {enter} "$(cat jit_two)"; wait')
+    record(sonde, "sh", "-c", f'{enter} "$(cat jit_one)" & {enter} "$(cat jit_two)"; wait')
     found = leaves(user_stacks(sonde))
     assert {name for name, _ in found.most_common(4)} == {
         "first_version",
@@ -170,12 +170,12 @@ def test_containers_that_are_gone_keep_their_own_names(sonde, program, mapped, h
 
 @needs_root
 def test_recording_inside_a_container(sonde, mapped):
-    run(*CONTAINER, f"{sonde.path} record {mapped} '%p 6 inside\n' >pid; rm /tmp/perf-$(cat pid).map")
+    run(*CONTAINER, f"{sonde.path} record -o perf.data {mapped} '%p 6 inside\n' >pid; rm /tmp/perf-$(cat pid).map")
     assert leaves(user_stacks(sonde)).most_common(1)[0][0] == "inside"
 
 
 def record_runtime(sonde, maps, *command, options=()):
-    sonde("record", *options, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *command)
+    record(sonde, *options, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *command)
     maps.append(map_of(Path("pid").read_text()))
     stacks = user_stacks(sonde)
     in_jit = [stack for stack in stacks if stack[0].dso.endswith(".map")]
@@ -194,6 +194,7 @@ def test_node(sonde, maps, flag):
 
 def test_a_jitdump_gives_lines_and_code(sonde, maps):
     flags = ["--perf-prof", "--perf-prof-unwinding-info", "--no-turbo-inlining"]
+    flags.append("--interpreted-frames-native-stack")
     stacks = record_runtime(sonde, maps, "node", *flags, SOURCES / "hot.js")
     hottest = leaves(stacks).most_common(1)[0][0]
     hot = [stack for stack in stacks if stack[0].symbol == hottest]

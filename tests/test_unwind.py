@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from stack_text import could_be_share, is_complete, leaves, names, through, user_stacks
+from stack_text import could_be_share, is_complete, leaves, names, record, record_briefly, through, user_stacks
 from support import CASES, PROGRAMS, ROOT
 
 SOURCES = PROGRAMS / "unwind"
@@ -30,14 +30,14 @@ def stacks_in_spin(sonde, path="perf.data"):
 
 @every_build
 def test_deep_stack_has_every_frame(sonde, deep_stack, compiler, level):
-    sonde("record", deep_stack(compiler, level), 200)
+    record_briefly(sonde, [], deep_stack(compiler, level), 200)
     for stack in stacks_in_spin(sonde):
         assert stack[:202] == ["spin", *["descend"] * 200, "main"]
         assert stack[-1] == "_start"
 
 
 def test_stack_beyond_the_copy_is_marked(sonde, deep_stack):
-    sonde("record", deep_stack(), 400)
+    record_briefly(sonde, [], deep_stack(), 400)
     for stack in stacks_in_spin(sonde):
         assert set(stack[1:-1]) == {"descend"}
         assert len(stack) > 200
@@ -46,7 +46,7 @@ def test_stack_beyond_the_copy_is_marked(sonde, deep_stack):
 
 
 def test_perfs_short_copy_is_marked(sonde, perf, deep_stack):
-    perf("record", "-N", "-F", 199, "--call-graph", "dwarf", deep_stack(), 100)
+    record_briefly(perf, ["-N", "-F", 999, "--call-graph", "dwarf"], deep_stack(), 100)
     for stack in stacks_in_spin(sonde):
         assert stack in (["spin", *["descend"] * count, "[truncated]"] for count in (31, 32))
     assert "deeper than the copy" in sonde("report", "--stdio").stderr
@@ -54,7 +54,7 @@ def test_perfs_short_copy_is_marked(sonde, perf, deep_stack):
 
 def test_frame_pointer_chain_at_the_kernels_limit_is_marked(sonde, perf, program):
     binary = program(CASES / "deep-stack/main.c", "-O0", "-fno-omit-frame-pointer")
-    perf("record", "-N", "-e", "cpu-clock:u", "-F", 199, "-g", binary, 200)
+    record_briefly(perf, ["-N", "-e", "cpu-clock:u", "-g"], binary, 200)
     for stack in stacks_in_spin(sonde):
         assert stack == ["spin", *["descend"] * 126, "[truncated]"]
 
@@ -62,7 +62,7 @@ def test_frame_pointer_chain_at_the_kernels_limit_is_marked(sonde, perf, program
 @every_build
 def test_leaf_without_a_frame_keeps_its_caller(sonde, program, compiler, level):
     flags = [level, "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
-    sonde("record", "-g", program(CASES / "fp-leaf-caller/main.c", *flags, compiler=compiler))
+    record(sonde, "-g", program(CASES / "fp-leaf-caller/main.c", *flags, compiler=compiler))
     callers = [tuple(stack[1:3]) for stack in through(user_stacks(sonde), "leaf")]
     assert set(callers) == {("heavy", "main"), ("light", "main")}
     assert could_be_share(callers.count(("heavy", "main")), len(callers), 0.75)
@@ -112,25 +112,25 @@ def assert_detours(stacks):
 
 @every_build
 def test_stacks_pass_through_every_kind_of_frame(sonde, program, compiler, level):
-    sonde("record", "-F", 2999, *build_detours(program, compiler, level))
+    record(sonde, "-F", 2999, *build_detours(program, compiler, level))
     assert_detours(user_stacks(sonde))
 
 
 def test_perfs_copies_pass_through_them_too(sonde, perf, program):
-    perf("record", "-N", "--call-graph", "dwarf,16384", *build_detours(program, "gcc", "-O2"))
+    record(perf, "-N", "--call-graph", "dwarf,16384", *build_detours(program, "gcc", "-O2"))
     assert_detours(user_stacks(sonde))
 
 
 @pytest.mark.parametrize("flags", [["-fno-asynchronous-unwind-tables"], ["-fuse-ld=lld"]])
 def test_debug_frame_and_a_plt_without_cfi(sonde, program, flags):
-    sonde("record", "-F", 2999, *build_detours(program, "clang", "-O2", *flags))
+    record(sonde, "-F", 2999, *build_detours(program, "clang", "-O2", *flags))
     assert_detours(user_stacks(sonde))
 
 
 def test_a_missing_binary_cuts_the_stack(sonde, perf, program):
     flags = ["-O2", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
     shutil.copy(program(CASES / "fp-leaf-caller/main.c", *flags, compiler="gcc"), "gone")
-    perf("record", "-N", "-F", 199, "--call-graph", "dwarf", "./gone")
+    record_briefly(perf, ["-N", "-F", 999, "--call-graph", "dwarf"], "./gone")
     os.remove("gone")
     in_program = [stack for stack in user_stacks(sonde) if stack[0].dso.endswith("/gone")]
     assert {tuple(names(stack)) for stack in in_program} == {("[unknown]", "[truncated]")}
@@ -146,7 +146,7 @@ def test_a_missing_binary_cuts_the_stack(sonde, perf, program):
     ids=["python3", "gcc", "xz"],
 )
 def test_the_systems_programs_unwind_to_their_entry(sonde, command):
-    sonde("record", "--", *command)
+    record(sonde, "--", *command)
     stacks = user_stacks(sonde)
     cut = [names(stack) for stack in stacks if not is_complete(stack)]
     assert len(stacks) > 100
@@ -155,9 +155,9 @@ def test_the_systems_programs_unwind_to_their_entry(sonde, command):
 
 
 def test_a_library_keeps_its_names_around_a_hole(sonde, program):
-    flags = ["-O2", "-shared", "-fPIC", "-fno-toplevel-reorder"]
+    flags = ["-O2", "-shared", "-fPIC", "-fno-toplevel-reorder", "-fno-ipa-icf"]
     library = program(SOURCES / "holed_library.c", *flags, name="libholed.so")
-    sonde("record", program(SOURCES / "remap.c", "-O2"), library)
+    record(sonde, program(SOURCES / "remap.c", "-O2"), library)
     stacks = [stack for stack in user_stacks(sonde) if stack[0].dso == str(library)]
     assert leaves(stacks)["before_hole"] > 5
     assert leaves(stacks)["after_hole"] > 5

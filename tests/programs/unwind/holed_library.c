@@ -1,4 +1,5 @@
-// Two functions with pages of nothing between them. Build with -fno-toplevel-reorder.
+// Two functions with pages of nothing between them.
+// Build with -fno-toplevel-reorder and -fno-ipa-icf, which keep them in order and apart.
 #include "busy.h"
 
 void before_hole(void)
