@@ -176,7 +176,7 @@ static const char *comm_or_number(struct machine *machine, int32_t tid, uint64_t
 	return intern_string(&machine->strings, number) ?: ":";
 }
 
-void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
 		  struct task *task)
 {
 	struct space_version user = space_at(machine, map_pointer(&machine->processes, pid), time);
@@ -184,13 +184,21 @@ void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ti
 	struct space_version kernel = space_at(machine, &machine->kernel, time);
 	uint64_t generation = hash_pair(user.serial, max(modules.serial, kernel.serial));
 
-	if (user.jit)
-		generation = hash_pair(generation, jit_epoch(user.jit, time));
 	task->pid = pid;
 	task->tid = tid;
 	task->comm = comm_or_number(machine, tid, time);
 	task->process_comm = pid == tid ? task->comm : comm_or_number(machine, pid, time);
 	task->space = (struct space){ generation ?: 1, user.spans, modules.spans, kernel.spans, user.jit, time };
+}
+
+void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+		  struct task *task)
+{
+	struct space *space = &task->space;
+
+	machine_peek_task(machine, pid, tid, time, task);
+	if (space->jit)
+		space->generation = hash_pair(space->generation, jit_epoch(space->jit, time)) ?: 1;
 }
 
 static struct error *add_mapping(struct machine *machine, struct process *process, uint64_t time,

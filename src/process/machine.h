@@ -47,6 +47,9 @@ MUST_CHECK struct error *machine_apply(struct machine *machine, const struct sid
 /** The thread @tid as it was at @time. An unknown one has the space of @pid, if that is known. */
 void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
 		  struct task *task);
+/** The same without reading any runtime's files, so the generation leaves generated code out. */
+void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+		       struct task *task);
 /** The path of the cgroup with @id, or NULL. */
 const char *machine_cgroup(const struct machine *machine, uint64_t id);
 

@@ -145,7 +145,7 @@ static struct error *dispatch_side(struct dispatcher *dispatcher, const struct r
 	TRY(machine_apply(options->machine, &side, &seen.mapping));
 	if (!options->consumer->side)
 		return NULL;
-	machine_task(options->machine, side.pid, side.tid, side.time, &seen.task);
+	machine_peek_task(options->machine, side.pid, side.tid, side.time, &seen.task);
 	return options->consumer->side(options->consumer, &seen);
 }
 

@@ -90,7 +90,7 @@ struct error *jit_mappings_note(struct jit_mappings *mappings, const struct side
 	const struct side_record *side = seen->side;
 	struct task task;
 
-	machine_task(mappings->machine, side->mmap.pid, side->mmap.tid, side->time, &task);
+	machine_peek_task(mappings->machine, side->mmap.pid, side->mmap.tid, side->time, &task);
 	struct jit *jit = task.space.jit;
 	const struct map_entry *known = map_find(&mappings->dumps, (uintptr_t)jit);
 	*is_superseded = seen->mapping->jit && known && known->value;

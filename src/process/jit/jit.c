@@ -299,7 +299,6 @@ void jit_note_mapping(struct jit *jit, const struct side_mmap *mmap, const struc
 		jit->dump.path = strdup(mmap->path);
 		jit->is_closed = false;
 		jit->read_at = 0;
-		jit->map.was_refused |= !jit->jits->options.is_live && jit->map.size; // Read already.
 	}
 }
 
@@ -334,7 +333,6 @@ struct jit_identity jit_identity(const struct jit *jit)
 struct jit_table *jit_lock_current(struct jit *jit)
 {
 	lock(&jit->lock);
-	jit->was_asked = true;
 	read_files(jit);
 	return &jit->table;
 }
