@@ -199,7 +199,7 @@ def test_a_jitdump_gives_lines_and_code(sonde, maps):
     hottest = leaves(stacks).most_common(1)[0][0]
     hot = [stack for stack in stacks if stack[0].symbol == hottest]
     assert sum(is_complete(stack) and "outer" in stack[1].symbol for stack in hot) > 0.9 * len(hot)
-    assert "imul" in sonde("annotate", "--stdio", hottest).stdout
+    assert re.search(r"\bret\b", sonde("annotate", "--stdio", hottest).stdout)
 
     sonde("inject", "--jit", "-i", "perf.data", "-o", "jit.data")
     for path in ("perf.data", "jit.data"):

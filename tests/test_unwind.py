@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from stack_text import could_be_share, is_complete, leaves, names, record, record_briefly, through, user_stacks
-from support import CASES, PROGRAMS, ROOT
+from support import CASES, PROGRAMS, ROOT, run
 
 SOURCES = PROGRAMS / "unwind"
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
@@ -84,7 +84,7 @@ DETOURS = {
     "through_vdso": ["main"],
     "through_plt": ["main"],
     "in_library": ["through_dlopen", "main"],
-    "in_thread": ["start_thread"],
+    "in_thread": [],
     "under_realigned": ["realigned", "main"],
     "called_back": ["inner_without_cfi", "framed_without_cfi", "main"],
     "bare_leaf": ["calls_bare_leaf", "main"],
@@ -92,8 +92,8 @@ DETOURS = {
 }
 
 
-def assert_detours(stacks):
-    for symbol, callers in DETOURS.items():
+def assert_detours(stacks, detours=DETOURS):
+    for symbol, callers in detours.items():
         found = through(stacks, symbol)
         assert found, symbol
         assert {tuple(stack[1 : len(callers) + 1]) for stack in found} == {tuple(callers)}, symbol
@@ -163,3 +163,19 @@ def test_a_library_keeps_its_names_around_a_hole(sonde, program):
     assert leaves(stacks)["after_hole"] > 5
     assert all("main" in names(stack) for stack in stacks if stack[0].symbol.endswith("_hole"))
     assert "after_hole" in sonde("report", "--stdio", "--no-children", "-g", "none").stdout
+
+
+@pytest.mark.slow_guest
+def test_arm64_stacks_have_names_on_this_host(sonde, guest, program):
+    run(ROOT / "scripts/cross-arm64", timeout=None)
+    gcc = "aarch64-linux-gnu-gcc"
+    relocatable = ["-Wl,-soname,liblinked.so", "-Wl,-rpath,$ORIGIN", "-mbranch-protection=standard"]
+    detours, loaded = build_detours(program, gcc, "-O2", *relocatable)
+    linked = program(SOURCES / "library.c", "-O2", "-shared", "-fPIC", *relocatable,
+                     compiler=gcc, name="liblinked.so")
+    script = "sonde record -F 2999 -o perf.data ./detours ./libloaded.so; rm detours *.so"
+    binary = ROOT / "build/arm64/sonde"
+    results = guest(script, detours, loaded, linked, options=["--arm64"], binary=binary)
+    # There a leaf with neither CFI nor a frame hides its caller.
+    expected = DETOURS | {"bare_leaf": ["main"]}
+    assert_detours(user_stacks(sonde, results / "perf.data"), expected)

@@ -211,7 +211,7 @@ static struct error *decode_entries(struct cursor *in, struct jit_table *table)
 			TRY(decode_details(in, size, &table->arena, &details));
 		if (in->failed)
 			break;
-		TRY(jit_table_place(table, jit_table_add(table, name, size, details), start, time));
+		TRY(jit_table_place(table, jit_table_add(table, name, start, size, details), start, time));
 	}
 	return in->failed ? error_new(ERROR_BAD_DATA, "skipped damaged names of generated code") : NULL;
 }

@@ -64,7 +64,7 @@ static void timed_code_matches_a_byte_model(void **state)
 		for (uint64_t i = 0; i < size; i++)
 			owners[step][start + i] = step;
 		snprintf(name, sizeof(name), "%d", step);
-		assert_ok(jit_table_place(&table, jit_table_add(&table, name, size, NULL), start, step));
+		assert_ok(jit_table_place(&table, jit_table_add(&table, name, start, size, NULL), start, step));
 		if (!random_below(&seed, 5))
 			assert_ok(jit_table_sort(&table));
 	}

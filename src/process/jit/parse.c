@@ -50,7 +50,7 @@ static struct error *parse_line(struct jit_parser *parser, char *line, struct ji
 		parser->skipped++;
 		return NULL;
 	}
-	return size ? jit_table_place(table, jit_table_add(table, line, size, NULL), start, 0) : NULL;
+	return size ? jit_table_place(table, jit_table_add(table, line, start, size, NULL), start, 0) : NULL;
 }
 
 struct error *jit_parse_map(struct jit_parser *parser, char *bytes, size_t size,
@@ -117,7 +117,7 @@ static struct error *parse_load(struct jit_parser *parser, struct cursor *body, 
 	const struct jit_details *details = arena_copy(&table->arena, &found, sizeof(found));
 	if (!found.code || !details)
 		return error_no_memory();
-	const struct jit_function *function = jit_table_add(table, name, size, details);
+	const struct jit_function *function = jit_table_add(table, name, start, size, details);
 	TRY(jit_table_place(table, function, start, time));
 	return map_set_pointer(&parser->by_index, found.index, (void *)function);
 }

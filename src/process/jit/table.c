@@ -3,6 +3,9 @@
 #include "base/text.h"
 
 #define MAX_CANDIDATES 4 // Names to list for an ambiguous address.
+// Functions lie so far apart that a relative call out of one never seems to reach another. The low
+// half of an offset is that of the address, for whoever reads the disassembly.
+#define SLOT_BITS 33
 
 void jit_table_deinit(struct jit_table *table)
 {
@@ -14,7 +17,7 @@ void jit_table_deinit(struct jit_table *table)
 	table->sorted = 0;
 }
 
-const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint32_t size,
+const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start, uint32_t size,
 					 const struct jit_details *details)
 {
 	struct jit_function *function = arena_new(&table->arena, struct jit_function);
@@ -22,10 +25,9 @@ const struct jit_function *jit_table_add(struct jit_table *table, const char *na
 	if (!function || !copy)
 		return NULL;
 
-	const struct jit_function *last = table->functions.count ? vec_last(&table->functions)->function : NULL;
-	uint64_t offset = last ? align_up(last->offset + last->size + 1, 16) : JIT_FIRST_OFFSET;
+	uint64_t offset = JIT_FIRST_OFFSET + ((uint64_t)table->functions.count << SLOT_BITS) + (uint32_t)start;
 	*function = (struct jit_function){ copy, offset, size, details };
-	SCOPED(error) struct error *err = vec_push(&table->functions, (struct jit_function_entry){ offset, function });
+	SCOPED(error) struct error *err = vec_push(&table->functions, function);
 	return err ? NULL : function;
 }
 
@@ -144,7 +146,7 @@ static uint64_t ambiguous_offset(struct jit_table *table, const struct candidate
 	if (!entry || name.errnum)
 		return address;
 	if (!entry->pointer)
-		entry->pointer = (void *)jit_table_add(table, text_string(&name), end - start, NULL);
+		entry->pointer = (void *)jit_table_add(table, text_string(&name), start, end - start, NULL);
 	const struct jit_function *function = entry->pointer;
 	return function ? function->offset + (address - start) : address;
 }
@@ -173,8 +175,8 @@ uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t ti
 
 const struct jit_function *jit_table_function(const struct jit_table *table, uint64_t offset)
 {
-	size_t count = count_at_most(table->functions.items, table->functions.count, offset, offset);
-	const struct jit_function *function = count ? table->functions.items[count - 1].function : NULL;
+	uint64_t slot = (offset - JIT_FIRST_OFFSET) >> SLOT_BITS;
+	const struct jit_function *function = slot < table->functions.count ? table->functions.items[slot] : NULL;
 	return function && offset - function->offset < function->size ? function : NULL;
 }
 

@@ -43,17 +43,12 @@ struct jit_placement {
 	uint32_t sequence; // 0, 1, 2... as they were added.
 };
 
-struct jit_function_entry {
-	uint64_t offset;
-	const struct jit_function *function;
-};
-
 struct jit_moment {
 	uint64_t time;
 };
 
 struct jit_table {
-	VEC(struct jit_function_entry) functions; // By offset.
+	VEC(const struct jit_function *) functions;
 	VEC(struct jit_placement) placements;	    // By start, up to .sorted.
 	size_t sorted;
 	VEC(struct jit_moment) times;	// Of the sorted placements that have one, ascending.
@@ -64,8 +59,8 @@ struct jit_table {
 void jit_table_deinit(struct jit_table *table);
 DEFINE_SCOPED_VALUE(jit_table);
 
-/** Copies @name; @details is borrowed. NULL when memory runs out. */
-const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint32_t size,
+/** @start is its first address. Copies @name; @details is borrowed. NULL when memory runs out. */
+const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start, uint32_t size,
 					 const struct jit_details *details);
 /** @function may be NULL, for a failed jit_table_add(). It is found after jit_table_sort(). */
 MUST_CHECK struct error *jit_table_place(struct jit_table *table,
