@@ -92,8 +92,8 @@ DETOURS = {
 }
 
 
-def assert_detours(stacks, detours=DETOURS):
-    for symbol, callers in detours.items():
+def assert_detours(stacks):
+    for symbol, callers in DETOURS.items():
         found = through(stacks, symbol)
         assert found, symbol
         assert {tuple(stack[1 : len(callers) + 1]) for stack in found} == {tuple(callers)}, symbol
@@ -176,6 +176,4 @@ def test_arm64_stacks_have_names_on_this_host(sonde, guest, program):
     script = "sonde record -F 2999 -o perf.data ./detours ./libloaded.so; rm detours *.so"
     binary = ROOT / "build/arm64/sonde"
     results = guest(script, detours, loaded, linked, options=["--arm64"], binary=binary)
-    # There a leaf with neither CFI nor a frame hides its caller.
-    expected = DETOURS | {"bare_leaf": ["main"]}
-    assert_detours(user_stacks(sonde, results / "perf.data"), expected)
+    assert_detours(user_stacks(sonde, results / "perf.data"))

@@ -91,6 +91,16 @@ static bool x86_ends_in_call(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *di
 	return relative;
 }
 
+static bool arm64_ends_in_call(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *displacement)
+{
+	uint32_t last;
+
+	memcpy(&last, code + ARCH_MAX_CALL_SIZE - sizeof(last), sizeof(last));
+	bool is_direct = (last & 0xfc000000) == 0x94000000; // bl, with 26 signed bits of words.
+	*displacement = is_direct ? ((int32_t)(last << 6) >> 4) - (int64_t)sizeof(last) : 0;
+	return is_direct || (last & 0xfffffc1f) == 0xd63f0000; // blr
+}
+
 #define CODE(bytes) { bytes, sizeof(bytes) - 1 }
 
 static const struct arch_frames x86_64_frames = {
@@ -113,6 +123,7 @@ static const struct arch_frames arm64_frames = {
 	.has_link_register = true,
 	.callee_saved = BITS(19, 29),
 	.telltales = arm64_telltales,
+	.ends_in_call = arm64_ends_in_call,
 	.system_call = CODE("\x01\x00\x00\xd4"),
 	.signal_return = CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0
 	.signal_context = 312,

@@ -21,7 +21,7 @@ static bool decode_call(const struct arch_frames *frames, const struct space *sp
 			uint64_t address, int64_t *displacement)
 {
 	uint8_t code[ARCH_MAX_CALL_SIZE];
-	return frames->ends_in_call && read_before(space, address, sizeof(code), code) &&
+	return read_before(space, address, sizeof(code), code) &&
 	       frames->ends_in_call(code, displacement);
 }
 

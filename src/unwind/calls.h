@@ -1,5 +1,5 @@
-// Reads the instruction before an address, for frames that no rule describes. Too slow for every
-// frame. On an architecture whose calls sonde does not decode, no address follows one.
+// Reads the instruction before an address, for frames that no rule describes.
+// It is too slow for every frame.
 #pragma once
 
 #include "arch/arch.h"

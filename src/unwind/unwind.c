@@ -150,6 +150,40 @@ static bool code_address_at(struct walk *walk, unsigned pushed, uint64_t *addres
 	       rule_book_find(&walk->unwinder->book, walk->space, *address, true);
 }
 
+/** Whether the return address is still where the call of this very function put it. */
+static bool has_no_frame(struct walk *walk)
+{
+	const struct arch_frames *frames = walk->unwinder->arch->frames;
+	const struct registers *registers = &walk->registers;
+	uint64_t address, record, saved;
+
+	if (!frames->has_link_register)
+		return code_address_at(walk, 0, &address) &&
+		       follows_call_of(frames, walk->space, address, registers->pc);
+	if (!registers_get(registers, frames->return_address, &address) ||
+	    !registers_get(registers, frames->frame_pointer, &record))
+		return false;
+	bool is_saved = stack_read(&walk->stack, record + sizeof(record), &saved) &&
+			(saved & walk->unwinder->arch->code_address_mask) == address;
+	return !is_saved && follows_call_of(frames, walk->space, address, registers->pc);
+}
+
+/** Assembly that uses the frame pointer for data has at most pushed the registers it must keep. */
+static bool step_by_search(struct walk *walk)
+{
+	const struct arch_frames *frames = walk->unwinder->arch->frames;
+	uint64_t address;
+
+	for (unsigned pushed = 0; !frames->has_link_register && pushed <= MAX_PUSHED; pushed++) {
+		if (code_address_at(walk, pushed, &address) && follows_call(frames, walk->space, address)) {
+			struct rule rule = rule_for_fixed_frame(frames, pushed * sizeof(address));
+			walk->searched_from = walk->searched_from ?: walk->unwinder->length;
+			return try_step(walk, &rule);
+		}
+	}
+	return false;
+}
+
 /**
  * Leave a function without CFI that was stopped at any instruction, so perhaps with no frame. The
  * frame pointer would then skip its caller, so what is certain comes before it, and a search after.
@@ -157,26 +191,17 @@ static bool code_address_at(struct walk *walk, unsigned pushed, uint64_t *addres
 static bool step_without_cfi(struct walk *walk)
 {
 	const struct arch_frames *frames = walk->unwinder->arch->frames;
-	struct rule rule = rule_for_fixed_frame(frames, 0);
-	uint64_t address;
 
 	if (walk->rule->kind == RULE_GUESS && try_step(walk, walk->rule))
 		return true;
-	if (code_address_at(walk, 0, &address) &&
-	    follows_call_of(frames, walk->space, address, walk->registers.pc))
-		return try_step(walk, &rule);
-	if (try_step(walk, &(struct rule){ RULE_FRAME_POINTER }))
-		return true;
-
-	// Assembly that uses the frame pointer for data has at most pushed the registers it must keep.
-	for (unsigned pushed = 0; pushed <= MAX_PUSHED; pushed++) {
-		if (code_address_at(walk, pushed, &address) && follows_call(frames, walk->space, address)) {
-			rule = rule_for_fixed_frame(frames, pushed * sizeof(address));
-			walk->searched_from = walk->searched_from ?: walk->unwinder->length;
-			return try_step(walk, &rule);
-		}
+	if (has_no_frame(walk)) {
+		struct rule rule = rule_for_fixed_frame(frames, 0);
+		bool has_stepped = try_step(walk, &rule);
+		if (frames->has_link_register) // It may still have made room on the stack.
+			walk->registers.known &= ~(1u << frames->stack_pointer);
+		return has_stepped;
 	}
-	return false;
+	return try_step(walk, &(struct rule){ RULE_FRAME_POINTER }) || step_by_search(walk);
 }
 
 /** A thread's first frame clears the frame pointer, and its callee saves that in its record. */
