@@ -66,7 +66,8 @@ static bool copy_code(const struct program *program, struct wanted wanted, struc
 	return false;
 }
 
-static const char *btf_string(const struct bpf_function *function, struct cursor btf, uint32_t offset)
+static const char *btf_string(const struct bpf_function *function, struct cursor btf,
+			      uint32_t offset)
 {
 	struct btf_header header = {};
 	struct cursor start = btf;
@@ -171,7 +172,10 @@ static bool read_loaded(int fd, struct arena *arena, struct program *program)
 		.line_info_rec_size = sizeof(struct bpf_line_info),
 		.jited_line_info_rec_size = sizeof(uint64_t),
 	};
-#define ARRAY(name, count, item_size) { &info->name, (size_t)(info->count = sizes.count) * (item_size) }
+#define ARRAY(name, count, item_size)                                          \
+	{                                                                      \
+		&info->name, (size_t)(info->count = sizes.count) * (item_size) \
+	}
 	const struct {
 		__u64 *pointer;
 		size_t size;
@@ -206,7 +210,8 @@ static struct cursor loaded_btf(uint32_t id, struct arena *arena)
 			      arena_alloc(arena, info.btf_size) :
 			      NULL;
 	info = (struct bpf_btf_info){ .btf = (uintptr_t)bytes, .btf_size = info.btf_size };
-	return cursor_over(bytes, bytes && bpf_describe(fd, &info, sizeof(info)) ? info.btf_size : 0, false);
+	return cursor_over(
+		bytes, bytes && bpf_describe(fd, &info, sizeof(info)) ? info.btf_size : 0, false);
 }
 
 static struct error *find_loaded(struct wanted wanted, const struct bpf_function *function)
@@ -229,8 +234,8 @@ static struct error *find_loaded(struct wanted wanted, const struct bpf_function
 			  "annotate while it is loaded, on the machine that recorded it");
 }
 
-struct error *bpf_function_read(const struct bpf_function *function, const char *name, uint64_t address,
-				const struct header *header)
+struct error *bpf_function_read(const struct bpf_function *function, const char *name,
+				uint64_t address, const struct header *header)
 {
 	struct wanted wanted = { name, address };
 	if (header && !header->swapped)

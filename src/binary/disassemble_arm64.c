@@ -74,9 +74,8 @@ static struct instruction decode(const struct disassembler *base, const uint8_t 
 		instruction.kind = branch->kind;
 		instruction.is_direct = branch->offset_bits;
 		if (instruction.is_direct)
-			instruction.target =
-				address + 4 * signed_field(word, branch->offset_at,
-							   branch->offset_bits);
+			instruction.target = address + 4 * signed_field(word, branch->offset_at,
+									branch->offset_bits);
 		break;
 	}
 	return instruction;
@@ -86,7 +85,8 @@ static struct error *open_capstone(struct arm64_disassembler *self)
 {
 	TRY(capstone_load(&self->library));
 	if (self->library.cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &self->handle))
-		return error_new(ERROR_UNSUPPORTED, "this capstone library was built without arm64");
+		return error_new(ERROR_UNSUPPORTED,
+				 "this capstone library was built without arm64");
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
-// Zydis decodes and spells the operands. Its mnemonics are Intel's first choices (jnz, movzx), while
-// people know objdump's (jne, movzbl), so those are respelled here.
+// Zydis decodes and spells the operands. Its mnemonics are Intel's first choices (jnz, movzx),
+// while people know objdump's (jne, movzbl), so those are respelled here.
 #include <Zydis/Zydis.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,13 +37,23 @@ struct respelling {
 };
 
 static const struct respelling conditions[] = {
-	{ "z", "e" },	{ "nz", "ne" }, { "nb", "ae" }, { "nbe", "a" },
-	{ "nl", "ge" }, { "nle", "g" }, {},
+	{ "z", "e" },
+	{ "nz", "ne" },
+	{ "nb", "ae" },
+	{ "nbe", "a" },
+	{ "nl", "ge" },
+	{ "nle", "g" },
+	{},
 };
 
 static const struct respelling att_mnemonics[] = {
-	{ "cbw", "cbtw" }, { "cwde", "cwtl" }, { "cdqe", "cltq" }, { "cwd", "cwtd" },
-	{ "cdq", "cltd" }, { "cqo", "cqto" },  {},
+	{ "cbw", "cbtw" },
+	{ "cwde", "cwtl" },
+	{ "cdqe", "cltq" },
+	{ "cwd", "cwtd" },
+	{ "cdq", "cltd" },
+	{ "cqo", "cqto" },
+	{},
 };
 
 static const struct {

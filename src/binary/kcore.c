@@ -10,17 +10,14 @@
 
 #define KCORE "/proc/kcore"
 
-struct wanted_symbol {
-	const char *name;
-	uint64_t address;
-	bool found;
-};
-
-static struct error *match_symbol(void *context, const struct kallsyms_entry *entry)
+static uint64_t symbol_hash(const char *name, uint64_t address)
 {
-	struct wanted_symbol *wanted = context;
-	wanted->found = entry->address == wanted->address && !strcmp(entry->name, wanted->name);
-	return wanted->found ? error_stop() : NULL;
+	return hash_bytes(name, strlen(name), address);
+}
+
+static struct error *note_symbol(void *symbols, const struct kallsyms_entry *entry)
+{
+	return map_set(symbols, symbol_hash(entry->name, entry->address), true);
 }
 
 static bool is_running_build(const struct binary *binary)
@@ -54,8 +51,8 @@ static struct error *read_memory(int fd, uint64_t address, size_t size, char *in
 	return error_new(ERROR_NOT_FOUND, KCORE " does not hold that address");
 }
 
-struct error *kcore_code(const struct binary *binary, const struct symbol *symbol,
-			 struct text *bytes)
+struct error *kcore_code(struct kcore *kcore, const struct binary *binary,
+			 const struct symbol *symbol, struct text *bytes)
 {
 	SCOPED(fd) int fd = open(KCORE, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -63,15 +60,16 @@ struct error *kcore_code(const struct binary *binary, const struct symbol *symbo
 				errno == ENOENT ? "" : ", which needs root");
 	if (!is_running_build(binary))
 		return error_new(ERROR_BAD_DATA, "another build is running now");
-	struct wanted_symbol wanted = { symbol->raw_name, kernel_address(binary, symbol->start) };
-	TRY(kallsyms_each(NULL, match_symbol, &wanted));
-	if (!wanted.found)
+	if (!kcore->symbols.count)
+		TRY(kallsyms_each(NULL, note_symbol, &kcore->symbols));
+	uint64_t address = kernel_address(binary, symbol->start);
+	if (!map_find(&kcore->symbols, symbol_hash(symbol->raw_name, address)))
 		return error_new(ERROR_BAD_DATA, "the running kernel has it at another address");
 
 	char *room = text_reserve(bytes, symbol->size);
 	if (!room)
 		return error_no_memory();
-	TRY(read_memory(fd, wanted.address, symbol->size, room));
+	TRY(read_memory(fd, address, symbol->size, room));
 	bytes->length += symbol->size;
 	return NULL;
 }

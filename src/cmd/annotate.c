@@ -10,7 +10,8 @@ const struct option annotation_options[] = {
 	{ "disassembler-style", 'M', &option_choice, FIELD(syntax), "SYNTAX",
 	  "The syntax of x86 instructions", .choices = CHOICES("att", "intel"),
 	  .differs = "takes only att or intel, since no objdump is run" },
-	{ "no-source", 0, &option_flag, FIELD(no_source), NULL, "Show instructions without source" },
+	{ "no-source", 0, &option_flag, FIELD(no_source), NULL,
+	  "Show instructions without source" },
 	{ "asm-raw", 0, &option_flag, FIELD(raw), NULL, "Show the bytes of each instruction" },
 	{ "prefix", 0, &option_string, FIELD(prefix), "DIR", "Look for source files under DIR" },
 	{ "prefix-strip", 0, &option_unsigned, FIELD(prefix_strip), "N",
@@ -41,13 +42,14 @@ static const struct option annotate_options[] = {
 	{ "symbol", 's', &option_string, FIELD(symbol), "NAME", "The function to annotate" },
 	{ "stdio", 0, &option_constant, FIELD(interface), NULL, "Print, with addresses",
 	  .constant = INTERFACE_STDIO,
-	  .differs = "a source line has its true number, and no lines that made no code around it" },
-	{ "stdio2", 0, &option_constant, FIELD(interface), NULL, "Print, with labels and jump arrows",
-	  .constant = INTERFACE_STDIO2 },
+	  .differs =
+		  "a source line has its true number, and no lines that made no code around it" },
+	{ "stdio2", 0, &option_constant, FIELD(interface), NULL,
+	  "Print, with labels and jump arrows", .constant = INTERFACE_STDIO2 },
 	{ "tui", 0, &option_constant, FIELD(interface), NULL, "Browse (the default on a terminal)",
 	  .constant = INTERFACE_AUTO },
-	{ "stdio-color", 0, &option_choice, FIELD(coloring), "WHEN", "When to colour what is printed",
-	  .choices = CHOICES("auto", "always", "never") },
+	{ "stdio-color", 0, &option_choice, FIELD(coloring), "WHEN",
+	  "When to colour what is printed", .choices = CHOICES("auto", "always", "never") },
 	{ "print-line", 'l', &option_flag, FIELD(annotation.hot_lines), NULL,
 	  "Sum up the hottest source lines, and name them beside their instructions" },
 	{ "full-paths", 'P', &option_flag, FIELD(annotation.full_paths), NULL,
@@ -63,7 +65,8 @@ static const struct option annotate_options[] = {
 	{ "skip-missing", 0, &option_flag, FIELD(skip_missing), NULL,
 	  "Say nothing of functions that cannot be annotated",
 	  .differs = "without it, sonde names them and still goes on" },
-	{ "modules", 'm', &option_already_so, 0, NULL, "Load modules' symbols, as sonde always does" },
+	{ "modules", 'm', &option_already_so, 0, NULL,
+	  "Load modules' symbols, as sonde always does" },
 	OPTION_GROUP(annotation_options, FIELD(annotation)),
 	REFUSED("dump-raw-trace", 'D', "use 'sonde report -D'"),
 	REFUSED("itrace", 0, "sonde does not decode instruction traces"),
@@ -81,45 +84,39 @@ struct printer {
 	const struct annotate_args *args;
 	struct annotator annotator;
 	struct spot_vec spots;
-	struct interner said; // Many functions share a cause.
 	size_t printed;
-	struct error *failure; // The first.
+	VEC(struct error *) problems;
+	struct map seen;
 };
 
 static void printer_deinit(struct printer *printer)
 {
 	annotator_deinit(&printer->annotator);
 	vec_deinit(&printer->spots);
-	interner_deinit(&printer->said);
-	error_destroy(printer->failure);
+	vec_for_each(problem, &printer->problems)
+		error_destroy(*problem);
+	vec_deinit(&printer->problems);
+	map_deinit(&printer->seen);
 }
 DEFINE_SCOPED_VALUE(printer);
 
-/** Show @problem, unless one with the same @cause was shown. */
-static struct error *say_once(struct printer *printer, const struct error *problem, const char *cause)
+/** Keep @problem for the end, unless @binary has had one with the same remedy. Consumes it. */
+static struct error *note_problem(struct printer *printer, const struct binary *binary,
+				  struct error *problem)
 {
-	uint32_t id, known = printer->said.entries.count;
-	TRY(intern_bytes(&printer->said, cause, strlen(cause), &id));
-	if (id == known)
-		notice(&printer->call->terminal.notices, "%s%s%s", problem->message,
-		       problem->hint ? "\n  " : "", problem->hint ?: "");
-	return NULL;
-}
-
-/** Until something is printed, the first failure is kept: it may be the command's own. */
-static struct error *note_failure(struct printer *printer, const struct hot_function *function,
-				  struct error *failure)
-{
-	SCOPED(error) struct error *err = failure;
-	uint32_t id;
-	if (err->code == ERROR_NO_MEMORY)
+	SCOPED(error) struct error *err = problem;
+	if (!err || err->code == ERROR_NO_MEMORY)
 		return TAKE(err);
-	if (!printer->failure) {
-		printer->failure = TAKE(err);
-		return intern_bytes(&printer->said, function->binary->path,
-				    strlen(function->binary->path), &id);
-	}
-	return printer->args->skip_missing ? NULL : say_once(printer, err, function->binary->path);
+	const char *kind = err->hint ?: "";
+	struct map_entry *seen = map_ensure(&printer->seen,
+					    hash_bytes(kind, strlen(kind), (uintptr_t)binary));
+	if (!seen)
+		return error_no_memory();
+	if (seen->value++)
+		return NULL;
+	TRY(vec_resize(&printer->problems, printer->problems.count + 1));
+	*vec_last(&printer->problems) = TAKE(err);
+	return NULL;
 }
 
 static struct error *print_function(struct printer *printer, const struct hot_function *function,
@@ -128,10 +125,14 @@ static struct error *print_function(struct printer *printer, const struct hot_fu
 	const struct annotate_args *args = printer->args;
 	struct terminal *terminal = &printer->call->terminal;
 	SCOPED(annotation) struct annotation annotation = {};
-	struct error *failure =
-		annotation_init(&annotation, &printer->annotator, function->binary, function->symbol);
+	struct error *failure = annotation_init(&annotation, &printer->annotator, function->binary,
+						function->symbol);
+	if (failure && args->skip_missing && !args->symbol) {
+		error_destroy(failure);
+		return NULL;
+	}
 	if (failure)
-		return note_failure(printer, function, failure);
+		return note_problem(printer, function->binary, failure);
 	TRY(annotation_weigh(&annotation, printer->annotator.profile, &printer->spots, event,
 			     args->group));
 
@@ -141,9 +142,9 @@ static struct error *print_function(struct printer *printer, const struct hot_fu
 	printer->printed++;
 	TRY((args->interface == INTERFACE_STDIO2 ? listing_write_compact : listing_write_plain)(
 		&annotation, &printer->annotator, &pen));
-	if (annotation.caveat || terminal->out.errnum)
-		TRY(text_flush(&terminal->out));
-	return annotation.caveat ? say_once(printer, annotation.caveat, annotation.caveat->message) : NULL;
+	if (terminal->out.errnum)
+		return text_flush(&terminal->out);
+	return note_problem(printer, function->binary, TAKE(annotation.caveat));
 }
 
 /** Append the functions of @event that were asked for, heaviest first. */
@@ -163,14 +164,19 @@ static struct error *choose_functions(const struct printer *printer, uint32_t ev
 	return NULL;
 }
 
-static struct error *nothing_chosen(const struct annotate_args *args, const struct suggestion *nearest)
+static struct error *nothing_chosen(const struct annotate_args *args,
+				    const struct suggestion *nearest)
 {
 	if (!args->symbol)
-		return error_hint(error_new(ERROR_NOT_FOUND, "no function with a name has samples%s",
-					    args->percent_limit ? " above the limit" : ""),
-				  "'sonde report' shows where the samples are, and why names are missing");
-	struct error *err = error_new(ERROR_NOT_FOUND, "no function called '%s' has samples", args->symbol);
-	return suggestion_hint(nearest, error_hint(err, "'sonde report --no-children' lists those that do"));
+		return error_hint(
+			error_new(ERROR_NOT_FOUND,
+				  "no function that can be annotated has samples%s",
+				  args->percent_limit ? " above the limit" : ""),
+			"'sonde report' shows where the samples are, and why names are missing");
+	struct error *err = error_new(ERROR_NOT_FOUND, "no function called '%s' has samples",
+				      args->symbol);
+	return suggestion_hint(nearest,
+			       error_hint(err, "'sonde report --no-children' lists those that do"));
 }
 
 static struct error *print_all(struct printer *printer)
@@ -187,9 +193,11 @@ static struct error *print_all(struct printer *printer)
 			TRY(print_function(printer, function, event));
 	}
 	if (!printer->printed)
-		return printer->failure ? TAKE(printer->failure) : nothing_chosen(printer->args, &nearest);
-	if (printer->failure && !printer->args->skip_missing)
-		return say_once(printer, printer->failure, "");
+		return printer->problems.count ? TAKE(printer->problems.items[0]) :
+						 nothing_chosen(printer->args, &nearest);
+	TRY(text_flush(&printer->call->terminal.out));
+	vec_for_each(problem, &printer->problems)
+		notice_error(&printer->call->terminal.notices, NOTICE_WARNING, TAKE(*problem));
 	return NULL;
 }
 
@@ -235,9 +243,11 @@ static struct error *run_annotate(struct invocation *call)
 	uint32_t first_event;
 	TRY(load_profile(call, &args.load, &loaded));
 	TRY(loaded_event(&loaded, NULL, &first_event));
-	SCOPED(printer) struct printer printer = {
-		call, &args, { args.annotation, &loaded.profile, replay_header(loaded.replays.items[0]) }
-	};
+	SCOPED(printer)
+	struct printer printer = { call,
+				   &args,
+				   { args.annotation, &loaded.profile,
+				     replay_header(loaded.replays.items[0]) } };
 	TRY(spots_gather(&loaded.profile, NULL, &printer.spots));
 	return browses ? browse(&printer, &loaded, first_event) : print_all(&printer);
 }

@@ -39,11 +39,21 @@ static const struct option flame_options[] = {
 	{},
 };
 
+static bool has_recording_options(const struct load_args *load)
+{
+	const struct binaries_options *names = &load->input.binaries;
+	const struct filter_options *filter = &load->input.filter;
+	return load->paths.count || load->states || load->max_stack || load->inlines_given ||
+	       names->symfs || names->vmlinux || names->kallsyms || names->no_demangle ||
+	       names->ignore_vmlinux || filter->comms.count || filter->dsos.count ||
+	       filter->symbols.count || filter->pids.count || filter->tids.count || filter->cpus ||
+	       filter->time;
+}
+
 static struct error *check_choices(const struct invocation *call, const struct flame_args *args)
 {
-	static const struct load_args untouched;
-	if (args->folded && (call->argc || args->event ||
-			     memcmp(&args->load, &untouched, sizeof(untouched)) != 0))
+	if (args->folded &&
+	    (call->argc || args->event || has_recording_options(&args->load)))
 		return error_new(ERROR_USAGE, "--folded takes no command, and none of the options "
 					      "that read, name or filter a recording");
 	if (args->unit && !args->folded)

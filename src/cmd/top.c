@@ -116,20 +116,23 @@ static struct error *print_annotation(struct top *top, const struct hot_function
 {
 	SCOPED(annotation) struct annotation annotation = {};
 	TRY(annotation_init(&annotation, &top->annotator, function->binary, function->symbol));
-	TRY(annotation_weigh(&annotation, &top->rolling.profile, spots, 0, top->outline.options.group));
+	TRY(annotation_weigh(&annotation, &top->rolling.profile, spots, 0,
+			     top->outline.options.group));
 	return listing_write_plain(&annotation, &top->annotator, pen);
 }
 
 static struct error *print_refresh(struct top *top)
 {
 	struct terminal *terminal = &top->call->terminal;
-	struct pen pen = pen_on_text(&terminal->out, top->args->view.color, terminal_columns(terminal));
+	struct pen pen = pen_on_text(&terminal->out, top->args->view.color,
+				     terminal_columns(terminal));
 	SCOPED(vec) struct spot_vec spots = {};
 	struct hot_function function = {};
 	struct winsize size = {};
 	size_t most_lines = UINT32_MAX;
 
-	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && !top->args->view.rows.most_rows)
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row &&
+	    !top->args->view.rows.most_rows)
 		most_lines = max((size.ws_row - 2) / (int)top->rolling.profile.events.count - 3, 1);
 	text_add(&terminal->out, terminal->is_tty && screen_is_possible() ? "\033[H\033[2J" : "\n");
 	print_heading(top, &pen);
@@ -145,7 +148,8 @@ static void take_readings(struct top *top)
 	uint64_t now = monotonic_ns(), samples = top->rolling.samples - top->samples_then;
 	top->state.lost = totals->lost_records + totals->lost_samples;
 	top->state.samples_a_second = samples * NS_PER_SECOND / (now - top->refreshed_ns + 1);
-	top->kernel_percent = percent_of(top->rolling.kernel_samples - top->kernel_samples_then, samples);
+	top->kernel_percent = percent_of(top->rolling.kernel_samples - top->kernel_samples_then,
+					 samples);
 	top->refreshed_ns = now;
 	top->samples_then = top->rolling.samples;
 	top->kernel_samples_then = top->rolling.kernel_samples;
@@ -226,8 +230,8 @@ static struct error *watch(struct top *top, int stop_fd)
 		{ top->browser ? browser_fd(top->browser) : -1, on_browser_input, top },
 		{ top->took_keyboard ? STDIN_FILENO : -1, on_plain_input },
 	};
-	struct live_loop loop = { watches, ARRAY_SIZE(watches), top->args->stop_after_ns, on_tick,
-				  delay / top->ticks_a_refresh, top };
+	struct live_loop loop = { watches, ARRAY_SIZE(watches),		 top->args->stop_after_ns,
+				  on_tick, delay / top->ticks_a_refresh, top };
 	top->refreshed_ns = monotonic_ns();
 	TRY(live_run(top->live, &top->rolling.consumer, &loop));
 	return top->browser || top->ticks ? NULL : refresh(top);
@@ -259,8 +263,8 @@ static struct error *settle_choices(const struct invocation *call, struct top_ar
 	struct sampling_options *sampling = &args->live.sampling;
 	struct outline_options *rows = &args->view.rows;
 	if (args->delay < SHORTEST_DELAY || args->delay > LONGEST_DELAY)
-		return error_new(ERROR_USAGE, "the delay must be from %g to %d seconds", SHORTEST_DELAY,
-				 LONGEST_DELAY);
+		return error_new(ERROR_USAGE, "the delay must be from %g to %d seconds",
+				 SHORTEST_DELAY, LONGEST_DELAY);
 	if (args->hides_kernel && args->hides_user)
 		return error_new(ERROR_USAGE, "-K and -U leave nothing to show");
 	if (sampling->frequency && sampling->period)
@@ -309,7 +313,8 @@ DEFINE_SCOPED_VALUE(top_args);
 
 static struct error *run_top(struct invocation *call)
 {
-	SCOPED(top_args) struct top_args args = {
+	SCOPED(top_args)
+	struct top_args args = {
 		.live = { &args.events, &args.target, .excludes_self = true,
 			  .binaries.cache_directory = call->buildid_dir,
 			  .notices = &call->terminal.notices },
@@ -333,11 +338,12 @@ const struct command cmd_top = {
 	.name = "top",
 	.summary = "Show the hottest functions, live",
 	.usage = "[OPTIONS] [-p PID|-t TID|-u USER|-C CPUS]",
-	.description = "Without a target it samples every CPU. At each refresh the weights so far lose an\n"
-		       "eighth. On a terminal it opens report's browser; press ? there for the keys.\n"
-		       "\n"
-		       "    sonde top -g -p 1234\n"
-		       "    sonde top --stdio -E 20 -K --sort comm,dso",
+	.description =
+		"Without a target it samples every CPU. At each refresh the weights so far lose an\n"
+		"eighth. On a terminal it opens report's browser; press ? there for the keys.\n"
+		"\n"
+		"    sonde top -g -p 1234\n"
+		"    sonde top --stdio -E 20 -K --sort comm,dso",
 	.options = top_options,
 	.run = run_top,
 };

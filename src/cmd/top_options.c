@@ -14,7 +14,8 @@ static struct error *apply_tree_word(struct top_args *args, const char *word)
 	int choice;
 	if (isdigit((unsigned char)*word))
 		return parse_double(word, &rows->branch_limit);
-	TRY(choose(word, CHOICES("graph", "function", "percent", "none", "caller", "callee"), &choice));
+	TRY(choose(word, CHOICES("graph", "function", "percent", "none", "caller", "callee"),
+		   &choice));
 	rows->no_trees |= choice == NONE;
 	if (choice == CALLER || choice == CALLEE) {
 		rows->callers = choice == CALLEE;
@@ -30,9 +31,13 @@ static struct error *set_call_graph(const struct option_use *use)
 	struct arena *arena = &use->call->arena;
 	SCOPED(vec) struct string_vec words = {};
 	TRY(split(use->value, ',', arena, &words));
-	size_t taken = words.count > 1 && !words.items[1][strspn(words.items[1], "0123456789")] ? 2 : 1;
-	const char *mode = taken == 2 ? arena_printf(arena, "%s,%s", words.items[0], words.items[1]) :
-			   words.count ? words.items[0] : "";
+	size_t taken = words.count > 1 && !words.items[1][strspn(words.items[1], "0123456789")] ?
+			       2 :
+			       1;
+	const char *mode = taken == 2 ?
+				   arena_printf(arena, "%s,%s", words.items[0], words.items[1]) :
+			   words.count ? words.items[0] :
+					 "";
 	TRY(mode ? stack_options_parse(mode, &args->live.sampling.stacks) : error_no_memory());
 	for (size_t i = taken; i < words.count; i++)
 		TRY(apply_tree_word(args, words.items[i]));
@@ -58,14 +63,16 @@ const struct option top_options[] = {
 	  "Give callers their callees' weight (the default with stacks)",
 	  .given = GIVEN(FIELD(children_given)) },
 	{ "max-stack", 0, &option_unsigned, FIELD(max_stack), "N",
-	  "Keep only the innermost N frames of each stack", .differs = "there is no default limit" },
-	{ "delay", 'd', &option_double, FIELD(delay), "SECONDS", "Time between refreshes (default 2)",
-	  .differs = "may be a fraction" },
+	  "Keep only the innermost N frames of each stack",
+	  .differs = "there is no default limit" },
+	{ "delay", 'd', &option_double, FIELD(delay), "SECONDS",
+	  "Time between refreshes (default 2)", .differs = "may be a fraction" },
 	{ "zero", 'z', &option_flag, FIELD(zero), NULL,
 	  "Start each refresh from nothing, in place of letting weights decay" },
 	{ "stop-after", 0, &option_seconds, FIELD(stop_after_ns), "SECONDS", "Quit after this time",
 	  .is_new = true },
-	{ "entries", 'E', &option_unsigned, FIELD(view.rows.most_rows), "N", "Show at most this many rows" },
+	{ "entries", 'E', &option_unsigned, FIELD(view.rows.most_rows), "N",
+	  "Show at most this many rows" },
 	{ "count-filter", 'f', &option_u64, FIELD(view.rows.least_samples), "N",
 	  "Show only rows with at least this many samples" },
 	{ "percent-limit", 0, &option_double, FIELD(view.rows.percent_limit), "PERCENT",
@@ -82,9 +89,12 @@ const struct option top_options[] = {
 	  "Leave out samples in the kernel, and never load its symbols" },
 	{ "hide_user_symbols", 'U', &option_flag, FIELD(hides_user), NULL,
 	  "Leave out samples in user space" },
-	{ "comms", 0, &option_list, FIELD(filter.comms), "NAME,...", "Only threads with these names" },
-	{ "dsos", 0, &option_list, FIELD(filter.dsos), "NAME,...", "Only samples in these binaries" },
-	{ "symbols", 0, &option_list, FIELD(filter.symbols), "NAME,...", "Only samples in these functions" },
+	{ "comms", 0, &option_list, FIELD(filter.comms), "NAME,...",
+	  "Only threads with these names" },
+	{ "dsos", 0, &option_list, FIELD(filter.dsos), "NAME,...",
+	  "Only samples in these binaries" },
+	{ "symbols", 0, &option_list, FIELD(filter.symbols), "NAME,...",
+	  "Only samples in these functions" },
 	{ "stdio", 0, &option_constant, FIELD(interface), NULL, "Print a table at each refresh",
 	  .constant = TOP_PRINTS, .differs = "its only key is q" },
 	{ "tui", 0, &option_constant, FIELD(interface), NULL, "Browse (the default on a terminal)",
@@ -96,7 +106,8 @@ const struct option top_options[] = {
 	  "Leave out the threads and children that the target starts" },
 	{ "mmap-pages", 'm', &option_ring_size, FIELD(live.ring_size), "PAGES",
 	  "The size of each CPU's ring: pages, or bytes with K or M" },
-	{ "vmlinux", 'k', &option_string, FIELD(live.binaries.vmlinux), "FILE", "The kernel's ELF file" },
+	{ "vmlinux", 'k', &option_string, FIELD(live.binaries.vmlinux), "FILE",
+	  "The kernel's ELF file" },
 	{ "ignore-vmlinux", 0, &option_flag, FIELD(live.binaries.ignore_vmlinux), NULL,
 	  "Do not use a vmlinux, even if one is found" },
 	{ "kallsyms", 0, &option_string, FIELD(live.binaries.kallsyms), "FILE",
@@ -109,7 +120,8 @@ const struct option top_options[] = {
 	  "Do not follow the loading of BPF programs" },
 	{ "raw-trace", 0, &option_flag, FIELD(keys.raw_trace), NULL,
 	  "Show a tracepoint's fields, and not its own format" },
-	{ "force", 0, &option_already_so, 0, NULL, "Go on whoever owns a binary, as sonde always does" },
+	{ "force", 0, &option_already_so, 0, NULL,
+	  "Go on whoever owns a binary, as sonde always does" },
 	OPTION_GROUP(verbosity_options, 0),
 	REFUSED("branch-any", 'b', USE_REPORT " with -b"),
 	REFUSED("branch-filter", 'j', USE_REPORT " with -b"),

@@ -79,7 +79,8 @@ static struct error *add_stack(struct folded_reader *reader, char *names)
 	// Some profilers count the samples that had no stack on a line of their own.
 	if (!reader->frames.count) {
 		TRY(vec_resize(&reader->frames, 1));
-		TRY(profile_add_label(reader->profile, "[unknown]", LEVEL_USER, reader->frames.items));
+		TRY(profile_add_label(reader->profile, "[unknown]", LEVEL_USER,
+				      reader->frames.items));
 	}
 	reader->tally.leaf = reader->frames.items[0];
 	return profile_add_stack(reader->profile, reader->frames.items, reader->frames.count,
@@ -94,9 +95,10 @@ static struct error *add_line(struct folded_reader *reader, char *line)
 	if (line[0] == '#' && !(has_weight && strchr(line, ';')))
 		return NULL;
 	if (!has_weight || __builtin_add_overflow(reader->total, weight, &reader->total))
-		return error_hint(error_new(ERROR_BAD_DATA, "'%.60s' is not a weight%s", word,
-					    word[strspn(word, DIGITS)] ? "" : " that 64 bits can add up"),
-				  FORM);
+		return error_hint(
+			error_new(ERROR_BAD_DATA, "'%.60s' is not a weight%s", word,
+				  word[strspn(word, DIGITS)] ? "" : " that 64 bits can add up"),
+			FORM);
 	*word = '\0';
 	line = trim(line);
 	reader->stacks++;
@@ -114,8 +116,9 @@ static struct error *read_lines(struct folded_reader *reader, struct text *conte
 {
 	const char *name = reader->options->name;
 	if (strlen(text_string(contents)) < contents->length)
-		return error_hint(error_new(ERROR_BAD_DATA, "%s is not UTF-8 text", name),
-				  "give a recording with -i; convert UTF-16 with 'iconv -f UTF-16'");
+		return error_hint(
+			error_new(ERROR_BAD_DATA, "%s is not UTF-8 text", name),
+			"give a recording with -i; convert UTF-16 with 'iconv -f UTF-16'");
 	size_t number = 0;
 	for (char *rest = first_line(contents), *line; (line = next_line(&rest));) {
 		number++;
@@ -124,11 +127,12 @@ static struct error *read_lines(struct folded_reader *reader, struct text *conte
 			TRY(error_wrap(add_line(reader, line), "%s, line %zu", name, number));
 	}
 	if (reader->stacks > 1 && reader->stacks_with_two_weights == reader->stacks)
-		return error_hint(error_new(ERROR_BAD_DATA, "every line of %s has two weights", name),
+		return error_hint(error_new(ERROR_BAD_DATA, "every line of %s has two weights",
+					    name),
 				  "to compare, give two files: --folded NEW --diff OLD");
 	if (!reader->total)
-		return error_hint(error_new(ERROR_BAD_DATA, "%s has no stack with any weight", name),
-				  FORM);
+		return error_hint(
+			error_new(ERROR_BAD_DATA, "%s has no stack with any weight", name), FORM);
 	return NULL;
 }
 
@@ -143,7 +147,8 @@ struct error *folded_read(struct text *contents, const struct folded_options *op
 		.has_stacks = true,
 	};
 	TRY(profile_add_event(profile, &event, &reader.tally.event));
-	TRY(profile_add_thread(profile, &(struct profile_thread){ .comm = "" }, &reader.tally.thread));
+	TRY(profile_add_thread(profile, &(struct profile_thread){ .comm = "" },
+			       &reader.tally.thread));
 	struct error *err = read_lines(&reader, contents);
 	vec_deinit(&reader.frames);
 	return err;

@@ -11,8 +11,8 @@ struct rolling {
 	struct naming naming;
 	bool hides_kernel, hides_user; // Their samples count for nothing.
 
-	struct consumer consumer; // To be fed.
-	struct profile profile;	  // Named. Its events are there from the start.
+	struct consumer consumer;	  // To be fed.
+	struct profile profile;		  // Named. Its events are there from the start.
 	uint64_t samples, kernel_samples; // All that came, hidden ones too.
 
 	struct profile incoming;
@@ -24,7 +24,8 @@ MUST_CHECK struct error *rolling_init(struct rolling *rolling, const struct head
 void rolling_deinit(struct rolling *rolling);
 DEFINE_SCOPED_VALUE(rolling);
 
-/** Let what the profile holds decay, or with @zero drop it, and add what came since the last time. */
+/** Let what the profile holds decay, or with @zero drop it, and add what came since the last time.
+ */
 MUST_CHECK struct error *rolling_advance(struct rolling *rolling, bool zero);
 /** Drop what came since the last time, and leave the profile as it is. */
 MUST_CHECK struct error *rolling_skip(struct rolling *rolling);

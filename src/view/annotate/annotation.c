@@ -4,7 +4,6 @@
 
 #include "arch/arch.h"
 #include "binary/bpf_program.h"
-#include "binary/kcore.h"
 #include "perfdata/header.h"
 
 #define LARGEST_FUNCTION (16 << 20)
@@ -51,7 +50,8 @@ static void use_run_time_addresses(struct annotation *annotation)
 static struct error *read_memory_code(struct builder *builder)
 {
 	struct annotation *annotation = builder->annotation;
-	TRY(kcore_code(annotation->binary, annotation->symbol, &annotation->code));
+	TRY(kcore_code(&builder->annotator->kcore, annotation->binary, annotation->symbol,
+		       &annotation->code));
 	use_run_time_addresses(annotation);
 	annotation->code_path = "/proc/kcore";
 	return NULL;
@@ -69,7 +69,8 @@ static struct error *read_kernel_code(struct builder *builder)
 		return NULL;
 	if (!is_kernel && !(no_file = read_file_code(builder)))
 		return NULL;
-	return error_hint(error_new(no_file->code, "%s, and %s", no_file->message, no_memory->message),
+	return error_hint(error_new(no_file->code, "%s, and %s", no_file->message,
+				    no_memory->message),
 			  "install the kernel's debug package, name its vmlinux with -k, or "
 			  "annotate as root before the machine reboots");
 }
@@ -86,7 +87,8 @@ static struct error *read_code(struct builder *builder)
 	if (!binary_is_bpf_function(annotation->binary, symbol))
 		return read_kernel_code(builder);
 	use_run_time_addresses(annotation);
-	struct bpf_function function = { &annotation->code, &builder->bpf_lines, &annotation->arena };
+	struct bpf_function function = { &annotation->code, &builder->bpf_lines,
+					 &annotation->arena };
 	return bpf_function_read(&function, symbol->raw_name, annotation->address,
 				 builder->annotator->header);
 }
@@ -95,8 +97,9 @@ static struct error *choose_disassembler(struct annotator *annotator,
 					 const struct annotation *annotation)
 {
 	const char *recorded = annotator->header ? annotator->header->host.arch : NULL;
-	uint16_t machine = annotation->has_run_time_addresses ? arch_by_name(recorded)->elf_machine :
-								binary_machine(annotation->binary);
+	uint16_t machine = annotation->has_run_time_addresses ?
+				   arch_by_name(recorded)->elf_machine :
+				   binary_machine(annotation->binary);
 	if (annotator->disassembler && annotator->machine == machine)
 		return NULL;
 	disassembler_destroy(TAKE(annotator->disassembler));
@@ -145,7 +148,8 @@ bool annotation_callee(const struct annotation *annotation, const struct annotat
 {
 	uint64_t distance;
 	return line->instruction.is_direct && !awaits_relocation(annotation, &line->instruction) &&
-	       symbol_at(annotation, annotator->profile, line->instruction.target, callee, &distance);
+	       symbol_at(annotation, annotator->profile, line->instruction.target, callee,
+			 &distance);
 }
 
 static struct error *name_target(struct builder *builder, struct listing_line *line)
@@ -165,8 +169,8 @@ static struct error *name_target(struct builder *builder, struct listing_line *l
 	    !symbol_at(annotation, builder->annotator->profile, address, &found, &distance))
 		return NULL;
 	line->target_name = !distance ? found.name :
-					arena_printf(&annotation->arena, "%s+0x%" PRIx64, found.name,
-						     distance);
+					arena_printf(&annotation->arena, "%s+0x%" PRIx64,
+						     found.name, distance);
 	return line->target_name ? NULL : error_no_memory();
 }
 
@@ -181,15 +185,19 @@ static struct error *find_source_text(struct builder *builder, struct listing_li
 	TRY(sources_get(&builder->annotator->sources, line->file, &file));
 	line->text = source_line(file, line->number);
 	if (file->errnum)
-		add_caveat(builder->annotation,
-			   error_hint(error_os(file->errnum, "no source: cannot read %s", file->path),
-				      "if the tree is elsewhere, give --prefix DIR and --prefix-strip N"));
+		add_caveat(
+			builder->annotation,
+			error_hint(
+				error_os(file->errnum, "no source: cannot read %s", file->path),
+				"if the tree is elsewhere, give --prefix DIR and --prefix-strip N"));
 	else if (builder->built_ns && file->modified_ns > builder->built_ns)
-		add_caveat(builder->annotation,
-			   error_hint(error_new(ERROR_BAD_DATA,
-						"%s is newer than the binary, so its lines may be "
-						"the wrong ones", file->path),
-				      "rebuild and record again, or give the old tree with --prefix"));
+		add_caveat(
+			builder->annotation,
+			error_hint(error_new(ERROR_BAD_DATA,
+					     "%s is newer than the binary, so its lines may be "
+					     "the wrong ones",
+					     file->path),
+				   "rebuild and record again, or give the old tree with --prefix"));
 	return NULL;
 }
 
@@ -231,8 +239,8 @@ static struct error *list_origin(struct builder *builder, const struct source_fr
 		return NULL;
 	if (same_string(builder->origin.text, text_string(text)))
 		return NULL;
-	builder->origin = (struct listing_line){ LINE_ORIGIN,
-						 arena_strdup(&annotation->arena, text_string(text)) };
+	builder->origin = (struct listing_line){ LINE_ORIGIN, arena_strdup(&annotation->arena,
+									   text_string(text)) };
 	builder->source.number = 0;
 	return builder->origin.text ? vec_push(&annotation->lines, builder->origin) :
 				      error_no_memory();
@@ -304,7 +312,8 @@ static uint32_t line_at(const struct annotation *annotation, uint64_t address)
 	if (address - annotation->address >= annotation->code.length)
 		return NO_LINE;
 	return count_at_most(annotation->lines.items, annotation->lines.count, instruction.address,
-			     address) - 1;
+			     address) -
+	       1;
 }
 
 static void link_jumps(struct annotation *annotation)
@@ -323,7 +332,8 @@ static void link_jumps(struct annotation *annotation)
 static struct error *missing_lines(const struct annotation *annotation)
 {
 	if (binary_is_bpf_function(annotation->binary, annotation->symbol))
-		return error_hint(error_new(ERROR_NOT_FOUND, "no source: the BPF program has no BTF"),
+		return error_hint(error_new(ERROR_NOT_FOUND,
+					    "no source: the BPF program has no BTF"),
 				  "compile it with clang -g, and load it with libbpf");
 	return error_hint(error_new(ERROR_NOT_FOUND, "no source: %s has no line information here",
 				    annotation->binary->name),
@@ -360,7 +370,8 @@ struct error *annotation_weigh(struct annotation *annotation, const struct profi
 			       const struct spot_vec *spots, uint32_t event, bool group)
 {
 	size_t columns = 0;
-	for (uint32_t id = 0; id < profile->events.count && columns < ANNOTATION_COLUMNS_MAX; id++) {
+	for (uint32_t id = 0; id < profile->events.count && columns < ANNOTATION_COLUMNS_MAX;
+	     id++) {
 		if (id != event && !(group && profile->events.items[id].leader == event))
 			continue;
 		annotation->events[columns] = id;
@@ -373,12 +384,13 @@ struct error *annotation_weigh(struct annotation *annotation, const struct profi
 
 	struct spot_vec inside = spots_within(spots, annotation->binary, annotation->symbol);
 	vec_for_each(spot, &inside) {
-		uint32_t line = line_at(annotation,
-					annotation->address + spot->offset - annotation->symbol->start);
+		uint32_t line = line_at(annotation, annotation->address + spot->offset -
+							    annotation->symbol->start);
 		for (size_t column = 0; line != NO_LINE && column < columns; column++) {
 			if (annotation->events[column] != spot->event)
 				continue;
-			weight_add(&annotation->weights.items[line * columns + column], spot->weight);
+			weight_add(&annotation->weights.items[line * columns + column],
+				   spot->weight);
 			weight_add(&annotation->local[column], spot->weight);
 		}
 	}
@@ -388,7 +400,8 @@ struct error *annotation_weigh(struct annotation *annotation, const struct profi
 double annotation_percent(const struct annotation *annotation, struct weight weight, size_t column,
 			  enum percent_type type)
 {
-	struct weight whole = (type & PERCENT_IS_GLOBAL ? annotation->global : annotation->local)[column];
+	struct weight whole = (type & PERCENT_IS_GLOBAL ? annotation->global :
+							  annotation->local)[column];
 	return type & PERCENT_OF_HITS ? percent_of(weight.samples, whole.samples) :
 					percent_of(weight.period, whole.period);
 }
@@ -404,6 +417,7 @@ void annotation_deinit(struct annotation *annotation)
 
 void annotator_deinit(struct annotator *annotator)
 {
+	kcore_deinit(&annotator->kcore);
 	sources_deinit(&annotator->sources);
 	disassembler_destroy(TAKE(annotator->disassembler));
 }

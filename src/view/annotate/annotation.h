@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/disassemble.h"
+#include "binary/kcore.h"
 #include "view/annotate/source.h"
 #include "view/annotate/spots.h"
 
@@ -39,6 +40,7 @@ struct annotator {
 	const struct header *header; // May be NULL.
 
 	struct sources sources;
+	struct kcore kcore;
 	struct disassembler *disassembler;
 	uint16_t machine;
 };

@@ -73,12 +73,12 @@ static void write_context(const struct listing_line *line, const struct annotati
 		pen_write(pen, STYLE_ORIGIN, ":");
 		return;
 	}
-	pen_printf(pen, STYLE_FAINT, "%-4u ", line->number);
 	if (!line->text) {
 		pen_write(pen, STYLE_SOURCE, shown_path(line->file, options));
 		pen_printf(pen, STYLE_SOURCE, ":%u", line->number);
 		return;
 	}
+	pen_printf(pen, STYLE_FAINT, "%-4u ", line->number);
 	const char *text = line->text;
 	while (isspace((unsigned char)*text))
 		text++;
@@ -156,7 +156,8 @@ static struct error *find_hot_places(const struct annotation *annotation,
 		const struct listing_line *line = &annotation->lines.items[i];
 		double percent = line_percent(annotation, i, 0, options);
 		if (line->file && percent > 0)
-			TRY(vec_push(places, (struct hot_place){ line->file, line->number, percent }));
+			TRY(vec_push(places,
+				     (struct hot_place){ line->file, line->number, percent }));
 	}
 	vec_sort(places, compare_places);
 	size_t kept = 0;
@@ -240,7 +241,8 @@ struct error *listing_write_plain(const struct annotation *annotation,
 		const struct listing_line *line = &annotation->lines.items[i];
 		if (line->kind == LINE_INSTRUCTION) {
 			write_numbers(annotation, i, options, pen);
-			pen_printf(pen, STYLE_PLAIN, " :   %" PRIx64 ":   ", line->instruction.address);
+			pen_printf(pen, STYLE_PLAIN, " :   %" PRIx64 ":   ",
+				   line->instruction.address);
 			if (options->raw)
 				write_bytes(annotation, &line->instruction, pen);
 			write_operation(line, STYLE_PLAIN, pen);
@@ -248,7 +250,8 @@ struct error *listing_write_plain(const struct annotation *annotation,
 			write_hot_place(annotation, i, options, pen);
 		} else if (!options->no_source) {
 			pen_spaces(pen, numbers_width(annotation, options));
-			pen_write(pen, STYLE_PLAIN, line->kind == LINE_ORIGIN ? " :      " : " : ");
+			pen_write(pen, STYLE_PLAIN,
+				  line->kind == LINE_SOURCE && line->text ? " : " : " :      ");
 			write_context(line, options, pen);
 		} else {
 			continue;
@@ -279,7 +282,9 @@ static const char *arrow_of(const struct listing_line *line, size_t index)
 		return "→ ";
 	case INSTRUCTION_JUMP:
 	case INSTRUCTION_CONDITIONAL_JUMP:
-		return line->target_line == NO_LINE ? "→ " : line->target_line > index ? "↓ " : "↑ ";
+		return line->target_line == NO_LINE ? "→ " :
+		       line->target_line > index    ? "↓ " :
+						      "↑ ";
 	default:
 		return "  ";
 	}
@@ -315,8 +320,9 @@ void listing_write_line(const struct annotation *annotation, size_t index,
 	else
 		pen_spaces(pen, numbers_width(annotation, layout->options));
 	if (is_instruction && (line->is_jump_target || layout->labels != LABEL_TARGETS))
-		pen_printf(pen, line->is_jump_target ? STYLE_ACCENT : STYLE_FAINT, "  %*" PRIx64 ": ",
-			   width, label_of(annotation, line->instruction.address, layout));
+		pen_printf(pen, line->is_jump_target ? STYLE_ACCENT : STYLE_FAINT,
+			   "  %*" PRIx64 ": ", width,
+			   label_of(annotation, line->instruction.address, layout));
 	else
 		pen_spaces(pen, width + 4);
 	pen_write(pen, STYLE_ACCENT, layout->gutter ?: "");
@@ -329,11 +335,14 @@ void listing_write_line(const struct annotation *annotation, size_t index,
 void listing_write_summary(const struct annotation *annotation, const struct annotator *annotator,
 			   struct pen *pen)
 {
-	const struct profile_event *event = &annotator->profile->events.items[annotation->events[0]];
-	pen_printf(pen, STYLE_PLAIN, "Samples: %" PRIu64 " of event '", annotation->local[0].samples);
+	const struct profile_event *event =
+		&annotator->profile->events.items[annotation->events[0]];
+	pen_printf(pen, STYLE_PLAIN, "Samples: %" PRIu64 " of event '",
+		   annotation->local[0].samples);
 	write_event_names(annotation, annotator->profile, pen);
-	pen_printf(pen, STYLE_PLAIN, "', %" PRIu64 " %s, [percent: %s]", annotation->local[0].period,
-		   weight_unit_name(event->unit), percent_names[annotator->options.percent_type]);
+	pen_printf(pen, STYLE_PLAIN, "', %" PRIu64 " %s, [percent: %s]",
+		   annotation->local[0].period, weight_unit_name(event->unit),
+		   percent_names[annotator->options.percent_type]);
 }
 
 void listing_write_headings(const struct annotation *annotation,
@@ -358,7 +367,8 @@ struct error *listing_write_compact(const struct annotation *annotation,
 	listing_write_headings(annotation, layout.options, pen);
 	pen_end_line(pen);
 	for (size_t i = 0; i < annotation->lines.count; i++) {
-		if (layout.options->no_source && annotation->lines.items[i].kind != LINE_INSTRUCTION)
+		if (layout.options->no_source &&
+		    annotation->lines.items[i].kind != LINE_INSTRUCTION)
 			continue;
 		listing_write_line(annotation, i, &layout, pen);
 		pen_end_line(pen);

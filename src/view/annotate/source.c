@@ -15,7 +15,8 @@ static const char *relocated(struct sources *sources, const char *path)
 		return path;
 	for (unsigned left = sources->prefix_strip; left && *path && strchr(path + 1, '/'); left--)
 		path = strchr(path + 1, '/');
-	return arena_printf(&sources->arena, "%s%s%s", sources->prefix, *path == '/' ? "" : "/", path);
+	return arena_printf(&sources->arena, "%s%s%s", sources->prefix, *path == '/' ? "" : "/",
+			    path);
 }
 
 /** 0, or why the file is no source. Debug info can name anything, a device or a FIFO too. */

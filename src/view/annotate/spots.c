@@ -6,7 +6,8 @@ static int compare_spots(const void *left, const void *right)
 {
 	const struct spot *a = left, *b = right;
 	return compare((uintptr_t)a->binary, (uintptr_t)b->binary) ?:
-	       compare(a->offset, b->offset) ?: compare(a->event, b->event);
+		       compare(a->offset, b->offset)		   ?:
+								     compare(a->event, b->event);
 }
 
 struct error *spots_gather(const struct profile *profile, const struct profile_filter *filter,
@@ -20,12 +21,14 @@ struct error *spots_gather(const struct profile *profile, const struct profile_f
 		// Time off the CPU belongs to a call, not to the instruction that follows it.
 		if (!binary || tally->off_cpu || !profile_filter_keeps(filter, profile, tally))
 			continue;
-		struct map_entry *position = map_ensure(&positions, (uint64_t)tally->event << 32 | leaf);
+		struct map_entry *position = map_ensure(&positions,
+							(uint64_t)tally->event << 32 | leaf);
 		if (!position)
 			return error_no_memory();
 		if (!position->value) {
-			TRY(vec_push(spots, (struct spot){ binary, profile->frames.items[leaf].offset,
-							   tally->event }));
+			TRY(vec_push(spots,
+				     (struct spot){ binary, profile->frames.items[leaf].offset,
+						    tally->event }));
 			position->value = spots->count;
 		}
 		weight_add(&spots->items[position->value - 1].weight, tally->weight);
@@ -61,8 +64,10 @@ struct spot_vec spots_within(const struct spot_vec *spots, const struct binary *
 static int compare_functions(const void *left, const void *right)
 {
 	const struct hot_function *a = left, *b = right;
-	return compare(b->weight.period, a->weight.period) ?: strcmp(a->name, b->name) ?:
-	       strcmp(a->binary->path, b->binary->path) ?: compare(a->symbol->start, b->symbol->start);
+	return compare(b->weight.period, a->weight.period)	?:
+		       strcmp(a->name, b->name)			?:
+		       strcmp(a->binary->path, b->binary->path) ?:
+		       compare(a->symbol->start, b->symbol->start);
 }
 
 struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
@@ -70,17 +75,19 @@ struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
 {
 	SCOPED(map) struct map positions = {}; // One more than that of each symbol.
 	vec_for_each(spot, spots) {
-		const struct symbol *symbol =
-			spot->event == event ? binary_symbol(spot->binary, spot->offset) : NULL;
+		const struct symbol *symbol = spot->event == event ?
+						      binary_symbol(spot->binary, spot->offset) :
+						      NULL;
 		if (!symbol)
 			continue;
 		struct map_entry *position = map_ensure(&positions, (uintptr_t)symbol);
 		if (!position)
 			return error_no_memory();
 		if (!position->value) {
-			TRY(vec_push(functions, (struct hot_function){
-							spot->binary, symbol,
-							binary_symbol_name(spot->binary, symbol) }));
+			TRY(vec_push(
+				functions,
+				(struct hot_function){ spot->binary, symbol,
+						       binary_symbol_name(spot->binary, symbol) }));
 			position->value = functions->count;
 		}
 		weight_add(&functions->items[position->value - 1].weight, spot->weight);

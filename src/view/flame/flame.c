@@ -88,7 +88,8 @@ static struct error *add_function(struct flame *flame, struct flame_function fun
 static struct error *add_functions(struct flame *flame, struct translation *from)
 {
 	vec_for_each(function, &from->profile->functions)
-		TRY(add_function(flame, describe(flame, from->profile, function), &from->functions));
+		TRY(add_function(flame, describe(flame, from->profile, function),
+				 &from->functions));
 	if (shows_commands(flame))
 		vec_for_each(thread, &from->profile->threads)
 			TRY(add_function(flame,
@@ -115,7 +116,7 @@ static int compare_stacks(const void *left, const void *right, void *context)
 	for (size_t i = 0; i < min(a->size, b->size) / sizeof(uint32_t); i++)
 		if (first[i] != second[i])
 			return compare(first[i], second[i]);
-	return compare(a->size, b->size);
+	return compare(b->size, a->size); // So that self weight lies to the right of the callees.
 }
 
 /** Fill @order with the numbers below @count, sorted, and make as much room in @ranks. */
@@ -150,7 +151,8 @@ static void renumber(struct u32_vec *ids, const struct u32_vec *ranks)
 }
 
 static struct error *add_stack(struct flame *flame, const struct translation *from,
-			       const struct profile_tally *tally, struct u32_vec *path, uint32_t *id)
+			       const struct profile_tally *tally, struct u32_vec *path,
+			       uint32_t *id)
 {
 	struct profile_stack stack = profile_stack_of(from->profile, tally);
 	TRY(vec_reserve(path, stack.depth + 1));
@@ -181,7 +183,8 @@ static struct error *add_in_time(struct flame *flame, const struct profile_tally
 	if (flame->bucket_count == 1)
 		return vec_push(&flame->tallies, made);
 	uint64_t from = start_of(profile, tally) - flame->start_ns;
-	uint64_t last = (profile_field(profile, tally, FIELD_TIME) - flame->start_ns) / flame->bucket_ns;
+	uint64_t last = (profile_field(profile, tally, FIELD_TIME) - flame->start_ns) /
+			flame->bucket_ns;
 	for (made.bucket = from / flame->bucket_ns; made.bucket < last; made.bucket++) {
 		struct flame_tally part = made;
 		part.weight = (struct weight){ (made.bucket + 1) * flame->bucket_ns - from };
@@ -197,12 +200,15 @@ static struct error *add_tallies(struct flame *flame, const struct translation *
 	const struct flame_source *source = &flame->source;
 	SCOPED(vec) struct u32_vec path = {};
 	vec_for_each(tally, &from->profile->tallies) {
-		if (source->old && tally->event != (from->is_old ? source->old_event : source->event))
+		if (source->old &&
+		    tally->event != (from->is_old ? source->old_event : source->event))
 			continue;
 		struct flame_tally made = {
 			.event = source->old ? source->event : tally->event,
 			.thread = source->old ? 0 : tally->thread,
-			.side = from->is_old ? FLAME_OLD : tally->off_cpu ? FLAME_OFF_CPU : FLAME_ON_CPU,
+			.side = from->is_old   ? FLAME_OLD :
+				tally->off_cpu ? FLAME_OFF_CPU :
+						 FLAME_ON_CPU,
 			.weight = tally->weight,
 		};
 		TRY(add_stack(flame, from, tally, &path, &made.stack));
@@ -236,9 +242,11 @@ static struct error *sort_stacks(struct flame *flame)
 static int compare_tallies(const void *left, const void *right)
 {
 	const struct flame_tally *a = left, *b = right;
-	return compare(a->stack, b->stack) ?: compare(a->event, b->event) ?:
-	       compare(a->thread, b->thread) ?: compare(a->bucket, b->bucket) ?:
-	       compare(a->side, b->side);
+	return compare(a->stack, b->stack)	     ?:
+		       compare(a->event, b->event)   ?:
+		       compare(a->thread, b->thread) ?:
+		       compare(a->bucket, b->bucket) ?:
+						       compare(a->side, b->side);
 }
 
 /** Stacks that differed only in their addresses are now equal. */
@@ -270,7 +278,8 @@ static void plan_timeline(struct flame *flame)
 	uint64_t last = (end - flame->start_ns) / quantum;
 	// With too few samples in a bucket, the timeline would show only their rhythm.
 	const struct profile_event *event = &profile->events.items[flame->source.event];
-	uint64_t wanted = max(event->total.samples / 10, (uint64_t)(event->is_wall_clock ? 100 : 20));
+	uint64_t wanted = max(event->total.samples / 10,
+			      (uint64_t)(event->is_wall_clock ? 100 : 20));
 	wanted = min(wanted, (uint64_t)MOST_BUCKETS);
 	uint64_t quanta = last / wanted + 1;
 	flame->bucket_ns = quanta * quantum;

@@ -123,8 +123,8 @@ static struct error *write_threads(const struct flame *flame, struct arrays *jso
 		const struct profile_thread *thread = &profile->threads.items[id];
 		text_add(array_next(json), "{\"name\":");
 		text_json(json->out, thread->comm);
-		text_printf(json->out, ",\"pid\":%d,\"tid\":%d,\"weight\":%" PRIu64 "}", thread->pid,
-			    thread->tid, weights.items[id]);
+		text_printf(json->out, ",\"pid\":%d,\"tid\":%d,\"weight\":%" PRIu64 "}",
+			    thread->pid, thread->tid, weights.items[id]);
 	}
 	array_close(json);
 	return NULL;

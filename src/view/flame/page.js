@@ -203,7 +203,10 @@ class Page {
 		const kind = this.profile.kinds[id], module = this.profile.modules[this.profile.moduleOf[id]];
 		if (kind === Kind.truncated)
 			return "its callers are unknown";
-		return [module, kind !== Kind.user && KIND_NAMES[kind]].filter(Boolean).join(", ");
+		if (module && [module, `[${module}]`].includes(this.profile.names[id]))
+			return "code without symbols";
+		const place = module.startsWith("[kernel.") ? "" : module;
+		return [place, kind !== Kind.user && KIND_NAMES[kind]].filter(Boolean).join(", ");
 	}
 
 	colorOf(frame) {

@@ -3,9 +3,9 @@
 #include <math.h>
 
 const struct swatch swatches[SWATCH_COUNT] = {
-	[FLAME_USER] = { "user", { 30, 92, 68 }, 18 },
+	[FLAME_USER] = { "user", { 27, 94, 68 }, 18 },
 	[FLAME_KERNEL] = { "kernel", { 262, 70, 78 }, 10 },
-	[FLAME_INLINED] = { "inlined", { 178, 48, 68 }, 6 },
+	[FLAME_INLINED] = { "inlined", { 178, 42, 76 }, 6 },
 	[FLAME_JIT] = { "jit", { 105, 50, 68 }, 14 },
 	[FLAME_TRUNCATED] = { "truncated", { 335, 90, 70 } },
 	[FLAME_COMMAND] = { "command", { 215, 14, 82 } },

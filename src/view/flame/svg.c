@@ -13,6 +13,8 @@
 #define FOOTER_HEIGHT 30
 #define CHARACTER_WIDTH 6.65 // Of the 11-pixel monospace font.
 #define THINNEST 0.3
+#define UNCROPPED_ROWS 40
+#define LIGHTEST_ROW_PERCENT 1.0
 
 /** Everything to the left of some point. */
 struct extent {
@@ -32,6 +34,7 @@ struct picture {
 	double scale; // Pixels for each unit of weight.
 	VEC(struct box) boxes;
 	uint32_t rows;
+	uint64_t cropped; // The weight of the stacks that reach higher.
 	struct text *out;
 };
 
@@ -70,14 +73,30 @@ static struct error *find_boxes(struct picture *picture)
 		while (open.count > stack->shared + 1)
 			TRY(close_box(picture, open.items[--open.count], here));
 		for (uint32_t i = stack->shared; i < stack->depth; i++)
-			TRY(vec_push(&open, (struct box){ &flame->functions.items[stack->functions[i]],
-							  i + 1, here }));
-		for (; next < flame->tallies.count && flame->tallies.items[next].stack == id; next++)
+			TRY(vec_push(&open,
+				     (struct box){ &flame->functions.items[stack->functions[i]],
+						   i + 1, here }));
+		for (; next < flame->tallies.count && flame->tallies.items[next].stack == id;
+		     next++)
 			if (flame->tallies.items[next].event == flame->source.event)
 				extend(&here, &flame->tallies.items[next]);
 	}
 	while (open.count)
 		TRY(close_box(picture, open.items[--open.count], here));
+	return NULL;
+}
+
+/** One rare, deep stack would make the picture mostly blank. */
+static struct error *crop(struct picture *picture)
+{
+	SCOPED(vec) struct u64_vec weights = {};
+	TRY(vec_resize(&weights, picture->rows));
+	vec_for_each(box, &picture->boxes)
+		weights.items[box->depth] += box->right.new.period - box->left.new.period;
+	while (picture->rows > UNCROPPED_ROWS &&
+	       percent_of(weights.items[picture->rows - 1], picture->total.new.period) <
+		       LIGHTEST_ROW_PERCENT)
+		picture->cropped = weights.items[--picture->rows];
 	return NULL;
 }
 
@@ -171,6 +190,9 @@ static void write_heading(const struct picture *picture)
 	text_xml(out, flame->source.profile->events.items[flame->source.event].name);
 	text_add(out, ": ");
 	write_amount(picture, picture->total.new.period);
+	if (picture->cropped)
+		text_printf(out, ". The deepest %.2f%% of stacks go on above the picture",
+			    percent_of(picture->cropped, picture->total.new.period));
 	text_printf(out, ". %s</text>\n", flame->warning);
 }
 
@@ -185,7 +207,8 @@ static void write_legend(const struct picture *picture, unsigned y)
 	for (int id = 0; id < SWATCH_COUNT; id++) {
 		if (!(used & 1 << id) || id == FLAME_COMMAND)
 			continue;
-		text_printf(picture->out, "<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\"", x, y);
+		text_printf(picture->out, "<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\"", x,
+			    y);
 		write_fill(picture->out, swatches[id].color);
 		text_printf(picture->out, "/><text x=\"%.0f\" y=\"%u\">%s</text>\n", x + 14, y + 9,
 			    swatches[id].name);
@@ -204,7 +227,8 @@ static void write_picture(const struct picture *picture)
 		    WIDTH, height, WIDTH, height);
 	write_heading(picture);
 	vec_for_each(box, &picture->boxes)
-		write_box(picture, box);
+		if (box->depth < picture->rows)
+			write_box(picture, box);
 	write_legend(picture, height - FOOTER_HEIGHT + 10);
 	text_add(picture->out, "</svg>\n");
 }
@@ -217,7 +241,7 @@ struct error *flame_write_svg(const struct flame *flame, struct text *out)
 			extend(&picture.total, tally);
 	picture.scale = (WIDTH - 2 * MARGIN) / (double)max(picture.total.new.period, UINT64_C(1));
 
-	struct error *err = find_boxes(&picture);
+	struct error *err = find_boxes(&picture) ?: crop(&picture);
 	if (!err)
 		write_picture(&picture);
 	vec_deinit(&picture.boxes);

@@ -34,7 +34,9 @@ void browser_save(struct browser *browser, const char *stem, struct text *conten
 		snprintf(path, sizeof(path), "%s.%d", stem, number);
 		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	}
-	int errnum = fd < 0 ? errno : contents->errnum ?: write_all(fd, contents->data, contents->length);
+	int errnum = fd < 0	      ? errno :
+		     contents->errnum ?:
+					write_all(fd, contents->data, contents->length);
 	if (errnum)
 		browser_say(browser, "Cannot write %s.N: %s", stem, strerror(errnum));
 	else
@@ -50,7 +52,8 @@ struct error *show_help(struct browser *browser, enum key key)
 {
 	struct popup *popup = &browser->popup;
 	TRY(popup_open(popup, POPUP_TEXT, "Keys"));
-	TRY(popup_add(popup, "↑ ↓ [ ]", "Move, or scroll sideways; also PgUp, PgDn, Space, Home, End", 0));
+	TRY(popup_add(popup, "↑ ↓ [ ]",
+		      "Move, or scroll sideways; also PgUp, PgDn, Space, Home, End", 0));
 	for (const struct binding *binding = bindings_of(browser); binding->act; binding++)
 		if (binding->help && (browser->live || !binding->is_live))
 			TRY(popup_add(popup, binding->label, binding->help, 0));
@@ -93,8 +96,20 @@ struct error *browser_annotate(struct browser *browser, const struct hot_functio
 	code_view_go_to_heat(view, 0);
 	const struct error *caveat = view->annotation.caveat;
 	if (caveat && !browser->annotator.options.no_source)
-		browser_say(browser, "%s; %s", caveat->message, caveat->hint ?: "");
+		browser_say(browser, "[i: more] %s", caveat->message);
 	return NULL;
+}
+
+struct error *browser_explain(struct browser *browser, const char *title,
+			      const struct error *problem)
+{
+	int width = min(screen_width(browser->screen) - 4, 76);
+	TRY(popup_open(&browser->popup, POPUP_TEXT, title));
+	TRY(popup_add_wrapped(&browser->popup, problem->message, width));
+	if (!problem->hint)
+		return NULL;
+	TRY(popup_add(&browser->popup, NULL, "", 0));
+	return popup_add_wrapped(&browser->popup, problem->hint, width);
 }
 
 struct error *browser_try_annotate(struct browser *browser, const struct hot_function *function)
@@ -102,10 +117,7 @@ struct error *browser_try_annotate(struct browser *browser, const struct hot_fun
 	SCOPED(error) struct error *err = browser_annotate(browser, function, false);
 	if (!err || err->code == ERROR_NO_MEMORY)
 		return TAKE(err);
-	int width = min(screen_width(browser->screen) - 4, 76);
-	TRY(popup_open(&browser->popup, POPUP_TEXT, "No annotation"));
-	TRY(popup_add_wrapped(&browser->popup, err->message, width));
-	return err->hint ? popup_add_wrapped(&browser->popup, err->hint, width) : NULL;
+	return browser_explain(browser, "No annotation", err);
 }
 
 static struct error *act_on(struct browser *browser, enum key key)
@@ -166,13 +178,16 @@ static void write_tag(struct pen *pen, const char *label, const char *value)
 	pen_spaces(pen, 2);
 }
 
-static void draw_zoom(const struct zoom *zoom, struct pen *pen)
+static void draw_zoom(const struct browser *browser, struct pen *pen)
 {
+	const struct zoom *zoom = &browser->outline.zoom;
 	char thread[sizeof(zoom->comm) + 16];
 	snprintf(thread, sizeof(thread), zoom->threads == ONE_THREAD ? "%s(%d)" : "%s", zoom->comm,
 		 zoom->tid);
 	if (zoom->threads)
 		write_tag(pen, "Thread: ", thread);
+	if (browser->code)
+		return;
 	if (zoom->kernel || *zoom->module)
 		write_tag(pen, "DSO: ", zoom->kernel ? "[kernel]" : zoom->module);
 	if (*zoom->search)
@@ -181,11 +196,14 @@ static void draw_zoom(const struct zoom *zoom, struct pen *pen)
 
 static void draw_hints(const struct browser *browser, struct pen *pen)
 {
-	static const char *const for_rows[] = { "?", "help", "Enter", "open", "a", "annotate",
-						"/", "search", "t", "thread", "d", "binary",
-						"< >", "callers, callees", "q", "quit", NULL };
-	static const char *const for_code[] = { "?", "help", "Tab", "next hot", "Enter", "follow",
-						"s", "source", "/", "search", "q", "back", NULL };
+	static const char *const for_rows[] = {
+		"?",	  "help", "Enter",  "open", "a",      "annotate", "/",
+		"search", "t",	  "thread", "d",    "binary", "< >",	  "callers, callees",
+		"q",	  "quit", NULL
+	};
+	static const char *const for_code[] = { "?",	  "help", "Tab",    "next hot", "Enter",
+						"follow", "s",	  "source", "/",	"search",
+						"q",	  "back", NULL };
 	for (const char *const *hint = browser->code ? for_code : for_rows; *hint; hint += 2) {
 		if (pen->column + string_width(hint[0]) + 1 + string_width(hint[1]) > pen->limit)
 			break;
@@ -203,7 +221,7 @@ static void draw_status(struct browser *browser, struct pen *pen)
 	} else if (*browser->message) {
 		pen_write_within(pen, STYLE_WARNING, browser->message, INT_MAX);
 	} else {
-		draw_zoom(&browser->outline.zoom, pen);
+		draw_zoom(browser, pen);
 		draw_hints(browser, pen);
 	}
 }
@@ -214,7 +232,8 @@ static void draw_outline(struct browser *browser, struct pen *pen, int height)
 	struct scroll *scroll = &outline->scroll;
 	bool headings = !browser->hides_headings;
 	scroll_fit(scroll, outline->lines.count, height - headings);
-	outline_write(outline, (struct outline_part){ scroll->top, scroll->height, headings, true }, pen);
+	outline_write(outline, (struct outline_part){ scroll->top, scroll->height, headings, true },
+		      pen);
 	if (!outline->lines.count)
 		pen_write(pen, STYLE_FAINT,
 			  browser->live && !outline->table.rows.count ? "  Waiting for samples…" :
@@ -274,7 +293,9 @@ struct error *browser_create(const struct browser_options *options, struct brows
 	browser->outline.options = options->rows;
 	for (size_t id = profile->events.count; id--;)
 		if (profile->events.items[id].total.samples)
-			browser->outline.event = options->rows.group ? profile->events.items[id].leader : id;
+			browser->outline.event = options->rows.group ?
+							 profile->events.items[id].leader :
+							 id;
 	TRY(outline_regroup(&browser->outline));
 	TRY(screen_create(options->color, &browser->screen));
 	*ret = TAKE(browser);

@@ -33,7 +33,8 @@ MUST_CHECK struct error *browser_run(const struct browser_options *options);
 struct browser;
 
 /** Takes over the terminal, and starts on the first event that has samples. */
-MUST_CHECK struct error *browser_create(const struct browser_options *options, struct browser **ret);
+MUST_CHECK struct error *browser_create(const struct browser_options *options,
+					struct browser **ret);
 /** Restores the terminal. Accepts NULL. */
 void browser_destroy(struct browser *browser);
 DEFINE_SCOPED(browser);

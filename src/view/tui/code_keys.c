@@ -32,7 +32,9 @@ static struct error *follow(struct browser *browser, enum key key)
 
 static struct error *go_to_heat(struct browser *browser, enum key key)
 {
-	code_view_go_to_heat(browser->code, key == PRESSED_TAB ? 1 : key == PRESSED_BACK_TAB ? -1 : 0);
+	code_view_go_to_heat(browser->code, key == PRESSED_TAB	    ? 1 :
+					    key == PRESSED_BACK_TAB ? -1 :
+								      0);
 	return NULL;
 }
 
@@ -98,6 +100,15 @@ static struct error *show_place(struct browser *browser, enum key key)
 	return NULL;
 }
 
+static struct error *explain_source(struct browser *browser, enum key key)
+{
+	const struct error *caveat = browser->code->annotation.caveat;
+	if (caveat)
+		return browser_explain(browser, "Source", caveat);
+	browser_say(browser, "All of the source was found.");
+	return NULL;
+}
+
 static struct error *save(struct browser *browser, enum key key)
 {
 	SCOPED(text) struct text text = {};
@@ -110,18 +121,32 @@ static struct error *save(struct browser *browser, enum key key)
 const struct binding code_bindings[] = {
 	{ { PRESSED_ENTER, PRESSED_RIGHT }, follow, "Enter →", "Follow this jump or call" },
 	{ { 'H' }, go_to_heat, "H", "Go to the hottest instruction" },
-	{ { PRESSED_TAB, PRESSED_BACK_TAB }, go_to_heat, "Tab", "Go to the next hottest; with Shift, back" },
+	{ { PRESSED_TAB, PRESSED_BACK_TAB },
+	  go_to_heat,
+	  "Tab",
+	  "Go to the next hottest; with Shift, back" },
 	{ { '/' }, search, "/", "Search" },
 	{ { 'n', 'N' }, find_again, "n N", "Go to the next or the previous match" },
 	{ { 's' }, toggle_source, "s", "Toggle the source" },
 	{ { 'l' }, show_place, "l", "Show this line's file in full" },
+	{ { 'i' }, explain_source, "i", "Say why source is missing or in doubt" },
 	{ { 't' }, change_numbers, "t", "Show percentages, periods or samples" },
-	{ { 'p', 'b' }, change_numbers, "p b", "Percent of the function or of all; of period or of hits" },
+	{ { 'p', 'b' },
+	  change_numbers,
+	  "p b",
+	  "Percent of the function or of all; of period or of hits" },
 	{ { 'o', 'O' }, change_labels, "o O", "Toggle addresses or offsets" },
-	{ { 'j', 'r', 'k' }, toggle_detail, "j r k", "Toggle the jump's arrow, raw bytes, places of hot lines" },
+	{ { 'j', 'r', 'k' },
+	  toggle_detail,
+	  "j r k",
+	  "Toggle the jump's arrow, raw bytes, places of hot lines" },
 	{ { 'P' }, save, "P", "Save the listing to perf.annotation.N" },
 	{ { 'f' }, toggle_frozen, "f", "Freeze or resume", .is_live = true },
-	{ { 'z' }, toggle_zeroing, "z", "Zero the weights at each refresh, or let them decay", .is_live = true },
+	{ { 'z' },
+	  toggle_zeroing,
+	  "z",
+	  "Zero the weights at each refresh, or let them decay",
+	  .is_live = true },
 	{ { '?', 'h', PRESSED_HELP }, show_help },
 	{ { 'q', PRESSED_ESCAPE, PRESSED_LEFT }, go_back, "q Esc ←", "Go back" },
 	{},

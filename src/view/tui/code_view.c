@@ -88,7 +88,8 @@ bool code_view_find(struct code_view *view, const char *text, int step)
 	SCOPED(text) struct text line = {};
 	size_t count = view->shown.count;
 	for (size_t distance = 1; distance <= count; distance++) {
-		size_t at = (view->scroll.cursor + (step > 0 ? distance : count - distance)) % count;
+		size_t at = (view->scroll.cursor + (step > 0 ? distance : count - distance)) %
+			    count;
 		struct pen pen = pen_on_text(&line, false, 0);
 		line.length = 0;
 		listing_write_line(&view->annotation, view->shown.items[at], &layout, &pen);
@@ -104,8 +105,8 @@ bool code_view_find(struct code_view *view, const char *text, int step)
 static const char *gutter_of(const struct code_view *view, uint32_t line)
 {
 	uint32_t from = current_index(view), to = code_view_current(view)->target_line;
-	if (view->hides_jump || code_view_current(view)->kind != LINE_INSTRUCTION || to == NO_LINE ||
-	    line < min(from, to) || line > max(from, to))
+	if (view->hides_jump || code_view_current(view)->kind != LINE_INSTRUCTION ||
+	    to == NO_LINE || line < min(from, to) || line > max(from, to))
 		return "  ";
 	if (line == to)
 		return to < from ? "┌→" : "└→";
@@ -130,7 +131,8 @@ void code_view_draw(struct code_view *view, struct pen *pen, int height)
 	if (!scroll->height)
 		scroll->top = scroll->cursor - min(scroll->cursor, (size_t)max(height, 0) / 2);
 	scroll_fit(scroll, view->shown.count, height - 1);
-	for (size_t at = scroll->top; at < min(scroll->top + scroll->height, view->shown.count); at++) {
+	for (size_t at = scroll->top; at < min(scroll->top + scroll->height, view->shown.count);
+	     at++) {
 		layout.gutter = gutter_of(view, view->shown.items[at]);
 		pen->column = -scroll->shift;
 		pen->override = at == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN;

@@ -17,7 +17,8 @@ static bool has_key(const struct outline *outline, const char *name)
 
 bool outline_has_functions(const struct outline *outline)
 {
-	return has_key(outline, "symbol") || has_key(outline, "symoff") || has_key(outline, "srcline");
+	return has_key(outline, "symbol") || has_key(outline, "symoff") ||
+	       has_key(outline, "srcline");
 }
 
 bool outline_has_modules(const struct outline *outline)
@@ -49,8 +50,8 @@ static bool in_zoomed_code(const struct outline *outline, uint32_t frame)
 	const struct zoom *zoom = &outline->zoom;
 	if (zoom->kernel)
 		return profile->frames.items[frame].level == LEVEL_KERNEL;
-	return !*zoom->module ||
-	       !strncmp(profile_module_of(profile, frame)->name, zoom->module, sizeof(zoom->module) - 1);
+	return !*zoom->module || !strncmp(profile_module_of(profile, frame)->name, zoom->module,
+					  sizeof(zoom->module) - 1);
 }
 
 /** With children, a binary's rows also count samples that fell elsewhere, so all are kept. */
@@ -72,7 +73,8 @@ static bool has_trees(const struct outline *outline)
 	       outline->options.profile->events.items[outline->event].has_stacks;
 }
 
-static uint64_t node_id(const struct outline *outline, uint64_t parent, const struct call_node *node)
+static uint64_t node_id(const struct outline *outline, uint64_t parent,
+			const struct call_node *node)
 {
 	const char *name = profile_function_of(outline->options.profile, node->frame)->name;
 	return hash_bytes(name, strlen(name), parent);
@@ -93,7 +95,8 @@ static bool settle_fold(const struct outline *outline, struct branch *branch, ui
 		branch->deeply = fold->value == UNFOLDED_DEEPLY;
 		return fold->value != FOLDED;
 	}
-	return branch->deeply && percent_of(period, outline->table.totals[0].period) >= DEEP_PERCENT;
+	return branch->deeply &&
+	       percent_of(period, outline->table.totals[0].period) >= DEEP_PERCENT;
 }
 
 static bool has_one_way_on(const struct call_node *node)
@@ -136,10 +139,12 @@ static struct error *list_branch(struct outline *outline, struct branch branch,
 static struct error *list_children(struct outline *outline, struct branch branch,
 				   struct call_node *node)
 {
-	for (struct call_node *child = node->children; child && child < node->children + node->child_count; child++) {
+	for (struct call_node *child = node->children;
+	     child && child < node->children + node->child_count; child++) {
 		double percent = percent_of(child->total.period, outline->table.totals[0].period);
 		if (percent >= max(outline->options.percent_limit, outline->options.branch_limit))
-			TRY(list_branch(outline, branch, child, node->child_count == 1 && !branch.line.node));
+			TRY(list_branch(outline, branch, child,
+					node->child_count == 1 && !branch.line.node));
 	}
 	return NULL;
 }
@@ -175,7 +180,8 @@ static struct error *list_row(struct outline *outline, const struct row *row,
 		return NULL;
 	if (!state->tree) {
 		TRY(grow_tree(outline, row, outline->options.callers, state));
-		// A function that calls nothing shows its callers, and one without callers the reverse.
+		// A function that calls nothing shows its callers, and one without callers the
+		// reverse.
 		if (!state->tree->child_count)
 			TRY(grow_tree(outline, row, !outline->options.callers, state));
 	}
@@ -229,7 +235,8 @@ static struct error *spell_row(struct outline *outline, const struct row *row, s
 		return error_no_memory();
 	for (size_t key = 0; key < keys->count; key++) {
 		scratch->length = 0;
-		sort_key_show(&keys->items[key], outline->options.profile, table_value(&outline->table, row, key), scratch);
+		sort_key_show(&keys->items[key], outline->options.profile,
+			      table_value(&outline->table, row, key), scratch);
 		state->id = hash_bytes(text_string(scratch), scratch->length, state->id);
 		state->cells[key] = arena_strdup(&outline->arena, text_string(scratch));
 		if (!state->cells[key])
@@ -273,7 +280,8 @@ struct error *outline_regroup(struct outline *outline)
 	};
 	drop_table(outline);
 	TRY(table_init(&outline->table, options->profile, &grouping));
-	outline->rows = arena_array(&outline->arena, outline->table.rows.count + 1, sizeof(*outline->rows));
+	outline->rows = arena_array(&outline->arena, outline->table.rows.count + 1,
+				    sizeof(*outline->rows));
 	if (!outline->rows)
 		return error_no_memory();
 	for (size_t i = 0; i < outline->table.rows.count; i++)

@@ -1,5 +1,6 @@
 // A profile as a list of lines: its rows, and under each as much of its call tree as is unfolded.
-// What is unfolded, and where the cursor is, goes by names, and so outlasts a change of the profile.
+// What is unfolded, and where the cursor is, goes by names, and so outlasts a change of the
+// profile.
 #pragma once
 
 #include "base/map.h"
@@ -19,7 +20,7 @@ struct outline_options {
 	bool group;    // The events of a group stand side by side.
 	bool hide_unresolved;
 	bool show_samples, show_period;
-	bool full_paths; // Of binaries, wherever they fit.
+	bool full_paths;      // Of binaries, wherever they fit.
 	double percent_limit; // Of rows and branches.
 	double branch_limit;  // Of branches alone.
 	uint64_t least_samples;

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "view/tui/outline.h"
 
 #define GAP 2
@@ -27,11 +26,11 @@ static size_t next_measured(size_t index, struct outline_part part)
 	return index + 1 < STEADY_ROWS ? index + 1 : max(index + 1, part.first);
 }
 
-#define for_each_measured(line, outline, part)                                                  \
-	for (const struct outline_line *line = (outline)->lines.items;                          \
-	     line && (size_t)(line - (outline)->lines.items) <                                  \
-			     min((outline)->lines.count,                                        \
-				 max((part).first + (part).count, (size_t)STEADY_ROWS));        \
+#define for_each_measured(line, outline, part)                                                   \
+	for (const struct outline_line *line = (outline)->lines.items;                           \
+	     line && (size_t)(line - (outline)->lines.items) <                                   \
+			     min((outline)->lines.count,                                         \
+				 max((part).first + (part).count, (size_t)STEADY_ROWS));         \
 	     line = (outline)->lines.items + next_measured(line - (outline)->lines.items, part)) \
 		if (!line->node)
 
@@ -48,7 +47,8 @@ static void take_room(struct columns *columns, int count, int missing)
 			break;
 		columns->widths[victim]--;
 	}
-	columns->widths[columns->widest] = max(columns->widths[columns->widest] - missing, NARROWEST_KEY);
+	columns->widths[columns->widest] = max(columns->widths[columns->widest] - missing,
+					       NARROWEST_KEY);
 }
 
 static struct columns fit_columns(const struct outline *outline, struct outline_part part, int room)
@@ -61,15 +61,16 @@ static struct columns fit_columns(const struct outline *outline, struct outline_
 	};
 	for (int key = 0; key < count; key++) {
 		columns.widths[key] = string_width(keys->items[key].header);
-		for_each_measured(line, outline, part)
-			columns.widths[key] = max(columns.widths[key], string_width(line->cells[key]));
+		for_each_measured(line, outline, part) columns.widths[key] =
+			max(columns.widths[key], string_width(line->cells[key]));
 		room -= GAP + columns.widths[key];
 	}
 	if (room < 0) {
 		take_room(&columns, count, -room);
 	} else if (columns.module >= 0) {
 		int *width = &columns.widths[columns.module], most = *width + room;
-		for_each_measured(line, outline, part) {
+		for_each_measured(line, outline, part)
+		{
 			int length = string_width(module_path(outline, line));
 			*width = length <= most ? max(*width, length) : *width;
 		}
@@ -98,8 +99,8 @@ static int numbers_width(const struct outline *outline)
 {
 	const struct outline_options *options = &outline->options;
 	return (int)outline->table.grouping.event_count *
-	       ((PERCENT_WIDTH + 1) * (1 + options->children) + SAMPLES_WIDTH * options->show_samples +
-		PERIOD_WIDTH * options->show_period);
+	       ((PERCENT_WIDTH + 1) * (1 + options->children) +
+		SAMPLES_WIDTH * options->show_samples + PERIOD_WIDTH * options->show_period);
 }
 
 static void write_headings(const struct outline *outline, const struct columns *columns,
@@ -109,27 +110,32 @@ static void write_headings(const struct outline *outline, const struct columns *
 	for (size_t event = 0; event < outline->table.grouping.event_count; event++) {
 		if (options->children)
 			pen_printf(pen, STYLE_BOLD, " %*s", PERCENT_WIDTH, "Children");
-		pen_printf(pen, STYLE_BOLD, " %*s", PERCENT_WIDTH, options->children ? "Self" : "Overhead");
+		pen_printf(pen, STYLE_BOLD, " %*s", PERCENT_WIDTH,
+			   options->children ? "Self" : "Overhead");
 		if (options->show_samples)
 			pen_printf(pen, STYLE_BOLD, "%*s", SAMPLES_WIDTH, "Samples");
 		if (options->show_period)
 			pen_printf(pen, STYLE_BOLD, "%*s", PERIOD_WIDTH, "Period");
 	}
 	for (size_t key = 0; key < options->keys->count; key++)
-		write_cell(outline, columns, (int)key, STYLE_BOLD, options->keys->items[key].header, pen);
+		write_cell(outline, columns, (int)key, STYLE_BOLD, options->keys->items[key].header,
+			   pen);
 }
 
 static void write_percent(struct pen *pen, uint64_t part, uint64_t whole)
 {
 	double percent = percent_of(part, whole);
-	pen_printf(pen, part ? heat_style(percent) : STYLE_FAINT, "%*.2f%%", PERCENT_WIDTH, percent);
+	pen_printf(pen, part ? heat_style(percent) : STYLE_FAINT, "%*.2f%%", PERCENT_WIDTH,
+		   percent);
 }
 
 static enum style function_style(const struct profile_function *function)
 {
 	if (function->truncated)
 		return STYLE_WARNING;
-	return function->inlined ? STYLE_ACCENT : function->level == LEVEL_KERNEL ? STYLE_KERNEL : STYLE_PLAIN;
+	return function->inlined	       ? STYLE_ACCENT :
+	       function->level == LEVEL_KERNEL ? STYLE_KERNEL :
+						 STYLE_PLAIN;
 }
 
 static void write_row(const struct outline *outline, const struct columns *columns,
@@ -143,17 +149,21 @@ static void write_row(const struct outline *outline, const struct columns *colum
 			write_percent(pen, weights->children.period, total);
 		write_percent(pen, weights->self.period, total);
 		if (options->show_samples)
-			pen_printf(pen, STYLE_PLAIN, "%*" PRIu64, SAMPLES_WIDTH, weights->self.samples);
+			pen_printf(pen, STYLE_PLAIN, "%*" PRIu64, SAMPLES_WIDTH,
+				   weights->self.samples);
 		if (options->show_period)
-			pen_printf(pen, STYLE_PLAIN, "%*" PRIu64, PERIOD_WIDTH, weights->self.period);
+			pen_printf(pen, STYLE_PLAIN, "%*" PRIu64, PERIOD_WIDTH,
+				   weights->self.period);
 	}
 	for (int key = 0; key < (int)options->keys->count; key++) {
 		const char *text = line->cells[key];
 		enum style style = STYLE_PLAIN;
-		if (key == columns->module && string_width(module_path(outline, line)) <= columns->widths[key])
+		if (key == columns->module &&
+		    string_width(module_path(outline, line)) <= columns->widths[key])
 			text = module_path(outline, line);
 		if (options->keys->items[key].kind->type == KEY_FUNCTION)
-			style = function_style(profile_function_of(options->profile, line->row->frame));
+			style = function_style(
+				profile_function_of(options->profile, line->row->frame));
 		write_cell(outline, columns, key, style, text, pen);
 	}
 }
@@ -174,7 +184,8 @@ static void write_node(const struct outline *outline, const struct outline_line 
 		pen_write(pen, STYLE_FAINT, "│");
 		pen_spaces(pen, PERCENT_WIDTH);
 	} else {
-		double percent = percent_of(line->node->total.period, outline->table.totals[0].period);
+		double percent = percent_of(line->node->total.period,
+					    outline->table.totals[0].period);
 		pen_write(pen, STYLE_ACCENT, fold_mark(line, part));
 		pen_printf(pen, heat_style(percent), "%*.2f%%", PERCENT_WIDTH - 1, percent);
 	}
@@ -191,7 +202,8 @@ static void write_node(const struct outline *outline, const struct outline_line 
 void outline_write(const struct outline *outline, struct outline_part part, struct pen *pen)
 {
 	int shift = part.interactive ? outline->scroll.shift : 0;
-	struct columns columns = fit_columns(outline, part, pen->limit - 1 - numbers_width(outline));
+	struct columns columns = fit_columns(outline, part,
+					     pen->limit - 1 - numbers_width(outline));
 	if (part.headings) {
 		pen->column = -shift;
 		pen_spaces(pen, 1);
@@ -201,7 +213,8 @@ void outline_write(const struct outline *outline, struct outline_part part, stru
 	for (size_t i = part.first; i < min(part.first + part.count, outline->lines.count); i++) {
 		const struct outline_line *line = &outline->lines.items[i];
 		pen->column = -shift;
-		pen->override = part.interactive && i == outline->scroll.cursor ? STYLE_SELECTED : STYLE_PLAIN;
+		pen->override = part.interactive && i == outline->scroll.cursor ? STYLE_SELECTED :
+										  STYLE_PLAIN;
 		if (line->node) {
 			write_node(outline, line, part, pen);
 		} else {
@@ -223,7 +236,5 @@ void outline_write_summary(const struct outline *outline, struct pen *pen)
 		pen_write(pen, STYLE_PLAIN, i ? ", " : "");
 		pen_write(pen, STYLE_PLAIN, profile->events.items[outline->events[i]].name);
 	}
-	pen_printf(pen, STYLE_PLAIN, "', weight: %" PRIu64 " %s", total.period, weight_unit_name(unit));
-	if (unit == UNIT_NANOSECONDS)
-		pen_printf(pen, STYLE_PLAIN, " (%.3f s)", (double)total.period / NS_PER_SECOND);
+	pen_printf(pen, STYLE_PLAIN, "', %" PRIu64 " %s", total.period, weight_unit_name(unit));
 }

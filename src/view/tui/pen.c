@@ -51,7 +51,10 @@ static void write_styled_bytes(struct pen *pen, enum style style, const char *by
 	const struct look *look = &looks[style];
 	bool is_styled = pen->color && size && style != STYLE_PLAIN;
 	if (is_styled)
-		text_printf(pen->text, "\033[%d;%dm", look->bold ? 1 : look->faint ? 2 : 0,
+		text_printf(pen->text, "\033[%d;%dm",
+			    look->bold	? 1 :
+			    look->faint ? 2 :
+					  0,
 			    look->foreground < 0 ? 39 : 30 + look->foreground);
 	text_bytes(pen->text, bytes, size);
 	if (is_styled)
@@ -70,7 +73,8 @@ void pen_write(struct pen *pen, enum style style, const char *string)
 			break;
 		if (pen->screen && pen->column >= 0)
 			screen_put(pen->screen, pen->row, pen->column, style,
-				   wcwidth((wchar_t)character) < 0 ? stand_in(character) : character);
+				   wcwidth((wchar_t)character) < 0 ? stand_in(character) :
+								     character);
 		pen->column += width;
 	}
 	if (pen->text)

@@ -38,7 +38,8 @@ struct error *popup_add_wrapped(struct popup *popup, const char *text, int width
 	do {
 		size_t length = line_length(text, max(width, 10));
 		const char *line = arena_copy(&popup->arena, text, length);
-		TRY(line ? vec_push(&popup->items, (struct popup_item){ "", line }) : error_no_memory());
+		TRY(line ? vec_push(&popup->items, (struct popup_item){ "", line }) :
+			   error_no_memory());
 		text += length + (text[length] == ' ' || text[length] == '\n');
 	} while (*text);
 	return NULL;
@@ -79,7 +80,8 @@ static struct box measure(const struct popup *popup, const struct screen *screen
 {
 	struct box box = { .width = string_width(popup->title) + 2 };
 	vec_for_each(item, &popup->items)
-		box.keys_width = max(box.keys_width, *item->keys ? string_width(item->keys) + 2 : 0);
+		box.keys_width = max(box.keys_width,
+				     *item->keys ? string_width(item->keys) + 2 : 0);
 	vec_for_each(item, &popup->items)
 		box.width = max(box.width, box.keys_width + string_width(item->text));
 	box.width = min(box.width + 4, screen_width(screen));
@@ -124,14 +126,16 @@ void popup_draw(struct popup *popup, struct screen *screen)
 	struct scroll *scroll = &popup->scroll;
 	struct box box = measure(popup, screen);
 	int height = (int)min(popup->items.count, (size_t)max(screen_height(screen) - 2, 1));
-	struct pen pen = pen_on_screen(screen, max(screen_height(screen) - height - 2, 0) / 2, STYLE_PLAIN);
+	struct pen pen = pen_on_screen(screen, max(screen_height(screen) - height - 2, 0) / 2,
+				       STYLE_PLAIN);
 
 	scroll_fit(scroll, popup->items.count, height);
 	draw_edge(&pen, box, "┌─", popup->title, "┐");
 	for (size_t i = scroll->top; i < scroll->top + height; i++)
 		draw_item(&pen, box, &popup->items.items[i],
 			  popup->kind != POPUP_TEXT && i == scroll->cursor);
-	draw_edge(&pen, box, "└─", scroll->top + height < popup->items.count ? "↓ more" : NULL, "┘");
+	draw_edge(&pen, box, "└─", scroll->top + height < popup->items.count ? "↓ more" : NULL,
+		  "┘");
 }
 
 enum prompt_result prompt_key(struct prompt *prompt, enum key key)
@@ -147,7 +151,8 @@ enum prompt_result prompt_key(struct prompt *prompt, enum key key)
 	} else if (key == ('U' & 0x1f)) {
 		length = 0;
 	} else if (key >= ' ' && key < PRESSED_UP && length + MB_LEN_MAX < sizeof(prompt->typed)) {
-		length += max((ssize_t)wcrtomb(prompt->typed + length, (wchar_t)key, &(mbstate_t){}), 0);
+		length += max(
+			(ssize_t)wcrtomb(prompt->typed + length, (wchar_t)key, &(mbstate_t){}), 0);
 	}
 	prompt->typed[length] = '\0';
 	return PROMPT_EDITED;

@@ -34,10 +34,12 @@ static struct error *annotate(struct browser *browser, enum key key)
 	const struct profile_frame *frame = &profile_of(browser)->frames.items[id];
 	struct hot_function function = { module->binary };
 	if (module->binary)
-		function.symbol = binary_symbol(module->binary, frame->offset - (frame->kind == FRAME_RETURN));
+		function.symbol = binary_symbol(module->binary,
+						frame->offset - (frame->kind == FRAME_RETURN));
 	if (function.symbol)
 		return browser_try_annotate(browser, &function);
-	browser_say(browser, "No symbol covers this address in %s: install its debug package.", module->name);
+	browser_say(browser, "No symbol covers this address in %s: install its debug package.",
+		    module->name);
 	return NULL;
 }
 
@@ -129,7 +131,8 @@ static struct error *zoom_code(struct browser *browser, enum key key)
 		if (frame != PROFILE_NONE)
 			COPY(zoom->module, profile_module_of(profile_of(browser), frame)->name);
 		else
-			browser_say(browser, "This line is no binary: sort by dso to zoom into one.");
+			browser_say(browser,
+				    "This line is no binary: sort by dso to zoom into one.");
 	}
 	return outline_regroup(&browser->outline);
 }
@@ -150,7 +153,8 @@ static struct error *zoom_out(struct browser *browser, enum key key)
 	return NULL;
 }
 
-static struct error *offer(struct browser *browser, enum key key, const char *verb, const char *what)
+static struct error *offer(struct browser *browser, enum key key, const char *verb,
+			   const char *what)
 {
 	SCOPED(text) struct text text = {};
 	text_printf(&text, "%s%s", verb, what);
@@ -167,9 +171,11 @@ static struct error *show_menu(struct browser *browser, enum key key)
 	TRY(popup_open(&browser->popup, POPUP_ACTIONS, "Actions"));
 	if (function != PROFILE_NONE && profile_function_of(profile, function)->resolved)
 		TRY(offer(browser, 'a', "Annotate ", profile_function_of(profile, function)->name));
-	TRY(offer(browser, 't', outline->zoom.threads ? "Zoom out of the" : "Zoom into its", " thread"));
+	TRY(offer(browser, 't', outline->zoom.threads ? "Zoom out of the" : "Zoom into its",
+		  " thread"));
 	if (outline->zoom.kernel || *outline->zoom.module)
-		TRY(offer(browser, 'd', "Zoom out of ", *outline->zoom.module ? outline->zoom.module : "the kernel"));
+		TRY(offer(browser, 'd', "Zoom out of ",
+			  *outline->zoom.module ? outline->zoom.module : "the kernel"));
 	else if (module != PROFILE_NONE)
 		TRY(offer(browser, 'd', "Zoom into ", profile_module_of(profile, module)->name));
 	if (line && (line->can_unfold || line->node)) {
@@ -211,7 +217,8 @@ static struct error *step_out(struct browser *browser, enum key key)
 static bool require_stacks(struct browser *browser)
 {
 	const struct outline *outline = &browser->outline;
-	if (!outline->options.no_trees && profile_of(browser)->events.items[outline->event].has_stacks)
+	if (!outline->options.no_trees &&
+	    profile_of(browser)->events.items[outline->event].has_stacks)
 		return true;
 	browser_say(browser, "There are no stacks here: use -g.");
 	return false;
@@ -255,7 +262,8 @@ static struct error *limit_changed(struct browser *browser, enum prompt_result r
 {
 	if (result != PROMPT_ACCEPTED)
 		return NULL;
-	SCOPED(error) struct error *err =
+	SCOPED(error)
+	struct error *err =
 		parse_double(browser->prompt.typed, &browser->outline.options.percent_limit);
 	if (err)
 		browser_say(browser, "%s", err->message);
@@ -274,7 +282,8 @@ static struct error *switch_event(struct browser *browser, enum key key)
 	size_t count = profile_of(browser)->events.count, step = key == PRESSED_TAB ? 1 : count - 1;
 	for (size_t id = outline->event; (id = (id + step) % count) != outline->event;) {
 		const struct profile_event *event = &profile_of(browser)->events.items[id];
-		if ((event->total.samples || browser->live) && (!outline->options.group || event->leader == id)) {
+		if ((event->total.samples || browser->live) &&
+		    (!outline->options.group || event->leader == id)) {
 			outline->event = id;
 			return outline_regroup(outline);
 		}
@@ -308,7 +317,8 @@ static struct error *show_header(struct browser *browser, enum key key)
 	vec_for_each(event, &profile_of(browser)->events) {
 		text.length = 0;
 		text_printf(&text, "%s: %" PRIu64 " samples, %" PRIu64 " %s", event->name,
-			    event->total.samples, event->total.period, weight_unit_name(event->unit));
+			    event->total.samples, event->total.period,
+			    weight_unit_name(event->unit));
 		TRY(popup_add(popup, "event", text_string(&text), 0));
 	}
 	return NULL;
@@ -318,7 +328,8 @@ static struct error *save(struct browser *browser, enum key key)
 {
 	SCOPED(text) struct text text = {};
 	struct pen pen = pen_on_text(&text, false, 0);
-	outline_write(&browser->outline, (struct outline_part){ 0, browser->outline.lines.count, true }, &pen);
+	outline_write(&browser->outline,
+		      (struct outline_part){ 0, browser->outline.lines.count, true }, &pen);
 	browser_save(browser, "perf.hist", &text);
 	return NULL;
 }
@@ -329,7 +340,10 @@ static struct error *quit(struct browser *browser, enum key key)
 }
 
 const struct binding row_bindings[] = {
-	{ { PRESSED_ENTER, PRESSED_RIGHT, '+' }, toggle_fold, "Enter → +", "Expand or fold one level of the call tree" },
+	{ { PRESSED_ENTER, PRESSED_RIGHT, '+' },
+	  toggle_fold,
+	  "Enter → +",
+	  "Expand or fold one level of the call tree" },
 	{ { PRESSED_LEFT }, step_out, "←", "Fold, go up the tree, then zoom out" },
 	{ { 'e', 'c' }, toggle_fold, "e c", "Expand or fold all of this tree" },
 	{ { 'E', 'C' }, fold_all, "E C", "Expand or fold all trees" },
@@ -343,11 +357,18 @@ const struct binding row_bindings[] = {
 	{ { 'm' }, show_menu, "m", "Menu of actions" },
 	{ { 'S' }, toggle_children, "S", "Sort by self, or with children" },
 	{ { 'L' }, ask_limit, "L", "Hide what is under a percentage" },
-	{ { 'H', 'V', 'n' }, toggle_column, "H V n", "Toggle headings, paths of binaries, numbers of samples" },
+	{ { 'H', 'V', 'n' },
+	  toggle_column,
+	  "H V n",
+	  "Toggle headings, paths of binaries, numbers of samples" },
 	{ { 'i' }, show_header, "i", "About the recording" },
 	{ { 'P' }, save, "P", "Save the list to perf.hist.N" },
 	{ { 'f' }, toggle_frozen, "f", "Freeze or resume", .is_live = true },
-	{ { 'z' }, toggle_zeroing, "z", "Zero the weights at each refresh, or let them decay", .is_live = true },
+	{ { 'z' },
+	  toggle_zeroing,
+	  "z",
+	  "Zero the weights at each refresh, or let them decay",
+	  .is_live = true },
 	{ { '?', 'h', PRESSED_HELP }, show_help },
 	{ { 'q' }, quit, "q", "Quit" },
 	{},

@@ -117,7 +117,8 @@ static struct error *start_curses(struct screen *screen, bool color)
 {
 	const struct curses *curses = &screen->curses;
 	TRY(curses_load(&screen->curses));
-	screen->keyboard = isatty(STDIN_FILENO) ? fdopen(dup(STDIN_FILENO), "r") : fopen("/dev/tty", "re");
+	screen->keyboard = isatty(STDIN_FILENO) ? fdopen(dup(STDIN_FILENO), "r") :
+						  fopen("/dev/tty", "re");
 	if (!screen->keyboard)
 		return error_os(errno, "cannot open the terminal");
 	setlocale(LC_CTYPE, "");
@@ -185,7 +186,9 @@ enum key screen_key(struct screen *screen)
 		if (status == OK && code == ('L' & 0x1f))
 			screen->curses.clearok(screen->window, true);
 		else if (status == OK)
-			return code == '\n' ? PRESSED_ENTER : code == '\b' ? PRESSED_BACKSPACE : code;
+			return code == '\n' ? PRESSED_ENTER :
+			       code == '\b' ? PRESSED_BACKSPACE :
+					      code;
 		for (size_t i = 0; i < ARRAY_SIZE(function_keys); i++)
 			if (function_keys[i].code == (int)code)
 				return function_keys[i].key;
@@ -219,8 +222,10 @@ void screen_put(struct screen *screen, int row, int column, enum style style, ui
 	const struct look *look = &looks[style];
 	attr_t attributes = (look->bold ? A_BOLD : 0) | (look->faint ? A_DIM : 0) |
 			    (look->reverse ? A_REVERSE : 0);
-	screen->curses.wattr_set(screen->window, attributes, (short)(screen->color ? style : 0), NULL);
-	screen->curses.mvwaddnwstr(screen->window, row, column, &(wchar_t){ (wchar_t)character }, 1);
+	screen->curses.wattr_set(screen->window, attributes, (short)(screen->color ? style : 0),
+				 NULL);
+	screen->curses.mvwaddnwstr(screen->window, row, column, &(wchar_t){ (wchar_t)character },
+				   1);
 }
 
 void screen_show(struct screen *screen)

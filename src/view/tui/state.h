@@ -39,6 +39,9 @@ MUST_CHECK struct error *choose_thread(struct browser *browser, uint32_t value);
 void browser_say(struct browser *browser, const char *format, ...) PRINTF_LIKE(2, 3);
 void browser_ask(struct browser *browser, const char *label,
 		 struct error *(*changed)(struct browser *browser, enum prompt_result result));
+/** Show the cause and the remedy of @problem in a popup. */
+MUST_CHECK struct error *browser_explain(struct browser *browser, const char *title,
+					 const struct error *problem);
 /** Write @contents to a new file called @stem.N, and say so. */
 void browser_save(struct browser *browser, const char *stem, struct text *contents);
 
