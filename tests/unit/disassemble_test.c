@@ -60,8 +60,8 @@ static void check(uint16_t machine, enum assembly_syntax syntax, const struct ex
 	assert_ok(disassembler_create(machine, &disassembler));
 	for (const struct example *example = examples; example->bytes; example++) {
 		const uint8_t *bytes = (const uint8_t *)example->bytes;
-		struct instruction instruction =
-			disassembler_decode(disassembler, bytes, example->length, BASE);
+		struct instruction instruction = disassembler_decode(disassembler, bytes,
+								     example->length, BASE);
 		struct instruction_text text;
 		char line[sizeof(text)];
 		assert_ok(disassembler_format(disassembler, bytes, &instruction, syntax, &text));
