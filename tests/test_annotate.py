@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from placed_samples import build_id, place, place_in_kernel, symbols
 from support import PROGRAMS, run
 from views import HOSTILE_FUNCTION_SHOWN, two_workers
 
@@ -148,6 +149,30 @@ def test_an_unsupported_architecture_is_named(sonde, own_build):
         binary.write((21).to_bytes(2, "little"))
     os.utime("work", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert "ELF machine 21) is not x86 or arm64" in sonde.fails("annotate", "crunch")
+
+
+def test_arm64_on_any_host(sonde, program):
+    flags = "--target=aarch64-linux-gnu -O1 -nostdlib -static -fuse-ld=lld -Wl,--build-id,-e_text"
+    binary = program(PROGRAMS / "bare_calls.c", *flags.split(), compiler="clang")
+    start, size = symbols(binary)["sum_of_squares"]
+    place(binary, [start, start + 8, start + 8, start + 8])
+    listing = sonde("annotate", "sum_of_squares").stdout
+    rows = instructions(listing)
+    assert [int(row[1], 16) for row in rows] == list(range(start, start + size, 4))
+    assert [row[0] for row in rows[:4]] == ["25.00", "0.00", "75.00", "0.00"]
+    assert re.search(r"sum \+= square\(i\);\n(.*\n)*.* bl +\w+ <square>", listing)
+    assert re.search(r"↑ b\.\w+ +[0-9a-f]+\n(.*\n)*.*← ret", sonde("annotate", "--stdio2").stdout)
+
+
+def test_a_relocated_kernel_has_the_addresses_of_its_vmlinux(sonde, program):
+    flags = "-O1 -nostdlib -static -fno-pie -mcmodel=kernel -Wl,-Ttext=0xffffffff81000000,-e_text"
+    vmlinux = program(PROGRAMS / "bare_calls.c", *flags.split(), name="vmlinux")
+    slide, table = 0x2A000000, symbols(vmlinux)
+    start = table["sum_of_squares"][0]
+    place_in_kernel(table["_text"][0] + slide, [start + slide], build_id(vmlinux))
+    listing = sonde("annotate", "-k", vmlinux).stdout
+    assert instructions(listing)[0][:2] == ("100.00", f"{start:x}")
+    assert f"{table['square'][0]:x} <square>" in listing and "sum += square(i);" in listing
 
 
 @pytest.fixture(scope="module")
