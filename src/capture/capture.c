@@ -210,6 +210,7 @@ static struct error *explain(const struct opener *opener, const struct open_even
 		.tid = place->task.tid,
 		.cpu = place->cpu,
 		.in_group = place->group_fd >= 0,
+		.cgroup = place->cgroup_fd < 0 ? NULL : open->event->cgroup,
 		.breakpoints = opener->breakpoints,
 	});
 }

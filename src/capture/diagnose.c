@@ -194,6 +194,19 @@ static const struct suspect {
 	  "leave out :u and :k" },
 };
 
+// The event opens by itself, so the fault lies with where it was to go.
+static struct error *out_of_place(const struct open_failure *failure)
+{
+	if (failure->cgroup && failure->errnum == ENOENT)
+		return error_hint(because(failure, ERROR_SYSTEM, "its cgroup has no perf_event controller"),
+				  "it comes with any other: write +pids to cgroup.subtree_control in "
+				  "the parent of %s", failure->cgroup);
+	if (failure->in_group)
+		return error_hint(because(failure, ERROR_UNSUPPORTED, "it does not fit in its group"),
+				  "make the group smaller, or let it split with {...}:W");
+	return because(failure, ERROR_UNSUPPORTED, "it cannot observe that task or CPU");
+}
+
 static struct error *not_supported(const struct open_failure *failure)
 {
 	struct perf_event_attr attr = *failure->attr;
@@ -202,9 +215,8 @@ static struct error *not_supported(const struct open_failure *failure)
 	if (!privilege_sees_kernel(privilege_of_self()))
 		attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = 1;
 	attr.exclude_guest = 0;
-	if (failure->in_group && !capture_try(&attr, cpu))
-		return error_hint(because(failure, ERROR_UNSUPPORTED, "it does not fit in its group"),
-				  "make the group smaller, or let it split with {...}:W");
+	if (!capture_try(&attr, cpu))
+		return out_of_place(failure);
 	for (size_t i = 0; i < ARRAY_SIZE(suspects); i++)
 		if (suspects[i].leave_out(&attr) && !capture_try(&attr, cpu))
 			return error_hint(because(failure, ERROR_UNSUPPORTED, suspects[i].cause), "%s",

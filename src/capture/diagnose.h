@@ -26,6 +26,7 @@ struct open_failure {
 	pid_t tid; // -1 if CPU-wide.
 	int cpu;
 	bool in_group;	    // It has a leader other than itself.
+	const char *cgroup; // Or NULL.
 	size_t breakpoints; // How many were opened before it.
 };
 

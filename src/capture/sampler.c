@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "capture/linger.h"
 #include "capture/procfs.h"
 #include "capture/ring.h"
+#include "tracefs/dynamic.h"
 #include "tracefs/format.h"
 #include "tracefs/tracefs.h"
 
@@ -203,8 +205,34 @@ static struct error *describe_events(struct sampler *sampler, const struct event
 	return add_ids(header, header->events.items[0], sampler->tracker->events.items);
 }
 
-static struct error *describe_tracepoints(struct header *header, struct event_list *events)
+static bool is_among(const struct dynamic_events *probes, const struct event *event)
 {
+	vec_for_each(probe, probes)
+		if (!strcmp(probe->group, event->tracepoint_group) &&
+		    !strcmp(probe->name, event->tracepoint_name))
+			return true;
+	return false;
+}
+
+static struct error *spare_slow_closing(struct sampler *sampler, const struct event_list *events,
+					const struct tracefs *tracefs)
+{
+	SCOPED(arena) struct arena arena = {};
+	SCOPED(vec) struct dynamic_events probes = {};
+	SCOPED(error) struct error *unknown = dynamic_events_list(tracefs, &arena, &probes);
+
+	vec_for_each(event, events) {
+		if (unknown || !event->tracepoint_name || is_among(&probes, event))
+			continue;
+		TRY(vec_push(&sampler->lingering, -1));
+		*vec_last(&sampler->lingering) = tracepoint_linger(event->attr.config);
+	}
+	return NULL;
+}
+
+static struct error *describe_tracepoints(struct sampler *sampler, struct event_list *events)
+{
+	struct header *header = &sampler->header;
 	SCOPED(vec) VEC(struct trace_event_name) names = {};
 	SCOPED(text) struct text formats = {};
 	struct tracefs *tracefs = NULL;
@@ -220,6 +248,7 @@ static struct error *describe_tracepoints(struct header *header, struct event_li
 	}
 	if (!names.count)
 		return NULL;
+	TRY(spare_slow_closing(sampler, events, tracefs));
 	TRY(tracing_data_build(tracefs_fd(tracefs), names.items, names.count, &formats));
 	TRY(text_flush(&formats));
 	return header_set_feature(header, FEATURE_TRACING_DATA, formats.data, formats.length);
@@ -271,7 +300,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	TRY(open_events(sampler, options));
 	tell_of_missing_kernel(events, wanted_kernel, notices);
 	TRY(describe_events(sampler, events));
-	TRY(describe_tracepoints(&sampler->header, events));
+	TRY(describe_tracepoints(sampler, events));
 	if (!options->threadless)
 		TRY(drain_start(sampler->samples) ?: drain_start(sampler->side_records));
 	if (options->excludes_self)
@@ -282,6 +311,9 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 void sampler_deinit(struct sampler *sampler)
 {
 	close_events(sampler);
+	vec_for_each(fd, &sampler->lingering)
+		fd_leave(fd);
+	vec_deinit(&sampler->lingering);
 	header_deinit(&sampler->header);
 	free(TAKE(sampler->plans));
 }

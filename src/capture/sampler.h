@@ -28,6 +28,7 @@ struct sampler {
 	struct header header;	  // The tracker's ids count among those of the first event.
 	bool overwrites;	  // Some of the rings do.
 	struct event_list tracker_list;
+	struct int_vec lingering; // See linger.h.
 };
 
 /** The events are left disabled. */
