@@ -51,6 +51,7 @@ struct hit_reader {
 	struct latency *latency;
 	struct hit_layout layouts[CALL_TRACEPOINTS_MAX];
 	uint64_t lost;
+	bool had_gap;
 };
 
 static struct error *read_hit(struct consumer *consumer, const struct observation *seen)
@@ -86,6 +87,7 @@ static struct error *read_loss(struct consumer *consumer, const struct side_obse
 	reader->lost += seen->side->lost.count;
 	if (seen->side->lost.count)
 		return NULL;
+	reader->had_gap = true;
 	reader->latency->gaps += seen->side->lost.id == LIVE_GAP_OPENS ? 1 : -1;
 	return latency_close_all(reader->latency);
 }
@@ -155,20 +157,24 @@ static struct error *add_probes(struct observer *observer, const struct latency_
 	return NULL;
 }
 
-static void report_doubts(const struct latency *latency, uint64_t lost, struct notices *notices)
+static void report_doubts(const struct hit_reader *reader, struct notices *notices)
 {
-	if (lost)
-		notice(notices,
-		       "%" PRIu64 " probe hits were lost, so calls are too few and unreturned "
-		       "too many: raise --mmap-pages",
-		       lost);
-	vec_for_each(function, &latency->functions)
+	if (reader->lost || reader->had_gap)
+		notice(notices, "a buffer filled up and %" PRIu64 " hits were lost, so calls may be too few and "
+				"unreturned too many: raise --mmap-pages", reader->lost);
+	vec_for_each(function, &reader->latency->functions)
 		if (function->cut_short)
 			notice(notices,
 			       "%" PRIu64
 			       " calls of %s ended in a tail call that cannot be followed: "
 			       "their times leave the callee out",
 			       function->cut_short, function->name);
+}
+
+static struct error *announce_start(void *notices)
+{
+	notice(notices, "timing calls; Ctrl-C ends it");
+	return NULL;
 }
 
 static struct error *observe(struct invocation *call, struct latency_args *args,
@@ -192,14 +198,14 @@ static struct error *observe(struct invocation *call, struct latency_args *args,
 	};
 	TRY(live_create(&options, &observer.live));
 	TRY(terminal_redirect(&call->terminal, args->output));
-	if (!args->target.workload && !args->stop_after_ns)
-		notice(notices, "timing calls; Ctrl-C ends it");
 	struct live_watch stop = { .fd = stop_fd };
-	TRY(live_run(observer.live, &reader.consumer,
-		     &(struct live_loop){ &stop, 1, .stop_after_ns = args->stop_after_ns }));
+	struct live_loop loop = { &stop, 1, .stop_after_ns = args->stop_after_ns, .context = notices };
+	if (!args->target.workload && !args->stop_after_ns)
+		loop.started = announce_start;
+	TRY(live_run(observer.live, &reader.consumer, &loop));
 	TRY(latency_close_all(&latency));
 	(args->json ? latency_print_json : latency_print)(&latency, &call->terminal.out);
-	report_doubts(&latency, reader.lost, notices);
+	report_doubts(&reader, notices);
 	return text_flush(&call->terminal.out);
 }
 

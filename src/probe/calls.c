@@ -119,7 +119,7 @@ static struct error *plan_function(struct call_plan *plan, const char *name,
 	plan->function = plan->probes->functions.count;
 	plan->first_site = plan->sites.count;
 	plan->watched.count = 0;
-	TRY(vec_push(&plan->probes->functions, name));
+	
 	vec_for_each(entry, entries)
 		if (!only || !strcmp(entry->function, only))
 			TRY(vec_push(&plan->watched,
@@ -127,12 +127,16 @@ static struct error *plan_function(struct call_plan *plan, const char *name,
 	for (size_t i = 0, own = plan->watched.count; i < own; i++) {
 		struct callee code = plan->watched.items[i];
 		if (plan->target->kind == PROBE_PROGRAM) {
-			TRY(error_wrap(watch_exits(plan, code, 0), "cannot time %s", name));
+			struct error *err = watch_exits(plan, code, 0);
+			if (err) {
+				plan->sites.count = plan->first_site;
+				return error_wrap(err, "cannot time %s", name);
+			}
 			code.address = call_entry(code.target, code.address);
 		}
 		TRY(add_role(plan, code, CALL_ENTERS));
 	}
-	return NULL;
+	return vec_push(&plan->probes->functions, name);
 }
 
 static struct error *plan_name(struct call_plan *plan, struct prober *prober,
@@ -156,7 +160,7 @@ static struct error *plan_name(struct call_plan *plan, struct prober *prober,
 	    strchr(spec.point.function, '('))
 		return plan_function(plan, spec.point.text, &entries, NULL);
 	vec_for_each(entry, &entries)
-		TRY(plan_function(plan, entry->function, &entries, entry->function));
+		TRY(skip_if_swept(target, &spec.point, plan_function(plan, entry->function, &entries, entry->function)));
 	return NULL;
 }
 
@@ -210,6 +214,8 @@ struct error *call_probes_add(struct prober *prober, struct probe_target *target
 	SCOPED(call_plan) struct call_plan plan = { .probes = probes };
 	vec_for_each(name, names)
 		TRY(plan_name(&plan, prober, target, *name));
+	if (!plan.sites.count)
+		return error_new(ERROR_UNSUPPORTED, "none of these functions can be timed");
 	vec_for_each(site, &plan.sites)
 		TRY(plan.target->kind == PROBE_PROGRAM ?
 			    add_site(&plan, temporary, site,

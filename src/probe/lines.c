@@ -102,8 +102,7 @@ static struct error *add_line_site(const struct line_search *search, uint64_t ad
 	return vec_push(search->sites, site);
 }
 
-/** Each start of a statement, and each inlined call. */
-static struct error *add_line_sites(const struct line_search *search)
+static struct error *add_statement_sites(const struct line_search *search)
 {
 	Dwarf_Lines *rows;
 	size_t count;
@@ -118,6 +117,24 @@ static struct error *add_line_sites(const struct line_search *search)
 		    !dwarf_lineendsequence(row, &ends_sequence) && !ends_sequence &&
 		    !dwarf_lineaddr(row, &address) && !dwarf_lineno(row, &line))
 			TRY(add_line_site(search, address, dwarf_linesrc(row, NULL, NULL), line));
+	}
+	return NULL;
+}
+
+/** Each start of a statement; and each inlined call on a line that has no statement of its own. */
+static struct error *add_line_sites(const struct line_search *search)
+{
+	size_t first = search->sites->count;
+	TRY(add_statement_sites(search));
+	SCOPED(map) struct map covered = {};
+	for (size_t i = first; i < search->sites->count; i++) {
+		const struct probe_site *site = &search->sites->items[i];
+		TRY(map_set(&covered, (uint64_t)site->scope->outer << 32 | (uint32_t)site->line, 0));
+	}
+	vec_for_each(call, &search->unit->instances) {
+		uint32_t line = die_number(&call->die, DW_AT_call_line, 0);
+		if (line && !call->is_remainder && !map_find(&covered, (uint64_t)call->outer << 32 | line))
+			TRY(add_line_site(search, call->entry, die_file(&call->die, DW_AT_call_file), (int)line));
 	}
 	return NULL;
 }

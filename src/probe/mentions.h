@@ -7,7 +7,7 @@
 
 #include "probe/debug.h"
 
-#define MENTION_OFFSETS_MAX 32
+#define MENTION_OFFSETS_MAX 512
 
 struct mentions {
 	const char *name;

@@ -13,6 +13,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 
+#define DELETED " (deleted)"
 #define LOADER_CACHE "/etc/ld.so.cache"
 #define LOADER_CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define LOADER_DIRECTORIES "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
@@ -97,17 +98,33 @@ static bool is_name_of(const char *name, const char *file)
 	return !rest[0] || starts_with(rest, ".so") || (rest[0] == '.' && strstr(name, ".so"));
 }
 
-static const char *try_mappings(const struct search *search)
+/** The file that the process has mapped by the search's name, or else from @whole_path. */
+static const char *try_mappings(const struct search *search, const char *whole_path)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/maps", search->pid);
 	SCOPED(text) struct text maps = {};
 	if (search->pid)
 		error_destroy(file_read(AT_FDCWD, path, &maps));
-	for (char *rest = first_line(&maps), *line; (line = next_line(&rest));)
-		if (strchr(line, '/') && is_name_of(search->name, strrchr(line, '/') + 1))
-			return try_path(search, strchr(line, '/'));
+	for (char *rest = first_line(&maps), *line; (line = next_line(&rest));) {
+		bool is_deleted = ends_with(line, DELETED);
+		if (is_deleted)
+			line[strlen(line) - strlen(DELETED)] = '\0';
+		const char *file = strchr(line, '/');
+		if (!file || (whole_path ? strcmp(file, whole_path) != 0 : !is_name_of(search->name, basename(file))))
+			continue;
+		if (!is_deleted)
+			return try_path(search, file);
+		// It was rebuilt or upgraded, and a probe on the new file would never fire.
+		unsigned long start = strtoul(line, &line, 16), end = strtoul(line + 1, NULL, 16);
+		return arena_printf(search->arena, "/proc/%d/map_files/%lx-%lx", search->pid, start, end);
+	}
 	return NULL;
+}
+
+static const char *without_root(const struct search *search, const char *path)
+{
+	return path + (starts_with(path, search->root) ? strlen(search->root) : 0);
 }
 
 static bool is_for_this_machine(const char *path)
@@ -146,10 +163,10 @@ static const char *try_loader_cache(const struct search *search)
 
 static const char *try_loader(const struct search *search, const char *run_path, const char *origin)
 {
-	return try_directories(search, getenv("LD_LIBRARY_PATH"), NULL) ?:
-		       try_directories(search, run_path, origin)	?:
-		       try_loader_cache(search)				?:
-		       try_directories(search, LOADER_DIRECTORIES, NULL);
+	const char *found = try_directories(search, getenv("LD_LIBRARY_PATH"), NULL);
+	found = found ?: try_directories(search, run_path, origin);
+	found = found ?: try_loader_cache(search);
+	return found ?: try_directories(search, LOADER_DIRECTORIES, NULL);
 }
 
 struct error *find_program(const char *name, pid_t pid, struct arena *arena, const char **path)
@@ -157,9 +174,11 @@ struct error *find_program(const char *name, pid_t pid, struct arena *arena, con
 	struct search search = search_for(name, pid, arena);
 	if (strchr(name, '/')) {
 		*path = try_path(&search, name);
-		return *path ? NULL : error_os(errno, "cannot open %s", name);
+		int errnum = errno;
+		*path = try_mappings(&search, without_root(&search, *path ?: name)) ?: *path;
+		return *path ? NULL : error_os(errnum, "cannot open %s", name);
 	}
-	*path = try_mappings(&search) ?: try_path(&search, name);
+	*path = try_mappings(&search, NULL) ?: try_path(&search, name);
 	if (!*path)
 		*path = try_directories(&search, getenv("PATH"), NULL) ?:
 				try_loader(&search, NULL, NULL);
@@ -175,9 +194,8 @@ const char *find_library(const char *name, const char *user_path, const char *ru
 	struct search search = search_for(name, pid, arena);
 	if (strchr(name, '/'))
 		return try_path(&search, name);
-	const char *inside = user_path +
-			     (starts_with(user_path, search.root) ? strlen(search.root) : 0);
+	const char *inside = without_root(&search, user_path);
 	const char *slash = strrchr(inside, '/');
 	const char *origin = slash ? arena_copy(arena, inside, slash - inside) : NULL;
-	return try_mappings(&search) ?: try_loader(&search, run_path, origin);
+	return try_mappings(&search, NULL) ?: try_loader(&search, run_path, origin);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/suggest.h"
 #include "probe/code.h"
 #include "probe/lines.h"
@@ -23,6 +24,7 @@ struct entry_search {
 	struct map known_units; // Those of the symbols, by the address of their DIE.
 	struct mentions mentions;
 	struct probe_sites *entries;
+	size_t symbol_entries; // How many of them came from symbols.
 };
 
 static void entry_search_deinit(struct entry_search *search)
@@ -42,6 +44,16 @@ struct error *check_probe_count(const struct probe_target *target, const struct 
 	return error_hint(error_new(ERROR_LIMIT, "Too many( > %u) probe point found for '%s'",
 				    limit, point->text),
 			  "narrow it, or raise the limit with 'sonde probe --max-probes'");
+}
+
+struct error *skip_if_swept(const struct probe_target *target, const struct probe_point *point,
+			    struct error *err)
+{
+	if (!err || err->code != ERROR_UNSUPPORTED || !point->function || !is_glob(point->function))
+		return err;
+	notice(target->prober->options.notices, "%s, skip it", err->message);
+	error_destroy(err);
+	return NULL;
 }
 
 struct error *site_at(struct probe_target *target, uint64_t address, struct probe_site *site)
@@ -126,7 +138,7 @@ static struct error *match_symbols(const struct entry_search *search, struct sym
 static bool is_superseded(const struct symbol_vec *matches, const struct probe_symbol *symbol)
 {
 	vec_for_each(other, matches)
-		if (symbol->is_old_version && !(*other)->is_old_version &&
+		if (!(*other)->is_old_version &&
 		    !strcmp((*other)->name, symbol->name))
 			return true;
 	return false;
@@ -142,10 +154,11 @@ static struct error *add_symbol_entries(struct entry_search *search)
 	}
 	vec_for_each(match, &matches) {
 		const struct probe_symbol *symbol = *match;
-		if (is_superseded(&matches, symbol))
+		if (symbol->is_old_version && is_superseded(&matches, symbol))
 			continue;
-		TRY(symbol->is_ifunc ? add_implementations(search, symbol) :
-				       add_symbol_entry(search, symbol, symbol->address));
+		struct error *err = symbol->is_ifunc ? add_implementations(search, symbol) :
+				       add_symbol_entry(search, symbol, symbol->address);
+		TRY(skip_if_swept(search->target, search->point, err));
 		TRY(check_probe_count(search->target, search->point, search->entries->count));
 	}
 	return NULL;
@@ -192,9 +205,11 @@ static struct error *judge(struct entry_search *search, struct instance *instanc
 static const char *instance_name(struct entry_search *search, struct instance *instance)
 {
 	void *origin = die_origin(&instance->die).addr;
-	vec_for_each(entry, search->entries)
+	for (size_t i = 0; i < search->symbol_entries; i++) {
+		const struct probe_site *entry = &search->entries->items[i];
 		if (entry->scope && die_origin(&entry->scope->die).addr == origin)
 			return entry->function;
+	}
 	return readable_name(die_raw_name(&instance->die) ?: "", &search->target->prober->arena);
 }
 
@@ -271,6 +286,9 @@ static struct error *unknown_function(const struct entry_search *search)
 		if (!strcmp(symbol->name, point->function))
 			return error_hint(err, "%s is there, but not in that %s", symbol->name,
 					  point->version ? "version" : "source file");
+		if (starts_with(symbol->name, point->function) && is_fragment(symbol->name) &&
+		    name_stem_length(symbol->name) == strlen(point->function) && !is_cold_part(symbol->name))
+			return error_hint(err, "its start is inlined, and the rest is '%s'", symbol->name);
 		const char *name = is_mangled(symbol->name) ?
 					   readable_name(symbol->name, &target->prober->arena) ?:
 												 "" :
@@ -311,6 +329,7 @@ struct error *find_entries(struct probe_target *target, const struct probe_point
 	if (dwarf)
 		mentions_of_name(&search.mentions, dwarf, point->function);
 	TRY(add_symbol_entries(&search));
+	search.symbol_entries = found.count;
 	Dwarf_Die unit_die;
 	if (dwarf && (with_inlined || !found.count))
 		for (Dwarf_CU *position = NULL; debug_next_unit(dwarf, &position, &unit_die);)

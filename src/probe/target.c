@@ -67,6 +67,9 @@ static struct error *add_elf_symbol(void *context, const struct elf_symbol *entr
 	if (entry->type == STT_TLS || entry->type == STT_FILE || entry->type == STT_SECTION ||
 	    !entry->name[0] || entry->name[0] == '$' || entry->section == SHN_ABS)
 		return NULL;
+	// A third of a kernel's symbols only describe its exports.
+	if (starts_with(entry->name, "__kstrtab") || starts_with(entry->name, "__ksymtab_"))
+		return NULL;
 	struct probe_symbol symbol = {
 		.address = entry->address,
 		.size = entry->size,
@@ -106,15 +109,19 @@ static struct error *add_kallsyms_entry(void *context, const struct kallsyms_ent
 }
 
 /** Of aliases, the one to show comes last, where a search by address ends. */
+static int compare_aliases(const void *left, const void *right)
+{
+	const struct probe_symbol *a = left, *b = right;
+	int order = compare(a->is_function, b->is_function) ?: compare(a->size, b->size);
+	order = order ?: compare(a->is_global, b->is_global);
+	order = order ?: compare(strspn(b->name, "_"), strspn(a->name, "_"));
+	return order ?: strcmp(b->name, a->name);
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct probe_symbol *a = left, *b = right;
-	return compare(a->address, b->address)				   ?:
-		       compare(a->is_function, b->is_function)		   ?:
-		       compare(a->size, b->size)			   ?:
-		       compare(a->is_global, b->is_global)		   ?:
-		       compare(strspn(b->name, "_"), strspn(a->name, "_")) ?:
-									     strcmp(b->name, a->name);
+	return a->address == b->address ? compare_aliases(a, b) : a->address < b->address ? -1 : 1;
 }
 
 static struct error *load_kallsyms(struct probe_target *target)
@@ -308,7 +315,7 @@ const struct probe_symbol *probe_symbol_named(const struct probe_target *target,
 	const struct probe_symbol *best = NULL, *latest = NULL;
 	size_t places = 0;
 	vec_for_each(symbol, &target->symbols) {
-		if (strcmp(symbol->name, name) != 0)
+		if (symbol->name[0] != name[0] || strcmp(symbol->name, name) != 0)
 			continue;
 		places += !latest || latest->address != symbol->address;
 		latest = symbol;
