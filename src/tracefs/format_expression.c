@@ -119,7 +119,7 @@ static void print_flags(struct text *out, const struct expression *node, uint64_
 			text_add(out, flag->name); // The name for no flags at all.
 			return;
 		}
-		if (flag->value && (value & flag->value) == flag->value) {
+		if (flag->value && flag->value != UNKNOWN_VALUE && (value & flag->value) == flag->value) {
 			text_add(out, separator);
 			text_add(out, flag->name);
 			separator = node->text;
@@ -259,6 +259,13 @@ static uint64_t value_of_name(const char *name)
 	return UNKNOWN_VALUE;
 }
 
+/** The parser keeps no quotes, so a lone character is taken for a character constant. */
+static uint64_t value_of_atom(const char *atom)
+{
+	bool is_character = atom[0] && !atom[1] && !isdigit((unsigned char)*atom);
+	return is_character ? (unsigned char)*atom : strtoull(atom, NULL, 0);
+}
+
 static const struct named_value *compile_names(struct compiler *compiler,
 					       const struct tep_print_flag_sym *first)
 {
@@ -362,7 +369,7 @@ static struct expression compile(struct compiler *compiler, const struct tep_pri
 	case TEP_PRINT_NULL: // The left of a unary operator.
 		return node;
 	case TEP_PRINT_ATOM:
-		return constant(strtoull(arg->atom.atom ?: "", NULL, 0), escaped_copy(compiler, arg->atom.atom));
+		return constant(value_of_atom(arg->atom.atom ?: ""), escaped_copy(compiler, arg->atom.atom));
 	case TEP_PRINT_FIELD:
 		return of_field(compiler, FIELD, arg->field.name);
 	case TEP_PRINT_STRING:

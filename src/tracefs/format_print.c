@@ -102,6 +102,7 @@ static void parse_conversion(struct step_parser *parser, struct print_step *step
 	parser->at++;
 	if (step->conversion == 'p')
 		parse_extension(parser, step);
+	parser->failed |= step->extension[0] == 'b'; // A bitmap, which is better shown as its bytes.
 	step->value = take_argument(parser);
 }
 
