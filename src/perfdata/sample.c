@@ -126,10 +126,6 @@ static void decode_rest(struct cursor *body, const struct perf_event_attr *attr,
 			struct sample *sample)
 {
 	uint64_t type = attr->sample_type;
-	if (type & PERF_SAMPLE_RAW) {
-		sample->raw_size = cursor_u32(body);
-		sample->raw = cursor_bytes(body, sample->raw_size);
-	}
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		decode_branches(body, attr->branch_sample_type, sample);
 	if (type & PERF_SAMPLE_REGS_USER)
@@ -179,7 +175,11 @@ bool sample_decode_as(const struct recorded_event *event, const struct record *r
 		sample->callchain = cursor_array(&body, length, sizeof(uint64_t));
 		sample->callchain_length = length;
 	}
-	if (type & ~(FIXED_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN))
+	if (type & PERF_SAMPLE_RAW) {
+		sample->raw_size = cursor_u32(&body);
+		sample->raw = cursor_bytes(&body, sample->raw_size);
+	}
+	if (type & ~(FIXED_FIELDS | PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW))
 		decode_rest(&body, attr, sample);
 	return !body.failed;
 }

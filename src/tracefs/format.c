@@ -95,13 +95,30 @@ static bool convert_fields(struct compiled_format *compiled, const struct tep_fo
 	return true;
 }
 
+/** The parser gives up at a tab in the string of a "print fmt", but takes its escape. */
+static void spell_out_tabs(struct text *out, const char *text, size_t size)
+{
+	const char *print_format = memmem(text, size, "\nprint fmt:", strlen("\nprint fmt:"));
+	bool is_quoted = false;
+	for (const char *at = text; at < text + size; at++) {
+		is_quoted ^= print_format && at > print_format && *at == '"' && at[-1] != '\\';
+		if (is_quoted && *at == '\t')
+			text_add(out, "\\t");
+		else
+			text_char(out, *at);
+	}
+}
+
 struct error *trace_formats_add(struct trace_formats *formats, const char *system, const char *text,
 				size_t size, const struct trace_format **ret)
 {
+	SCOPED(text) struct text spelled = {};
 	struct tep_event *event = NULL;
+	spell_out_tabs(&spelled, text, size);
+	TRY(text_flush(&spelled));
 	tep_set_long_size(formats->parser, formats->long_size);
 	// A "print fmt" that is too much for the parser is no failure; it only marks the event.
-	if (tep_parse_format(formats->parser, &event, text, size, system) || !event)
+	if (tep_parse_format(formats->parser, &event, text_string(&spelled), spelled.length, system) || !event)
 		return error_new(ERROR_BAD_DATA, "a format of the tracepoints in %s is malformed", system);
 	struct compiled_format *compiled = arena_new(&formats->arena, struct compiled_format);
 	if (!compiled)

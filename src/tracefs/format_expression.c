@@ -100,6 +100,23 @@ uint64_t expression_number(const struct expression *node, struct trace_data data
 	}
 }
 
+struct direct_load expression_as_load(const struct expression *node)
+{
+	const struct trace_field *field = node->field;
+	if (!field || field->swapped || field->is_dynamic || field->offset > UINT16_MAX)
+		return (struct direct_load){};
+	struct direct_load load = { field->offset, field->size, node->mask };
+	if (node->operation == ELEMENT && node->operands[0]->operation == CONSTANT) {
+		uint64_t index = expression_number(node->operands[0], (struct trace_data){});
+		load.size = index < field->size / field->element_size ? field->element_size : 0;
+		load.offset += index * load.size;
+	} else if (node->operation != FIELD) {
+		load.size = 0;
+	}
+	bool needs_no_sign = load.size == 8 || (load.size == 4 && load.mask <= UINT32_MAX);
+	return needs_no_sign ? load : (struct direct_load){};
+}
+
 struct trace_data expression_bytes(const struct expression *node, struct trace_data data)
 {
 	return node->operation == FIELD ? trace_field_extent(node->field, data) : (struct trace_data){ "" };
@@ -300,7 +317,9 @@ static struct expression of_field(struct compiler *compiler, enum operation oper
 {
 	const struct trace_field *field = name ? trace_format_field(compiler->format, name) : NULL;
 	compiler->failed |= !field;
-	uint64_t mask = field && operation == FIELD ? mask_of_size(field->size) : UINT64_MAX;
+	// As in C, a narrow field keeps its sign up to the size of an int.
+	uint32_t size = field && operation == FIELD ? max(field->size, field->is_signed ? 4U : 0U) : 8;
+	uint64_t mask = mask_of_size(size);
 	return (struct expression){ operation, mask, .field = field };
 }
 

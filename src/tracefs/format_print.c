@@ -7,12 +7,14 @@
 #include "tracefs/format_private.h"
 
 #define MAX_WIDTH 4096
+#define LITERAL_BLOCK 16 // Literals are padded by this much, so that most are copied at once.
 
 struct print_step {
 	const char *literal;
 	size_t literal_length;
 
 	const struct expression *value; // NULL in the last step.
+	struct direct_load load;
 	const struct expression *width_from, *precision_from;
 	char conversion;
 	char extension[8]; // The letters after %p.
@@ -20,6 +22,7 @@ struct print_step {
 	char sign;	   // For a number that is not negative, or 0.
 	bool pads_right, pads_with_zeros, is_alternate;
 	bool is_plain; // It has none of these, no width and no precision.
+	bool is_plain_number;
 	int width, precision; // The latter is -1 if none is given.
 };
 
@@ -100,10 +103,13 @@ static void parse_conversion(struct step_parser *parser, struct print_step *step
 	if (parser->failed)
 		return;
 	parser->at++;
+	step->is_plain_number = step->is_plain && !strchr("csp", step->conversion);
 	if (step->conversion == 'p')
 		parse_extension(parser, step);
 	parser->failed |= step->extension[0] == 'b'; // A bitmap, which is better shown as its bytes.
 	step->value = take_argument(parser);
+	if (step->value)
+		step->load = expression_as_load(step->value);
 }
 
 struct error *print_steps_compile(struct compiled_format *format, const struct tep_event *event)
@@ -123,14 +129,38 @@ struct error *print_steps_compile(struct compiled_format *format, const struct t
 		if (parser.failed)
 			return NULL;
 		text_lines(&escaped, text_string(&literal));
-		step.literal = arena_strdup(arena, text_string(&escaped));
+		step.literal_length = escaped.length;
+		text_repeat(&escaped, '\0', LITERAL_BLOCK);
+		TRY(text_flush(&escaped));
+		step.literal = arena_copy(arena, escaped.data, escaped.length);
 		if (!step.literal)
 			return error_no_memory();
-		step.literal_length = strlen(step.literal);
 		TRY(vec_push(&steps, step));
 	}
 	format->steps = arena_copy(arena, steps.items, steps.count * sizeof(*steps.items));
 	return format->steps ? NULL : error_no_memory();
+}
+
+static inline uint64_t number_of(const struct print_step *step, struct trace_data data)
+{
+	const struct direct_load *load = &step->load;
+	uint64_t word;
+	// Eight bytes are read whatever the size, so the last field may have to go the long way.
+	if (unlikely(!load->size || (size_t)load->offset + sizeof(word) > data.size))
+		return expression_number(step->value, data);
+	memcpy(&word, (const char *)data.bytes + load->offset, sizeof(word));
+	return word & load->mask;
+}
+
+static inline void print_literal(struct text *out, const struct print_step *step)
+{
+	char *room = text_reserve(out, step->literal_length + LITERAL_BLOCK);
+	if (unlikely(!room))
+		return;
+	memcpy(room, step->literal, LITERAL_BLOCK);
+	if (unlikely(step->literal_length > LITERAL_BLOCK))
+		memcpy(room, step->literal, step->literal_length);
+	out->length += step->literal_length;
 }
 
 static void print_fancy_number(struct text *out, const struct print_step *step, uint64_t magnitude,
@@ -155,7 +185,7 @@ static void print_fancy_number(struct text *out, const struct print_step *step, 
 	text_repeat(out, ' ', width < 0 ? padding : 0);
 }
 
-static void print_number(struct text *out, const struct print_step *step, uint64_t value, int width,
+static inline void print_number(struct text *out, const struct print_step *step, uint64_t value, int width,
 			 int precision)
 {
 	unsigned unused_bits = 64 - 8 * step->size;
@@ -266,7 +296,7 @@ static void print_pointer(struct text *out, const struct print_step *step,
 			  const struct trace_formats *formats, struct trace_data data)
 {
 	char kind = step->extension[0];
-	uint64_t address = expression_number(step->value, data);
+	uint64_t address = number_of(step, data);
 	if (kind == 'S' || kind == 'F' || kind == 's' || kind == 'f') {
 		print_function(out, formats, address, kind == 'S' || kind == 'F');
 	} else if (kind && print_pointed_at(out, step->extension, expression_bytes(step->value, data),
@@ -300,7 +330,7 @@ static void print_conversion(struct text *out, const struct print_step *step,
 		char character = (char)expression_number(step->value, data);
 		print_untrusted(out, (struct trace_data){ &character, 1 });
 	} else {
-		print_number(out, step, expression_number(step->value, data), width, precision);
+		print_number(out, step, number_of(step, data), width, precision);
 	}
 }
 
@@ -325,9 +355,12 @@ void trace_format_print(struct text *out, const struct trace_format *format, str
 		return;
 	}
 	for (const struct print_step *step = compiled->steps;; step++) {
-		text_bytes(out, step->literal, step->literal_length);
-		if (!step->value)
+		print_literal(out, step);
+		if (step->is_plain_number)
+			print_number(out, step, number_of(step, data), 0, -1);
+		else if (step->value)
+			print_conversion(out, step, compiled->owner, data);
+		else
 			return;
-		print_conversion(out, step, compiled->owner, data);
 	}
 }

@@ -31,6 +31,12 @@ struct expression;
 const struct expression *expression_compile(const struct compiled_format *format,
 					    const struct tep_print_arg *arg);
 uint64_t expression_number(const struct expression *expression, struct trace_data data);
+/** Most expressions are no more than this: a word of 4 or 8 bytes at a fixed place. */
+struct direct_load {
+	uint32_t offset, size; // The size is 0 for any other expression.
+	uint64_t mask;
+};
+struct direct_load expression_as_load(const struct expression *expression);
 /** Append what %s makes of it. */
 void expression_print(struct text *out, const struct expression *expression,
 		      const struct trace_formats *formats, struct trace_data data);

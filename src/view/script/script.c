@@ -11,6 +11,7 @@
 #include "view/script/extras.h"
 
 #define SHOW_NAMES (SHOW_SYMBOL | SHOW_SYMBOL_OFFSET | SHOW_DSO | SHOW_DSO_OFFSET | SHOW_SOURCE_LINE)
+#define SHOW_EXTRAS (~(SHOW_COMM | SHOW_PID | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_PERIOD | SHOW_EVENT | SHOW_TRACE | SHOW_IP | SHOW_NAMES))
 #define MAX_CPU (1 << 20)
 
 /** What is the same for all samples of an event. */
@@ -285,13 +286,16 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 		script->space = &seen->task.space;
 		trace_format_print(out, layout->format, (struct trace_data){ sample->raw, sample->raw_size });
 	}
-	script->extras.machine = replay_machine(script->replay);
-	extras_print_before(&script->extras, seen, fields);
+	if (unlikely(fields & SHOW_EXTRAS)) {
+		script->extras.machine = replay_machine(script->replay);
+		extras_print_before(&script->extras, seen, fields);
+	}
 	if (layout->has_chain)
 		print_chain(script, seen, fields);
 	else if (fields & SHOW_IP)
 		print_place(script, seen, fields);
-	extras_print_after(&script->extras, seen, fields);
+	if (unlikely(fields & SHOW_EXTRAS))
+		extras_print_after(&script->extras, seen, fields);
 	text_char(out, '\n');
 	return unlikely(out->errnum) ? text_flush(out) : TAKE(script->places.failure);
 }
