@@ -294,7 +294,8 @@ static struct error *finish_file(struct writer *writer)
 static struct error *queue_attr(struct writer *writer, const struct recorded_event *event)
 {
 	struct perf_event_attr attr = event->attr;
-	attr.size = stored_attr_size(writer->header);
+	// perf 6.1 looks for the ids behind an attr of its own size, whatever this one says.
+	attr.size = max(stored_attr_size(writer->header), (uint32_t)PERF_ATTR_SIZE_VER7);
 	size_t count = event->ids.count, room = (RECORD_MAX_SIZE - 8 - attr.size) / sizeof(uint64_t);
 	if (count > room && writer->header->events.count > 1)
 		return error_hint(error_new(ERROR_LIMIT,
