@@ -113,17 +113,17 @@ def test_dump_decodes_as_perf_does(sonde, perf, recorded):
     assert decoded(sonde) == decoded(perf) != []
 
 
-@pytest.mark.parametrize("flags", ["", "-z", "-o -", "-z -o -"])
+@pytest.mark.parametrize("flags", ["-o perf.data", "-z -o perf.data", "-o -", "-z -o -"])
 def test_perf_prints_the_same_of_sondes_own_recordings(sonde, perf, program, flags):
     binary = program(PROGRAMS / "forked_work.c", "-O1")
     events = ["-e", "cpu-clock:u,task-clock:u", "-g"]
     made = sonde("record", *events, *flags.split(), binary, text=False)
-    if "-o" in flags:
+    if flags.endswith("-"):
         Path("perf.data").write_bytes(made.stdout)
     texts = []
     for tool in (sonde, perf):
         with subprocess.Popen(["cat", "perf.data"], stdout=subprocess.PIPE) as cat:
-            source = "-" if "-o" in flags else "perf.data"
+            source = "-" if flags.endswith("-") else "perf.data"
             texts.append(lines_of(tool("script", "-S", "compute", "-i", source, stdin=cat.stdout)))
     assert texts[0] == texts[1] and "task-clock:u" in "".join(texts[0])
 
