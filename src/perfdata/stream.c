@@ -210,6 +210,7 @@ static struct record *take_whole(struct stream *stream, struct window *window)
 	return memcpy(bytes, &head, sizeof(head));
 }
 
+/** Its size may have been raised already, for more data that the header does not yet count. */
 static bool stands_at_last_commit(struct stream *stream)
 {
 	if (window_left(&stream->file) != PRIVATE_HEADER_SIZE)

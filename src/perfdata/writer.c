@@ -4,10 +4,10 @@
  *
  *	header | ids | attrs | feature bodies | records... commit | records... commit
  *
- * Readers look for the table of features right behind the data. A commit is a private record that
- * holds this table, and the data is declared to end just where the table starts. Once more records
- * follow, the old table is only the body of a record that readers ignore. Nothing but the header is
- * ever rewritten, and that only after what it points to is in place.
+ * Readers look for the table of features right behind the data. A commit is an empty private record
+ * that ends the data, followed by this table. When more records have been written behind it, its
+ * size is raised so that the old table becomes its body, which readers ignore; then the header is
+ * given the new size of the data. Nothing else is ever rewritten.
  */
 #include "perfdata/writer.h"
 
@@ -42,6 +42,8 @@ struct writer {
 
 	struct file_header file;
 	struct file_section sections[FEATURE_LIMIT];
+	uint64_t last_commit; // Its offset, or 0.
+	uint16_t last_commit_size; // With its table.
 	size_t binaries_sent; // Down a pipe.
 	uint64_t first_sample_time, last_sample_time;
 	struct writer_totals totals;
@@ -177,6 +179,10 @@ static size_t make_feature_table(const struct writer *writer, struct file_sectio
 static struct error *write_up_to(struct writer *writer, uint64_t data_end)
 {
 	TRY(write_pending(writer));
+	// Not sooner: perf loses samples if the last record reaches past the end of the data.
+	if (writer->last_commit)
+		TRY(failure(writer, pwrite_all(writer->fd, &writer->last_commit_size, sizeof(uint16_t),
+					       (off_t)(writer->last_commit + offsetof(struct record, size)))));
 	writer->file.data.size = data_end - writer->file.data.offset;
 	return failure(writer, pwrite_all(writer->fd, &writer->file, sizeof(writer->file), 0));
 }
@@ -188,9 +194,15 @@ static struct error *commit(struct writer *writer)
 	memcpy((char *)table + size, &writer->file.features, sizeof(struct feature_set));
 	struct private_data data = { PRIVATE_COMMIT, COMMIT_VERSION, table,
 				     size + sizeof(struct feature_set) };
-	uint64_t data_end = next_offset(writer) + PRIVATE_HEADER_SIZE;
-	queue(writer, private_encode(&data, &writer->scratch));
-	return write_up_to(writer, data_end);
+	struct record *record = private_encode(&data, &writer->scratch);
+	uint64_t offset = next_offset(writer);
+	uint16_t whole_size = record->size;
+	record->size = PRIVATE_HEADER_SIZE;
+	text_bytes(&writer->pending, record, whole_size);
+	TRY(write_up_to(writer, offset + PRIVATE_HEADER_SIZE));
+	writer->last_commit = offset;
+	writer->last_commit_size = whole_size;
+	return NULL;
 }
 
 struct error *writer_flush(struct writer *writer)
