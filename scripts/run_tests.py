@@ -6,10 +6,10 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-# A sanitized program takes too long to start under emulation, so the guest gets the plain one.
+# A sanitized program takes too long to start under emulation, and packages have their own builds.
 RUNS = {
     Path("build"): "not slow_guest",
-    Path("build/sanitize"): "not slow_guest and not guest",
+    Path("build/sanitize"): "not slow_guest and not guest and not packaging",
 }
 
 

@@ -1,6 +1,7 @@
 // What a command is, and what it is given.
 #pragma once
 
+#include "cmd/config.h"
 #include "cmd/options.h"
 #include "cmd/terminal.h"
 
@@ -14,6 +15,7 @@ struct invocation {
 	char *const *command_line;  // All of it, as typed, NULL-terminated.
 	bool as_perf;		    // Called through a link named perf: take perf's defaults.
 	const char *buildid_dir;    // From --buildid-dir or $PERF_BUILDID_DIR, or NULL.
+	struct config config;
 	struct terminal terminal;
 	struct arena arena; // Lives until exit.
 	int exit_status;    // If left 0, an error makes it 1, or 129 for a mistyped command line.

@@ -26,27 +26,45 @@ static void add_wrapped(struct text *out, const char *words, int column, int wid
 	text_char(out, '\n');
 }
 
+void help_describe_option(const struct option *option, struct text *syntax, struct text *help)
+{
+	if (option->letter)
+		text_printf(syntax, "  -%c%s", option->letter, option->name ? ", " : "");
+	else
+		text_add(syntax, "      ");
+	if (option->name)
+		text_printf(syntax, "--%s", option->name);
+	const char *value = option->value_name ?: "VALUE";
+	if (option->type->arity == VALUE_REQUIRED)
+		text_printf(syntax, " %s", value);
+	else if (option->type->arity == VALUE_ATTACHED)
+		text_printf(syntax, "[%s%s]", option->name ? "=" : "", value);
+	else if (option->type->arity != VALUE_NONE)
+		text_printf(syntax, " [%s]", value);
+
+	text_add(help, option->help);
+	for (const char *const *choice = option->choices; choice && *choice; choice++)
+		text_printf(help, "%s %s", choice == option->choices ? ":" : ",", *choice);
+}
+
+void help_describe_usage(const struct command *command, const char *label, struct text *out)
+{
+	const char *form = command->usage ?: "";
+	for (bool is_first = true;; is_first = false) {
+		const char *end = strchrnul(form, '\n');
+		text_printf(out, "%*ssonde %s %.*s\n", (int)strlen(label), is_first ? label : "",
+			    command->name, (int)(end - form), form);
+		if (!end[0] || !end[1])
+			return;
+		form = end + 1;
+	}
+}
+
 static void add_option(struct text *out, const struct option *option, int width)
 {
 	SCOPED(text) struct text syntax = {};
-	if (option->letter)
-		text_printf(&syntax, "  -%c%s", option->letter, option->name ? ", " : "");
-	else
-		text_add(&syntax, "      ");
-	if (option->name)
-		text_printf(&syntax, "--%s", option->name);
-	const char *value = option->value_name ?: "VALUE";
-	if (option->type->arity == VALUE_REQUIRED)
-		text_printf(&syntax, " %s", value);
-	else if (option->type->arity == VALUE_ATTACHED)
-		text_printf(&syntax, "[%s%s]", option->name ? "=" : "", value);
-	else if (option->type->arity != VALUE_NONE)
-		text_printf(&syntax, " [%s]", value);
-
 	SCOPED(text) struct text help = {};
-	text_add(&help, option->help);
-	for (const char *const *choice = option->choices; choice && *choice; choice++)
-		text_printf(&help, "%s %s", choice == option->choices ? ":" : ",", *choice);
+	help_describe_option(option, &syntax, &help);
 	text_add(out, text_string(&syntax));
 	add_wrapped(out, text_string(&help), (int)syntax.length, width);
 }
@@ -65,15 +83,7 @@ struct error *help_show_command(struct terminal *terminal, const struct command 
 	terminal_start_pager(terminal);
 
 	text_printf(out, "%s.\n\n", command->summary);
-	const char *form = command->usage ?: "";
-	for (const char *label = "Usage:";; label = "      ") {
-		const char *end = strchrnul(form, '\n');
-		text_printf(out, "%s sonde %s %.*s\n", label, command->name, (int)(end - form),
-			    form);
-		if (!end[0] || !end[1])
-			break;
-		form = end + 1;
-	}
+	help_describe_usage(command, "Usage: ", out);
 	if (command->description) {
 		const char *description = command->description;
 		bool has_newline = description[strlen(description) - 1] == '\n';
@@ -85,9 +95,11 @@ struct error *help_show_command(struct terminal *terminal, const struct command 
 		add_summary(out, *sub);
 	if (options.count)
 		text_add(out, "\nOptions:\n");
-	vec_for_each(placed, &options)
-		if (placed->option->help)
-			add_option(out, placed->option, width);
+	vec_for_each(placed, &options) {
+		struct option option = option_as_reachable(&options, placed);
+		if (option.help && (option.name || option.letter))
+			add_option(out, &option, width);
+	}
 	return NULL;
 }
 

@@ -26,6 +26,22 @@ static const struct option global_options[] = {
 	{},
 };
 
+static struct error *configure(struct invocation *call, const struct command *command)
+{
+	TRY(config_load(&call->config, &call->terminal.notices));
+	const struct setting *directory = config_find(&call->config, "buildid.dir");
+	if (directory && !call->buildid_dir)
+		call->buildid_dir = directory->value;
+
+	const char *key = arena_printf(&call->arena, "pager.%s", command->name);
+	const struct setting *pager = key ? config_find(&call->config, key) : NULL;
+	bool pages = true;
+	if (pager)
+		TRY(setting_is_on(pager, &pages));
+	call->terminal.no_pager |= !pages;
+	return NULL;
+}
+
 static struct error *run_sonde(struct invocation *call)
 {
 	if (!call->argc || !strcmp(call->argv[0], "--help") || !strcmp(call->argv[0], "-h"))
@@ -39,6 +55,7 @@ static struct error *run_sonde(struct invocation *call)
 		return command_run(call, args.version ? &cmd_version : &cmd_help, call->argv);
 	const struct command *command;
 	TRY(command_find(call->argv[0], &command));
+	TRY(configure(call, command));
 	return command_run(call, command, call->argv + 1);
 }
 
@@ -105,6 +122,7 @@ int main(int argc, char **argv)
 	err = error_first(err, terminal_finish(&call.terminal));
 	report_outcome(&call, err);
 	error_destroy(err);
+	config_deinit(&call.config);
 	arena_deinit(&call.arena);
 	if (call.exit_signal)
 		die_of(call.exit_signal);

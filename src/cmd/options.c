@@ -39,6 +39,20 @@ struct error *options_flatten(const struct option *options, struct option_vec *f
 	return flatten(options, 0, flat);
 }
 
+struct option option_as_reachable(const struct option_vec *options,
+				  const struct placed_option *placed)
+{
+	struct option option = *placed->option;
+	for (const struct placed_option *earlier = options->items; earlier < placed; earlier++) {
+		if (option.name && earlier->option->name &&
+		    !strcmp(earlier->option->name, option.name))
+			option.name = NULL;
+		if (earlier->option->letter == option.letter)
+			option.letter = 0;
+	}
+	return option;
+}
+
 static struct error *with_help_hint(const struct parser *parser, struct error *err)
 {
 	return error_hint(err, "'sonde help %s' lists the options", parser->call->command->name);
@@ -236,13 +250,23 @@ static struct error *parse_words(struct parser *parser)
 	return NULL;
 }
 
+static struct error *parse_configured(struct parser *parser)
+{
+	SCOPED(vec) struct configured_options options = {};
+	TRY(config_options(&parser->call->config, parser->call->command->name, &options));
+	vec_for_each(option, &options)
+		TRY(error_wrap(parse_long(parser, option->word), "%s: %s", option->setting->origin,
+			       option->setting->key));
+	return NULL;
+}
+
 struct error *options_parse(struct invocation *call, void *args)
 {
 	struct parser parser = { .call = call, .args = args, .next = call->argv };
 	call->operands_before_dashes = -1;
-	struct error *err = options_flatten(call->command->options, &parser.options);
-	if (!err)
-		err = parse_words(&parser);
+	struct error *err = options_flatten(call->command->options, &parser.options) ?:
+				    parse_configured(&parser)			     ?:
+				    parse_words(&parser);
 	vec_deinit(&parser.options);
 	return err;
 }

@@ -111,6 +111,10 @@ DEFINE_VEC(option_vec, struct placed_option);
  */
 MUST_CHECK struct error *options_flatten(const struct option *options, struct option_vec *flat);
 
+/** A copy of @placed without the name or letter that an earlier row of @options has taken. */
+struct option option_as_reachable(const struct option_vec *options,
+				  const struct placed_option *placed);
+
 /**
  * Store the options of @call's command line in @args, and leave the other words in call->argv.
  * After printing --help it returns error_stop(), which a command passes on like any error.

@@ -14,7 +14,7 @@ bool stack_walk_next(struct stack_walk *walk, struct named_frame *named)
 	if (walk->next == walk->stack->count)
 		return false;
 	const struct placed_frame *frame = &walk->stack->items[walk->next];
-	uint64_t offset = frame->offset - frame->is_return_address, distance;
+	uint64_t offset = frame->offset - frame->is_return_address;
 	if (!walk->has_inlines) {
 		walk->inline_count = frame->binary ?
 					     binary_inlines(frame->binary, offset, walk->inlines) :
@@ -34,7 +34,9 @@ bool stack_walk_next(struct stack_walk *walk, struct named_frame *named)
 	}
 	named->function = frame->address == TRUNCATED_ADDRESS ?
 				  TRUNCATED_NAME :
-				  function_at(frame->binary, offset, &distance);
+				  function_at(frame->binary, offset, &named->distance);
+	if (named->function && frame->binary)
+		named->distance += frame->is_return_address;
 	walk->next++;
 	return true;
 }

@@ -8,6 +8,7 @@ struct named_frame {
 	const char *function; // NULL if unknown.
 	const char *path;     // Of its binary; NULL if it has none.
 	uint64_t address;
+	uint64_t distance; // From the start of the function, unless that is inlined.
 	bool is_inlined, is_kernel;
 };
 
@@ -17,6 +18,7 @@ struct named_frame {
  */
 struct stack_walk {
 	const struct placed_stack *stack;
+	bool omits_inlines;
 	size_t next;
 	bool has_inlines; // Those of frame .next have been looked up.
 	size_t inline_count, next_inline;

@@ -24,21 +24,14 @@ static void add_cell(struct text *out, const char *words)
 	}
 }
 
-// A command's own row takes a name or a letter away from a later one.
 static void add_spellings(struct text *out, const struct option_vec *options,
 			  const struct placed_option *placed)
 {
-	const char *name = placed->option->name;
-	char letter = placed->option->letter;
-	for (const struct placed_option *earlier = options->items; earlier < placed; earlier++) {
-		if (name && earlier->option->name && !strcmp(earlier->option->name, name))
-			name = NULL;
-		if (earlier->option->letter == letter)
-			letter = 0;
-	}
-	if (name || letter)
-		text_printf(out, " `%s%.1s%s%s%s`", letter ? "-" : "", &letter,
-			    letter && name ? " " : "", name ? "--" : "", name ?: "");
+	struct option option = option_as_reachable(options, placed);
+	if (option.name || option.letter)
+		text_printf(out, " `%s%.1s%s%s%s`", option.letter ? "-" : "", &option.letter,
+			    option.letter && option.name ? " " : "", option.name ? "--" : "",
+			    option.name ?: "");
 }
 
 static void add_row(struct text *out, const char *command, struct text *flags, const char *status,

@@ -1,0 +1,63 @@
+// A source turns the sessions' callbacks into something to pull from: what they deliver waits in a
+// queue, already independent of the state of the machine.
+#pragma once
+
+#include "analysis/stack.h"
+#include "analysis/tracepoints.h"
+#include "api/events.h"
+#include "api/frames.h"
+#include "session/live.h"
+#include "session/replay.h"
+
+struct queued {
+	struct sonde_sample sample; // Its .event is NULL for any other record.
+	struct sonde_source *source;
+	size_t record_at;		 // In source->records, in words.
+	size_t first_frame, frame_count; // In source->places. There is at least one.
+};
+
+struct sonde_source {
+	// One of these two.
+	struct replay *replay;
+	struct live *live;
+	struct sonde_events *events; // Of a live one. Borrowed.
+	struct int_vec descriptors;
+	size_t live_descriptors; // The first ones, which are the events' own and not the tracker's.
+	char *path;
+	bool has_ended;
+
+	struct consumer consumer;
+	VEC(struct queued) queue;
+	size_t next;
+	struct u64_vec records;
+	struct placed_stack places, one_stack;
+	uint64_t lost_records, lost_samples;
+	struct map last_seen; // By thread: an index into .sightings, plus 1.
+	VEC(struct sighting {
+		int32_t pid;
+		uint64_t time;
+	}) sightings;
+
+	struct notices notices;
+	VEC(char *) warnings;
+	char *last_warning;
+
+	// What the latest sample has been asked for.
+	struct frames frames;
+	struct frame_vec stack;
+	struct tracepoints tracepoints;
+	struct arena sample_arena;
+};
+
+/** With neither a replay nor a live session yet. NULL when memory runs out. */
+struct sonde_source *source_create(void);
+
+static inline void source_leave(struct sonde_source **source)
+{
+	sonde_source_destroy(*source);
+}
+
+static inline const struct record *queued_record(const struct queued *queued)
+{
+	return (const void *)&queued->source->records.items[queued->record_at];
+}

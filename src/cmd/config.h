@@ -1,0 +1,39 @@
+// perf's configuration files. A setting that sonde shares stands for an option, which is read
+// before those of the command line; all others are perf's alone, and are passed over.
+#pragma once
+
+#include "base/arena.h"
+#include "base/notice.h"
+#include "base/vec.h"
+
+struct setting {
+	const char *key;    // "section.name", in lower case.
+	const char *value;  // "true" for a name that stands alone.
+	const char *origin; // "FILE:LINE"
+};
+
+/** A zeroed one is empty. */
+struct config {
+	VEC(struct setting) settings;
+	struct arena arena;
+};
+
+/** Read $PERF_CONFIG, or else /etc/perfconfig and then ~/.perfconfig. */
+MUST_CHECK struct error *config_load(struct config *config, struct notices *notices);
+/** The last setting of @key, or NULL. */
+const struct setting *config_find(const struct config *config, const char *key);
+MUST_CHECK struct error *setting_is_on(const struct setting *setting, bool *on);
+
+struct configured_option {
+	const char *word; // Such as "--sort=dso".
+	const struct setting *setting;
+};
+DEFINE_VEC(configured_options, struct configured_option);
+
+/** Append the options that @config gives to @command. */
+MUST_CHECK struct error *config_options(struct config *config, const char *command,
+					struct configured_options *options);
+/** What -g is to mean, in the syntax of --call-graph; NULL if nothing is set. */
+const char *config_call_graph(struct config *config);
+
+void config_deinit(struct config *config);

@@ -1,0 +1,13 @@
+completions = executable('completions', 'completions.c', dependencies: whole_core)
+foreach shell, place : {
+  'bash': ['sonde', 'bash-completion/completions'],
+  'zsh': ['_sonde', get_option('zsh_completions')],
+  'fish': ['sonde.fish', 'fish/vendor_completions.d'],
+}
+  custom_target(
+    output: place[0],
+    command: [completions, shell],
+    capture: true,
+    install: true,
+    install_dir: get_option('datadir') / place[1])
+endforeach
