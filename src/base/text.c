@@ -87,9 +87,26 @@ void text_padded(struct text *text, const char *string, int width)
 	add_padded(text, string, (ptrdiff_t)strlen(string), width);
 }
 
+static inline int count_digits(uint64_t value, unsigned base)
+{
+	int count = base == 16 ? (67 - __builtin_clzll(value | 1)) / 4 : 1;
+	if (base == 16)
+		return count;
+	for (; value >= 10000; value /= 10000)
+		count += 4;
+	return count + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
 // Writes backwards from @end, and returns the first digit.
 static inline char *digits_of(uint64_t value, unsigned base, char *end)
 {
+#define PAIRS(tens)                                                                           \
+#tens "0" #tens "1" #tens "2" #tens "3" #tens "4" #tens "5" #tens "6" #tens "7" #tens \
+	      "8" #tens "9"
+	static const char pairs[] = PAIRS(0) PAIRS(1) PAIRS(2) PAIRS(3) PAIRS(4) PAIRS(5) PAIRS(6)
+		PAIRS(7) PAIRS(8) PAIRS(9);
+	for (; base == 10 && value >= 100; value /= 100)
+		memcpy(end -= 2, &pairs[value % 100 * 2], 2);
 	do {
 		*--end = "0123456789abcdef"[value % base];
 		value /= base;
@@ -97,37 +114,43 @@ static inline char *digits_of(uint64_t value, unsigned base, char *end)
 	return end;
 }
 
-static inline void add_number(struct text *text, uint64_t value, unsigned base, bool negative,
-			      int width)
+// The digits go straight to their place, over padding that is laid down without a call.
+static inline __attribute__((always_inline)) void add_number(struct text *text, uint64_t value,
+							     unsigned base, bool negative,
+							     int width, char padding)
 {
-	char buffer[LONGEST_NUMBER], *end = buffer + sizeof(buffer);
-	char *first = digits_of(value, base, end);
+	size_t length = count_digits(value, base) + negative,
+	       size = max(length, (size_t)abs(width));
+	char *room = text_reserve(text, size + LONGEST_NUMBER);
+	if (unlikely(!room))
+		return;
+	memset(room, padding, LONGEST_NUMBER);
+	if (unlikely(size > LONGEST_NUMBER))
+		memset(room, padding, size);
+	char *first = digits_of(value, base, room + (width < 0 ? length : size));
 	if (negative)
-		*--first = '-';
-	add_padded(text, first, end - first, width);
+		first[-1] = '-';
+	text->length += size;
 }
 
 void text_unsigned(struct text *text, uint64_t value, int width)
 {
-	add_number(text, value, 10, false, width);
+	add_number(text, value, 10, false, width, ' ');
 }
 
 void text_signed(struct text *text, int64_t value, int width)
 {
-	add_number(text, value < 0 ? -(uint64_t)value : (uint64_t)value, 10, value < 0, width);
+	add_number(text, value < 0 ? -(uint64_t)value : (uint64_t)value, 10, value < 0, width, ' ');
 }
 
 void text_hex(struct text *text, uint64_t value, int width)
 {
-	add_number(text, value, 16, false, width);
+	add_number(text, value, 16, false, width, ' ');
 }
 
 void text_zero_filled(struct text *text, uint64_t value, int digits)
 {
-	char buffer[LONGEST_NUMBER], *end = buffer + sizeof(buffer);
-	char *first = digits_of(value, 10, end);
-	text_repeat(text, '0', digits - (end - first));
-	text_bytes(text, first, end - first);
+	add_number(text, value, 10, false, max(digits, 0), '0');
 }
 
 void text_uleb128(struct text *text, uint64_t value)
