@@ -37,12 +37,14 @@ static struct error *copy_records(struct reader *reader, struct writer *writer, 
 		if (!record)
 			return writer_finish(writer);
 		TRY(writer_add(writer, record));
-		if (record->type != PERF_RECORD_SAMPLE || !sample_decode(reader_header(reader), record, &sample))
+		if (record->type != PERF_RECORD_SAMPLE ||
+		    !sample_decode(reader_header(reader), record, &sample))
 			continue;
 		const struct trace_format *format = trace_format_of(formats, sample.event);
 		out->length = 0;
 		if (format)
-			trace_format_print(out, format, (struct trace_data){ sample.raw, sample.raw_size });
+			trace_format_print(out, format,
+					   (struct trace_data){ sample.raw, sample.raw_size });
 	}
 	return error_stop();
 }
@@ -74,7 +76,8 @@ static struct error *use(const char *path, const char *copy_path, size_t variant
 	SCOPED(text) struct text out = {};
 	TRY(reader_open(path, NULL, &reader));
 	print_header(&out, reader, true);
-	TRY(writer_create(copy_path, reader_header(reader), &(struct writer_options){ .pipe_format = variant & 1 }, &writer));
+	TRY(writer_create(copy_path, reader_header(reader),
+			  &(struct writer_options){ .pipe_format = variant & 1 }, &writer));
 	TRY(copy_records(reader, writer, &out));
 	for (int is_copy = 0; is_copy < 2; is_copy++) {
 		uint64_t samples = 0;
@@ -82,7 +85,10 @@ static struct error *use(const char *path, const char *copy_path, size_t variant
 		if (samples != writer_totals(writer).samples)
 			abort();
 	}
-	return reader_info(reader)->counts[RECORD_COMPRESSED] + reader_info(reader)->counts[RECORD_COMPRESSED2] ? NULL : print_dump(&out, reader);
+	return reader_info(reader)->counts[RECORD_COMPRESSED] +
+			       reader_info(reader)->counts[RECORD_COMPRESSED2] ?
+		       NULL :
+		       print_dump(&out, reader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -138,10 +138,24 @@ def test_a_file_that_perf_never_closed(sonde):
 
 
 def test_half_of_a_recording_keeps_its_header(sonde, program):
-    sonde("record", "-o", "perf.data", "-e", "cpu-clock/name=mine/u", "-c", 100_000, "-g", program(CASES / "deep-stack/main.c", "-O2"), 10, 0.3)
+    sonde(
+        "record",
+        "-o",
+        "perf.data",
+        "-e",
+        "cpu-clock/name=mine/u",
+        "-c",
+        100_000,
+        "-g",
+        program(CASES / "deep-stack/main.c", "-O2"),
+        10,
+        0.3,
+    )
     data = Path("perf.data").read_bytes()
     saved(data[: len(data) // 2], "half.data")
-    whole, half = (sonde("script", "-F", "time,event", "-i", name) for name in ("perf.data", "half.data"))
+    whole, half = (
+        sonde("script", "-F", "time,event", "-i", name) for name in ("perf.data", "half.data")
+    )
     assert "mine" in half.stdout and whole.stdout.startswith(half.stdout)
     assert "cut short" in half.stderr and "incomplete" not in whole.stderr
 

@@ -108,7 +108,9 @@ def test_build_ids_of_a_program_and_of_the_kernel(sonde, perf):
 def test_dump_decodes_as_perf_does(sonde, perf, recorded):
     def decoded(tool):
         blocks = tool("report", "-D", "-i", recorded("rich")).stdout.split("\n\n")
-        return [b.strip() for b in blocks if re.search(r"PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|SWITCH)", b)]
+        return [
+            b.strip() for b in blocks if re.search(r"PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|SWITCH)", b)
+        ]
 
     assert decoded(sonde) == decoded(perf) != []
 

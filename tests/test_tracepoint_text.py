@@ -29,7 +29,7 @@ CASES = {
     '"%s", __print_hex(REC->mac, 99)': "01 02 03 0a 0b ff",
     '"%s", __print_flags(REC->bits, "|", { 1, "A" }, { 2, "B" }, { (1 << 2), "C" })': "A|C|0x10",
     '"%s %s", __print_symbolic(REC->bits, { 21, "X" }), __print_symbolic(REC->bits, { 1, "Y" })': "X 0x15",
-    "\"%s%c\", REC->bits & 2 ? \"yes\" : \"no\", REC->bits ? 'T' : ' '": "noT",
+    '"%s%c", REC->bits & 2 ? "yes" : "no", REC->bits ? \'T\' : \' \'': "noT",
     '"%u %u", (REC->bits + 3) * 2 >> 1, REC->bits / (REC->bits & 2)': "24 0",
     '"a\tb \\"%d\\"", (u8)REC->number': 'a\tb "251"',
     '"%d", unknown_helper(REC->number)': "[FAILED TO PARSE] number=-5 narrow=-12 bits=21 wide=0xffff888000001234 comm=a\\x0ab\\x1b address=ARRAY[0a, 00, 00, 01] mac=ARRAY[01, 02, 03, 0a, 0b, ff] path=/bin beyond=",

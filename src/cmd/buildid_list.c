@@ -15,10 +15,12 @@ struct buildid_list_args {
 
 #define FIELD(member) offsetof(struct buildid_list_args, member)
 static const struct option buildid_list_options[] = {
-	{ "with-hits", 'H', &option_flag, FIELD(only_hit), NULL, "Only the binaries in which samples fell" },
+	{ "with-hits", 'H', &option_flag, FIELD(only_hit), NULL,
+	  "Only the binaries in which samples fell" },
 	{ "kernel", 'k', &option_flag, FIELD(kernel), NULL, "Print the running kernel's build id" },
 	OPTION_GROUP(input_options, FIELD(input)),
-	REFUSED("kernel-maps", 'm', "use -k for the kernel, and -i with a module's file for that module"),
+	REFUSED("kernel-maps", 'm',
+		"use -k for the kernel, and -i with a module's file for that module"),
 	{},
 };
 
@@ -39,11 +41,13 @@ DEFINE_SCOPED_VALUE(listing);
 static struct error *note_hit(struct consumer *consumer, const struct observation *seen)
 {
 	struct listing *listing = container_of(consumer, struct listing, consumer);
-	struct binary *binary = space_locate(&seen->task.space, seen->sample->cpumode, seen->sample->ip).binary;
+	struct binary *binary =
+		space_locate(&seen->task.space, seen->sample->cpumode, seen->sample->ip).binary;
 	return binary ? map_set(&listing->hit, binary->id, true) : NULL;
 }
 
-static struct error *print_once(struct listing *listing, const struct build_id *id, const char *path)
+static struct error *print_once(struct listing *listing, const struct build_id *id,
+				const char *path)
 {
 	SCOPED(text) struct text line = {};
 	text_padded(&line, build_id_text(id).hex, -2 * BUILD_ID_MAX);
@@ -60,12 +64,14 @@ static struct error *print_once(struct listing *listing, const struct build_id *
 }
 
 /** The header's table may know the kernel's path, or an id that came late down a pipe. */
-static struct error *print_hit(struct listing *listing, const struct header *header, const struct binary *binary)
+static struct error *print_hit(struct listing *listing, const struct header *header,
+			       const struct binary *binary)
 {
 	if (binary_is_kernel(binary) || !binary->build_id.size)
 		vec_for_each(listed, &header->binaries)
-			if (binary->build_id.size ? build_id_equal(&listed->build_id, &binary->build_id) :
-						    !strcmp(listed->path, binary->path))
+			if (binary->build_id.size ?
+				    build_id_equal(&listed->build_id, &binary->build_id) :
+				    !strcmp(listed->path, binary->path))
 				return print_once(listing, &listed->build_id, listed->path);
 	return print_once(listing, &binary->build_id, binary->path);
 }
@@ -73,7 +79,8 @@ static struct error *print_hit(struct listing *listing, const struct header *hea
 static struct error *list_recording(struct invocation *call, const struct buildid_list_args *args)
 {
 	SCOPED(replay) struct replay *replay = NULL;
-	SCOPED(listing) struct listing listing = {
+	SCOPED(listing)
+	struct listing listing = {
 		.consumer = { note_hit, .ignores_chains = true },
 		.out = &call->terminal.out,
 	};
@@ -128,7 +135,8 @@ static struct error *run_buildid_list(struct invocation *call)
 	struct buildid_list_args args = {};
 	TRY(options_parse(call, &args));
 	if (args.kernel)
-		return print_alone(&call->terminal.out, running_kernel_build_id(), "the running kernel");
+		return print_alone(&call->terminal.out, running_kernel_build_id(),
+				   "the running kernel");
 	if (args.input.path && is_elf_file(args.input.path))
 		return list_elf_file(&call->terminal.out, args.input.path);
 	return list_recording(call, &args);

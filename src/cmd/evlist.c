@@ -12,9 +12,11 @@ struct evlist_args {
 #define FIELD(member) offsetof(struct evlist_args, member)
 static const struct option evlist_options[] = {
 	{ "verbose", 'v', &option_verbose, 0, NULL, "Show every field of each event's attr" },
-	{ "freq", 'F', &option_flag, FIELD(frequency), NULL, "Show the sampling frequency or period" },
+	{ "freq", 'F', &option_flag, FIELD(frequency), NULL,
+	  "Show the sampling frequency or period" },
 	{ "group", 'g', &option_flag, FIELD(groups), NULL, "Show the events in their groups" },
-	{ "trace-fields", 0, &option_flag, FIELD(trace_fields), NULL, "Show the fields of tracepoints" },
+	{ "trace-fields", 0, &option_flag, FIELD(trace_fields), NULL,
+	  "Show the fields of tracepoints" },
 	OPTION_GROUP(input_options, FIELD(input)),
 	{},
 };
@@ -40,7 +42,8 @@ static void print_event(struct text *out, const struct evlist_args *args, bool v
 		text_add(out, ": ");
 		attr_print_inline(out, &event->attr);
 	} else if (args->frequency) {
-		text_printf(out, ": sample_%s=%llu", event->attr.freq ? "freq" : "period", event->attr.sample_period);
+		text_printf(out, ": sample_%s=%llu", event->attr.freq ? "freq" : "period",
+			    event->attr.sample_period);
 	}
 	if (!args->trace_fields)
 		return;
@@ -48,7 +51,8 @@ static void print_event(struct text *out, const struct evlist_args *args, bool v
 	if (format)
 		print_trace_fields(out, format);
 	else
-		text_add(out, event->attr.type == PERF_TYPE_TRACEPOINT ? " (format not recorded)" : " (not a tracepoint)");
+		text_add(out, event->attr.type == PERF_TYPE_TRACEPOINT ? " (format not recorded)" :
+									 " (not a tracepoint)");
 }
 
 /** A pipe may name its events at any time before its first sample. */
@@ -90,8 +94,10 @@ static struct error *run_evlist(struct invocation *call)
 		text_char(out, '\n');
 	}
 	if (has_tracepoints && !args.trace_fields)
-		text_printf(out, "# Tip: use '%s evlist --trace-fields' to show fields for tracepoint events\n",
-			    call->as_perf ? "perf" : "sonde");
+		text_printf(
+			out,
+			"# Tip: use '%s evlist --trace-fields' to show fields for tracepoint events\n",
+			call->as_perf ? "perf" : "sonde");
 	return NULL;
 }
 

@@ -69,7 +69,8 @@ static void add_modifiers(struct text *out, const struct perf_event_attr *attr)
 {
 	bool has_levels = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
 	// Where the guests are as the other modifiers imply, perf leaves them unsaid.
-	bool has_guests = attr->exclude_host || attr->exclude_guest == (has_levels || attr->precise_ip);
+	bool has_guests = attr->exclude_host ||
+			  attr->exclude_guest == (has_levels || attr->precise_ip);
 	size_t bare_length = out->length;
 	text_char(out, ':');
 	text_repeat(out, 'k', has_levels && !attr->exclude_kernel);
@@ -123,24 +124,56 @@ struct bit_name {
 };
 
 // In the order in which perf prints them.
-#define BIT(name) { PERF_SAMPLE_##name, #name }
+#define BIT(name)                         \
+	{                                 \
+		PERF_SAMPLE_##name, #name \
+	}
 static const struct bit_name sample_bits[] = {
-	BIT(IP), BIT(TID), BIT(TIME), BIT(ADDR), BIT(READ), BIT(CALLCHAIN), BIT(ID), BIT(CPU),
-	BIT(PERIOD), BIT(STREAM_ID), BIT(RAW), BIT(BRANCH_STACK), BIT(REGS_USER), BIT(STACK_USER),
-	BIT(IDENTIFIER), BIT(REGS_INTR), BIT(DATA_SRC), BIT(WEIGHT), BIT(PHYS_ADDR), BIT(AUX),
-	BIT(CGROUP), BIT(DATA_PAGE_SIZE), BIT(CODE_PAGE_SIZE), BIT(WEIGHT_STRUCT), BIT(TRANSACTION), {},
+	BIT(IP),
+	BIT(TID),
+	BIT(TIME),
+	BIT(ADDR),
+	BIT(READ),
+	BIT(CALLCHAIN),
+	BIT(ID),
+	BIT(CPU),
+	BIT(PERIOD),
+	BIT(STREAM_ID),
+	BIT(RAW),
+	BIT(BRANCH_STACK),
+	BIT(REGS_USER),
+	BIT(STACK_USER),
+	BIT(IDENTIFIER),
+	BIT(REGS_INTR),
+	BIT(DATA_SRC),
+	BIT(WEIGHT),
+	BIT(PHYS_ADDR),
+	BIT(AUX),
+	BIT(CGROUP),
+	BIT(DATA_PAGE_SIZE),
+	BIT(CODE_PAGE_SIZE),
+	BIT(WEIGHT_STRUCT),
+	BIT(TRANSACTION),
+	{},
 };
 #undef BIT
-#define BIT(name) { PERF_FORMAT_##name, #name }
+#define BIT(name)                         \
+	{                                 \
+		PERF_FORMAT_##name, #name \
+	}
 static const struct bit_name read_bits[] = {
 	BIT(TOTAL_TIME_ENABLED), BIT(TOTAL_TIME_RUNNING), BIT(ID), BIT(GROUP), BIT(LOST), {},
 };
 #undef BIT
-#define BIT(name) { PERF_SAMPLE_BRANCH_##name, #name }
+#define BIT(name)                                \
+	{                                        \
+		PERF_SAMPLE_BRANCH_##name, #name \
+	}
 static const struct bit_name branch_bits[] = {
-	BIT(USER), BIT(KERNEL), BIT(HV), BIT(ANY), BIT(ANY_CALL), BIT(ANY_RETURN), BIT(IND_CALL),
-	BIT(ABORT_TX), BIT(IN_TX), BIT(NO_TX), BIT(COND), BIT(CALL_STACK), BIT(IND_JUMP), BIT(CALL),
-	BIT(NO_FLAGS), BIT(NO_CYCLES), BIT(TYPE_SAVE), BIT(HW_INDEX), BIT(PRIV_SAVE), {},
+	BIT(USER),	 BIT(KERNEL),	  BIT(HV),	 BIT(ANY),	 BIT(ANY_CALL),
+	BIT(ANY_RETURN), BIT(IND_CALL),	  BIT(ABORT_TX), BIT(IN_TX),	 BIT(NO_TX),
+	BIT(COND),	 BIT(CALL_STACK), BIT(IND_JUMP), BIT(CALL),	 BIT(NO_FLAGS),
+	BIT(NO_CYCLES),	 BIT(TYPE_SAVE),  BIT(HW_INDEX), BIT(PRIV_SAVE), {},
 };
 
 struct attr_style {
@@ -175,31 +208,73 @@ static void print_value(struct text *out, const struct attr_field *field)
 	}
 }
 
-#define FIELD(member, ...) { #member, attr->member, __VA_ARGS__ }
-static void print_fields(struct text *out, const struct perf_event_attr *attr, struct attr_style style)
+#define FIELD(member, ...)                         \
+	{                                          \
+#member, attr->member, __VA_ARGS__ \
+	}
+static void print_fields(struct text *out, const struct perf_event_attr *attr,
+			 struct attr_style style)
 {
 	const struct attr_field fields[] = {
-		FIELD(type), FIELD(size), FIELD(config, HEX),
+		FIELD(type),
+		FIELD(size),
+		FIELD(config, HEX),
 		{ "{ sample_period, sample_freq }", attr->sample_period },
-		FIELD(sample_type, .bits = sample_bits), FIELD(read_format, .bits = read_bits),
-		FIELD(disabled), FIELD(inherit), FIELD(pinned), FIELD(exclusive), FIELD(exclude_user),
-		FIELD(exclude_kernel), FIELD(exclude_hv), FIELD(exclude_idle), FIELD(mmap), FIELD(comm),
-		FIELD(freq), FIELD(inherit_stat), FIELD(enable_on_exec), FIELD(task), FIELD(watermark),
-		FIELD(precise_ip), FIELD(mmap_data), FIELD(sample_id_all), FIELD(exclude_host),
-		FIELD(exclude_guest), FIELD(exclude_callchain_kernel), FIELD(exclude_callchain_user),
-		FIELD(mmap2), FIELD(comm_exec), FIELD(use_clockid), FIELD(context_switch),
-		FIELD(write_backward), FIELD(namespaces), FIELD(ksymbol), FIELD(bpf_event),
-		FIELD(aux_output), FIELD(cgroup), FIELD(text_poke), FIELD(build_id),
-		FIELD(inherit_thread), FIELD(remove_on_exec), FIELD(sigtrap),
+		FIELD(sample_type, .bits = sample_bits),
+		FIELD(read_format, .bits = read_bits),
+		FIELD(disabled),
+		FIELD(inherit),
+		FIELD(pinned),
+		FIELD(exclusive),
+		FIELD(exclude_user),
+		FIELD(exclude_kernel),
+		FIELD(exclude_hv),
+		FIELD(exclude_idle),
+		FIELD(mmap),
+		FIELD(comm),
+		FIELD(freq),
+		FIELD(inherit_stat),
+		FIELD(enable_on_exec),
+		FIELD(task),
+		FIELD(watermark),
+		FIELD(precise_ip),
+		FIELD(mmap_data),
+		FIELD(sample_id_all),
+		FIELD(exclude_host),
+		FIELD(exclude_guest),
+		FIELD(exclude_callchain_kernel),
+		FIELD(exclude_callchain_user),
+		FIELD(mmap2),
+		FIELD(comm_exec),
+		FIELD(use_clockid),
+		FIELD(context_switch),
+		FIELD(write_backward),
+		FIELD(namespaces),
+		FIELD(ksymbol),
+		FIELD(bpf_event),
+		FIELD(aux_output),
+		FIELD(cgroup),
+		FIELD(text_poke),
+		FIELD(build_id),
+		FIELD(inherit_thread),
+		FIELD(remove_on_exec),
+		FIELD(sigtrap),
 		{ "{ wakeup_events, wakeup_watermark }", attr->wakeup_events },
 		FIELD(bp_type),
 		{ "{ bp_addr, config1 }", attr->config1, HEX },
 		{ "{ bp_len, config2 }", attr->config2, HEX },
-		FIELD(branch_sample_type, .bits = branch_bits), FIELD(sample_regs_user, HEX),
-		FIELD(sample_stack_user), FIELD(clockid, SIGNED), FIELD(sample_regs_intr, HEX),
-		FIELD(aux_watermark), FIELD(sample_max_stack), FIELD(aux_sample_size), FIELD(sig_data),
+		FIELD(branch_sample_type, .bits = branch_bits),
+		FIELD(sample_regs_user, HEX),
+		FIELD(sample_stack_user),
+		FIELD(clockid, SIGNED),
+		FIELD(sample_regs_intr, HEX),
+		FIELD(aux_watermark),
+		FIELD(sample_max_stack),
+		FIELD(aux_sample_size),
+		FIELD(sig_data),
 	};
-	for (const struct attr_field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+	for (const struct attr_field *field = fields; field < fields + ARRAY_SIZE(fields);
+	     field++) {
 		if (!field->value)
 			continue;
 		text_add(out, style.skips_first_before ? "" : style.before);

@@ -24,7 +24,8 @@ static void store_string(struct text *out, const char *string)
 	text_repeat(out, '\0', (ptrdiff_t)(size - length));
 }
 
-static struct error *load_strings(struct cursor *in, struct arena *arena, struct string_vec *strings)
+static struct error *load_strings(struct cursor *in, struct arena *arena,
+				  struct string_vec *strings)
 {
 	strings->count = 0;
 	for (uint32_t count = cursor_u32(in); count && !in->failed; count--) {
@@ -77,15 +78,16 @@ struct error *stored_binary_decode(struct header *header, uint16_t misc, struct 
 	binary.path = cursor_string(body);
 	if (body->failed)
 		return NULL;
-	binary.build_id = build_id_from(id, misc & MISC_BUILD_ID_SIZE ? id[BUILD_ID_MAX] : BUILD_ID_MAX);
+	binary.build_id = build_id_from(id, misc & MISC_BUILD_ID_SIZE ? id[BUILD_ID_MAX] :
+									BUILD_ID_MAX);
 	return header_add_binary(header, binary);
 }
 
 struct record *stored_binary_encode(const struct recorded_binary *binary,
 				    union record_buffer *buffer)
 {
-	struct record_builder out =
-		record_begin(buffer, RECORD_BUILD_ID, binary->cpumode | MISC_BUILD_ID_SIZE);
+	struct record_builder out = record_begin(buffer, RECORD_BUILD_ID,
+						 binary->cpumode | MISC_BUILD_ID_SIZE);
 	record_put_u32(&out, binary->pid);
 	record_put_bytes(&out, binary->build_id.bytes, BUILD_ID_MAX);
 	record_put_u32(&out, binary->build_id.size);
@@ -366,12 +368,14 @@ struct error *feature_decode(struct header *header, enum feature feature)
 	if (!body.size)
 		return NULL;
 	if (kind->string)
-		*(const char **)((char *)header + kind->string) = feature_string(&in, &header->arena);
+		*(const char **)((char *)header + kind->string) = feature_string(&in,
+										 &header->arena);
 	else if (kind->number)
 		*(uint64_t *)((char *)header + kind->number) = cursor_u64(&in);
 	else if (kind->decode)
 		TRY(kind->decode(header, &in));
-	return in.failed ? error_new(ERROR_BAD_DATA, "its %s section is malformed", kind->name) : NULL;
+	return in.failed ? error_new(ERROR_BAD_DATA, "its %s section is malformed", kind->name) :
+			   NULL;
 }
 
 bool feature_encode(const struct header *header, enum feature feature, struct text *out)

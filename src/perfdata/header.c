@@ -34,10 +34,11 @@ static void locate_ids(struct header *header, const struct perf_event_attr *attr
 		header->sample_id_word = 0;
 		header->trailer_id_word = 1;
 	} else if (type & PERF_SAMPLE_ID) {
-		header->sample_id_word = count_fields(
-			type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-		header->trailer_id_word =
-			1 + count_fields(type, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+		header->sample_id_word = count_fields(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+								    PERF_SAMPLE_TIME |
+								    PERF_SAMPLE_ADDR);
+		header->trailer_id_word = 1 + count_fields(type,
+							   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
 	}
 	if (!attr->sample_id_all)
 		header->trailer_id_word = 0;
@@ -153,8 +154,9 @@ struct recorded_event *header_event_of(const struct header *header, const struct
 
 uint64_t header_time_of(const struct header *header, const struct record *record)
 {
-	const struct recorded_event *event =
-		record_is_from_kernel(record) ? header_event_of(header, record) : NULL;
+	const struct recorded_event *event = record_is_from_kernel(record) ?
+						     header_event_of(header, record) :
+						     NULL;
 	if (!event || !(event->attr.sample_type & PERF_SAMPLE_TIME))
 		return 0;
 	uint64_t type = event->attr.sample_type;

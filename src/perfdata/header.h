@@ -15,7 +15,8 @@
 
 static inline size_t trailer_size(const struct perf_event_attr *attr)
 {
-	return attr->sample_id_all ? __builtin_popcountll(attr->sample_type & TRAILER_FIELDS) * 8 : 0;
+	return attr->sample_id_all ? __builtin_popcountll(attr->sample_type & TRAILER_FIELDS) * 8 :
+				     0;
 }
 
 struct recorded_event {
@@ -150,7 +151,8 @@ static inline bool header_has_feature(const struct header *header, enum feature 
 	return header->features[feature].bytes;
 }
 
-/** The event that owns @id, or NULL. Id 0, which tools put in the records they make, is the first. */
+/** The event that owns @id, or NULL. Id 0, which tools put in the records they make, is the first.
+ */
 static inline struct recorded_event *header_event_by_id(const struct header *header, uint64_t id)
 {
 	if (header->events.count == 1 || (!id && header->events.count))

@@ -34,8 +34,10 @@ struct error *header_read_magic(struct header *header, const void *bytes, size_t
 	else
 		return not_a_recording("it is not a recording: it does not start with PERFILE2");
 	if (in.failed)
-		return error_new(ERROR_BAD_DATA, "it is cut short at offset %zu, in its header", size);
-	*is_pipe_format = (header->swapped ? bswap_64(header_size) : header_size) == PIPE_HEADER_SIZE;
+		return error_new(ERROR_BAD_DATA, "it is cut short at offset %zu, in its header",
+				 size);
+	*is_pipe_format = (header->swapped ? bswap_64(header_size) : header_size) ==
+			  PIPE_HEADER_SIZE;
 	return NULL;
 }
 
@@ -99,7 +101,8 @@ static struct error *read_file_header(const struct header *header, struct sectio
 	if (stored->size >= sizeof(*stored))
 		stored->features = next_feature_set(&in);
 	if (in.failed || (stored->attrs.size < UINT32_MAX && !lies_in(file, stored->attrs)))
-		return error_new(ERROR_BAD_DATA, "it is cut short at offset %" PRIu64 ", in its header",
+		return error_new(ERROR_BAD_DATA,
+				 "it is cut short at offset %" PRIu64 ", in its header",
 				 file->size);
 	if (stored->attr_entry_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
 	    stored->attr_entry_size > stored->attrs.size || !lies_in(file, stored->attrs) ||
@@ -131,16 +134,18 @@ static struct error *read_events(struct header *header, const struct sectioned_f
 		struct file_section section = next_section(&in);
 		TRY(read_section(header, file, section, &id_bytes, &ids));
 		if (ids.failed || section.size > room_for_ids)
-			return error_new(ERROR_BAD_DATA,
-					 "its header is damaged: the ids of event %zu are not in the file",
-					 header->events.count);
+			return error_new(
+				ERROR_BAD_DATA,
+				"its header is damaged: the ids of event %zu are not in the file",
+				header->events.count);
 		room_for_ids -= section.size;
 		TRY(add_event(header, &attr, &ids));
 	}
 	return NULL;
 }
 
-static struct error *name_tracepoint(struct header *header, uint64_t id, const char *name, size_t size)
+static struct error *name_tracepoint(struct header *header, uint64_t id, const char *name,
+				     size_t size)
 {
 	vec_for_each(each, &header->events) {
 		struct recorded_event *event = *each;
@@ -163,7 +168,8 @@ static struct error *read_simpleperf_names(struct header *header, struct cursor 
 		line += *line == '\n';
 		size_t length = strcspn(line, ",\n");
 		if (starts_with(line + length, ",2,"))
-			TRY(name_tracepoint(header, strtoull(line + length + 3, NULL, 10), line, length));
+			TRY(name_tracepoint(header, strtoull(line + length + 3, NULL, 10), line,
+					    length));
 	}
 	return NULL;
 }
@@ -178,7 +184,8 @@ static struct error *read_feature_table(struct header *header, struct sectioned_
 		struct file_section section = next_section(table);
 		bool is_known = feature && feature < FEATURE_LIMIT;
 		header->unknown_features += !is_known;
-		if (is_known ? header_has_feature(header, feature) : feature != SIMPLEPERF_FEATURE_META_INFO)
+		if (is_known ? header_has_feature(header, feature) :
+			       feature != SIMPLEPERF_FEATURE_META_INFO)
 			continue;
 		struct cursor body;
 		TRY(read_section(header, file, section, &contents, &body));
@@ -287,7 +294,8 @@ static struct error *on_event_update(struct header *header, struct cursor *body)
 	if (!event || body->failed)
 		return NULL;
 	if (what == EVENT_UPDATE_NAME)
-		return header_rename_event(header, event, (const char *)body->at, cursor_left(body));
+		return header_rename_event(header, event, (const char *)body->at,
+					   cursor_left(body));
 	if (what == EVENT_UPDATE_UNIT) {
 		event->unit = arena_copy(&header->arena, body->at, cursor_left(body));
 		return event->unit ? NULL : error_no_memory();
@@ -304,7 +312,8 @@ static struct error *on_feature(struct header *header, struct cursor *body)
 	uint64_t feature = cursor_u64(body);
 	if (feature && feature < FEATURE_LIMIT)
 		return header_set_feature(header, feature, body->at, cursor_left(body));
-	header->unknown_features += cursor_left(body) > 0; // An empty one marks the end of them all.
+	header->unknown_features += cursor_left(body) >
+				    0; // An empty one marks the end of them all.
 	return NULL;
 }
 

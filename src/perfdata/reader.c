@@ -137,13 +137,15 @@ void reader_seek_chunk(struct reader *worker, size_t index)
 	worker->part = chunk->part;
 	const struct part *part = current_part(worker);
 	bool has_next = index + 1 < recording->chunks.count && chunk[1].part == chunk->part;
-	stream_start(&worker->stream, part->fd, chunk->begin, has_next ? chunk[1].begin : part->end);
+	stream_start(&worker->stream, part->fd, chunk->begin,
+		     has_next ? chunk[1].begin : part->end);
 }
 
 static struct error *begin_chunk_if_due(struct reader *reader)
 {
 	uint64_t begin = reader->stream.offset;
-	if (begin < reader->next_chunk_at || !reader_can_seek(reader) || current_part(reader)->is_compressed)
+	if (begin < reader->next_chunk_at || !reader_can_seek(reader) ||
+	    current_part(reader)->is_compressed)
 		return NULL;
 	reader->next_chunk_at = begin + CHUNK_SIZE;
 	return vec_push(&reader->recording->chunks, (struct chunk){ reader->part, begin });
@@ -179,8 +181,9 @@ static void tell_of_end(const struct reader *reader)
 	if (!fault)
 		return;
 	recording->info.is_incomplete = true;
-	notice(recording->notices, "%s is incomplete: %s at offset %" PRIu64 "; all before that is used",
-	       name, fault, reader->stream.offset);
+	notice(recording->notices,
+	       "%s is incomplete: %s at offset %" PRIu64 "; all before that is used", name, fault,
+	       reader->stream.offset);
 }
 
 static void tell_of_unknown(const struct recording *recording)
@@ -204,10 +207,11 @@ static struct error *end_part(struct reader *reader, bool *has_more)
 	if (stream->state == STREAM_FAILED)
 		return error_os(stream->errnum, "cannot read %s", part->name);
 	if (part->was_read && stream->state != STREAM_ENDED && stream->offset < part->sound_until)
-		return error_hint(error_new(ERROR_BAD_DATA,
-					    "%s changed while it was being read, at offset %" PRIu64,
-					    part->name, stream->offset),
-				  "try again once nothing writes to it");
+		return error_hint(
+			error_new(ERROR_BAD_DATA,
+				  "%s changed while it was being read, at offset %" PRIu64,
+				  part->name, stream->offset),
+			"try again once nothing writes to it");
 	if (!part->was_read) {
 		part->was_read = true;
 		part->sound_until = stream->offset;
@@ -248,7 +252,8 @@ static struct error *take_payload(struct reader *reader, uint32_t type, uint64_t
 	TRY(text_flush(&payload));
 	if (!is_wanted)
 		return NULL;
-	return header_set_feature(&recording->header, FEATURE_TRACING_DATA, payload.data, payload.length);
+	return header_set_feature(&recording->header, FEATURE_TRACING_DATA, payload.data,
+				  payload.length);
 }
 
 static void enter_container(struct reader *reader, const struct record *container, bool is_new)
@@ -395,15 +400,18 @@ static struct error *open_directory(struct recording *recording, int directory)
 		if (fd < 0)
 			return error_os(errno, "cannot open its file %s", name);
 		TRY(add_part(recording,
-			     arena_printf(&recording->header.arena, "%s/%s", recording->info.path, name), fd));
+			     arena_printf(&recording->header.arena, "%s/%s", recording->info.path,
+					  name),
+			     fd));
 	}
 }
 
 static struct error *open_parts(struct recording *recording, const char *path, bool check_owner)
 {
 	bool is_stdin = !strcmp(path, "-");
-	SCOPED(fd) int fd =
-		is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED(fd)
+	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) :
+			    open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status)) {
 		struct error *err = error_os(errno, "cannot open %s", recording->info.path);
@@ -412,7 +420,8 @@ static struct error *open_parts(struct recording *recording, const char *path, b
 		return err;
 	}
 	if (check_owner && !is_stdin && status.st_uid && status.st_uid != geteuid())
-		return error_hint(error_new(ERROR_USAGE, "%s is not owned by the current user or root", path),
+		return error_hint(error_new(ERROR_USAGE,
+					    "%s is not owned by the current user or root", path),
 				  "use -f to read it all the same");
 	recording->info.modified = status.st_mtime;
 	if (S_ISDIR(status.st_mode))
@@ -484,22 +493,24 @@ static struct error *read_leading_records(struct reader *reader)
 	reader->put_back = first;
 	enum stream_state state = reader->stream.state;
 	if (!first && recording->info.is_incomplete && state != STREAM_UNCLOSED)
-		return error_hint(error_new(ERROR_BAD_DATA, "%s holds no whole record", recording->info.path),
+		return error_hint(error_new(ERROR_BAD_DATA, "%s holds no whole record",
+					    recording->info.path),
 				  "copy or record it again");
 	if (!recording->header.events.count)
 		return error_new(ERROR_BAD_DATA, "%s describes no event", recording->info.path);
 	return header_decode_features(&recording->header, recording->info.path, recording->notices);
 }
 
-struct error *reader_open(const char *path, const struct reader_options *options, struct reader **ret)
+struct error *reader_open(const char *path, const struct reader_options *options,
+			  struct reader **ret)
 {
 	SCOPED(reader) struct reader *reader = calloc(1, sizeof(*reader));
 	if (!reader || !(reader->recording = calloc(1, sizeof(*reader->recording))))
 		return error_no_memory();
 	struct recording *recording = reader->recording;
 	recording->notices = options ? options->notices : NULL;
-	recording->info.path =
-		arena_strdup(&recording->header.arena, strcmp(path, "-") ? path : "standard input");
+	recording->info.path = arena_strdup(&recording->header.arena,
+					    strcmp(path, "-") ? path : "standard input");
 	if (!recording->info.path)
 		return error_no_memory();
 	TRY(stream_init(&reader->stream));

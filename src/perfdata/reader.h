@@ -67,4 +67,4 @@ void reader_rewind(struct reader *reader);
 size_t reader_chunk_count(const struct reader *reader);
 /** A worker borrows @reader; end it first, with reader_destroy(). */
 MUST_CHECK struct error *reader_create_worker(struct reader *reader, struct reader **ret);
-void reader_seek_chunk(struct reader *worker, size_t chunk);
+void reader_seek_chunk(struct reader *worker, size_t index);

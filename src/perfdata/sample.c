@@ -62,7 +62,8 @@ struct sample_counter sample_read_counter(const struct sample_read *read, uint64
 /** One test of the bounds serves them all. */
 static inline bool decode_fixed(struct cursor *body, uint64_t type, struct sample *sample)
 {
-	// In a record, at most nine words: cheaper to add up than a popcount without its instruction.
+	// In a record, at most nine words: cheaper to add up than a popcount without its
+	// instruction.
 	size_t count = !!(type & PERF_SAMPLE_IDENTIFIER) + !!(type & PERF_SAMPLE_IP) +
 		       !!(type & PERF_SAMPLE_TID) + !!(type & PERF_SAMPLE_TIME) +
 		       !!(type & PERF_SAMPLE_ADDR) + !!(type & PERF_SAMPLE_ID) +
@@ -225,7 +226,8 @@ static void encode_branches(struct record_builder *out, uint64_t branch_type,
 	record_put_bytes(out, sample->branches, sample->branch_count * sizeof(struct branch));
 	if (branch_type & SAMPLE_BRANCH_COUNTERS)
 		for (size_t i = 0; i < sample->branch_count; i++)
-			record_put_u64(out, sample->branch_counters ? sample->branch_counters[i] : 0);
+			record_put_u64(out,
+				       sample->branch_counters ? sample->branch_counters[i] : 0);
 }
 
 /** @mask may be a part of what was sampled. */
@@ -295,7 +297,8 @@ struct record *sample_encode(const struct perf_event_attr *attr, const struct sa
 		encode_read(&out, attr->read_format, &sample->read);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
 		record_put_u64(&out, sample->callchain_length);
-		record_put_bytes(&out, sample->callchain, sample->callchain_length * sizeof(uint64_t));
+		record_put_bytes(&out, sample->callchain,
+				 sample->callchain_length * sizeof(uint64_t));
 	}
 	encode_rest(&out, attr, sample);
 	return record_end(&out);
@@ -305,7 +308,8 @@ struct error *sample_of_counter(struct counter_history *history, const struct he
 				const struct sample *sample, unsigned index, struct sample *member)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
-	struct sample_counter counter = sample_read_counter(&sample->read, attr->read_format, index);
+	struct sample_counter counter = sample_read_counter(&sample->read, attr->read_format,
+							    index);
 	*member = *sample;
 	if (!(attr->read_format & PERF_FORMAT_ID)) {
 		member->period = index ? 0 : sample->period; // Nothing says whose the counts are.

@@ -53,7 +53,7 @@ struct sample {
 	const struct branch *branches; // Newest first.
 	const unaligned_u64 *branch_counters;
 	struct sample_regs user_regs, intr_regs;
-	const void *user_stack; // From the stack pointer up.
+	const void *user_stack;	      // From the stack pointer up.
 	uint64_t user_stack_size;     // The part that the kernel filled.
 	uint64_t user_stack_capacity; // The room that the record has for it.
 	uint64_t weight;

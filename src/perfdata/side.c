@@ -276,8 +276,8 @@ static void decode_trailer(const struct record *record, struct side_record *side
 	size_t size = trailer_size(&side->event->attr);
 	if (!size || size > record->size - sizeof(*record))
 		return;
-	struct cursor trailer =
-		cursor_over((const uint8_t *)record + record->size - size, size, false);
+	struct cursor trailer = cursor_over((const uint8_t *)record + record->size - size, size,
+					    false);
 	if (type & PERF_SAMPLE_TID) {
 		side->pid = (int32_t)cursor_u32(&trailer);
 		side->tid = (int32_t)cursor_u32(&trailer);
@@ -294,7 +294,8 @@ static void decode_trailer(const struct record *record, struct side_record *side
 		side->id = cursor_u64(&trailer);
 }
 
-static void encode_trailer(struct record_builder *out, uint64_t type, const struct side_record *side)
+static void encode_trailer(struct record_builder *out, uint64_t type,
+			   const struct side_record *side)
 {
 	if (type & PERF_SAMPLE_TID) {
 		record_put_u32(out, side->pid);

@@ -82,9 +82,9 @@ static bool read_more(struct stream *stream)
 	size_t room = min(window_slide(&stream->file), stream->limit - stream->read_offset);
 	ssize_t got;
 	do
-		got = stream->can_seek ?
-			      pread(stream->fd, stream->file.end, room, (off_t)stream->read_offset) :
-			      read(stream->fd, stream->file.end, room);
+		got = stream->can_seek ? pread(stream->fd, stream->file.end, room,
+					       (off_t)stream->read_offset) :
+					 read(stream->fd, stream->file.end, room);
 	while (got < 0 && errno == EINTR);
 	if (got < 0)
 		fail(stream, errno);
@@ -115,19 +115,22 @@ void stream_inflate(struct stream *stream, const struct record *container)
 {
 	struct cursor body = record_body(container);
 	body.swapped = stream->swapped;
-	size_t size = container->type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
+	size_t size = container->type == RECORD_COMPRESSED2 ? cursor_u64(&body) :
+							      cursor_left(&body);
 	const uint8_t *bytes = cursor_bytes(&body, size);
 	if (body.failed || stream->is_inflating) {
 		stream_stop(stream, STREAM_DAMAGED);
 		return;
 	}
-	if (!stream->zstd && !(window_init(&stream->inflated) && (stream->zstd = ZSTD_createDCtx()))) {
+	if (!stream->zstd &&
+	    !(window_init(&stream->inflated) && (stream->zstd = ZSTD_createDCtx()))) {
 		fail(stream, ENOMEM);
 		return;
 	}
 	// The container may be the aligned copy, which the records inside will need.
 	const uint8_t *in_window = stream->file.at - container->size;
-	stream->compressed = (ZSTD_inBuffer){ in_window + (bytes - (const uint8_t *)container), size, 0 };
+	stream->compressed = (ZSTD_inBuffer){ in_window + (bytes - (const uint8_t *)container),
+					      size, 0 };
 	stream->is_inflating = true;
 }
 
@@ -168,7 +171,8 @@ bool stream_leap_over_sample(struct stream *stream)
 	// Land on its last word, which proves that the file holds all of it.
 	uint8_t landing[LANDING_SIZE];
 	uint64_t from = end - sizeof(uint64_t);
-	ssize_t got = pread(stream->fd, landing, min(sizeof(landing), stream->limit - from), (off_t)from);
+	ssize_t got = pread(stream->fd, landing, min(sizeof(landing), stream->limit - from),
+			    (off_t)from);
 	if (got < (ssize_t)sizeof(uint64_t))
 		return false;
 	stream->file.at = stream->file.buffer + sizeof(uint64_t);
@@ -236,8 +240,8 @@ struct record *stream_next(struct stream *stream)
 	while (stream->state == STREAM_READING) {
 		if (!stream->is_inflating)
 			stream->offset = stream_position(stream);
-		struct record *record =
-			take_whole(stream, stream->is_inflating ? &stream->inflated : &stream->file);
+		struct record *record = take_whole(
+			stream, stream->is_inflating ? &stream->inflated : &stream->file);
 		if (stream->state != STREAM_READING)
 			break;
 		if (record)

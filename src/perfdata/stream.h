@@ -63,7 +63,8 @@ static inline struct record *stream_next_sample(struct stream *stream)
 	if (unlikely(left < sizeof(struct record) || (uintptr_t)window->at % 8 || stream->swapped))
 		return NULL;
 	struct record *record = (struct record *)window->at;
-	if (record->type != PERF_RECORD_SAMPLE || record->size > left || record->size < sizeof(*record))
+	if (record->type != PERF_RECORD_SAMPLE || record->size > left ||
+	    record->size < sizeof(*record))
 		return NULL;
 	if (!stream->is_inflating)
 		stream->offset = stream_position(stream);
@@ -76,7 +77,8 @@ bool stream_leap_over_sample(struct stream *stream);
 
 /** Go on inside the COMPRESSED or COMPRESSED2 record that was just returned. */
 void stream_inflate(struct stream *stream, const struct record *container);
-/** Take the @size bytes that follow a record, into @out unless that is NULL. Ends the record's life. */
+/** Take the @size bytes that follow a record, into @out unless that is NULL. Ends the record's
+ * life. */
 void stream_take_payload(struct stream *stream, uint64_t size, struct text *out);
 /** Return nothing more. */
 void stream_stop(struct stream *stream, enum stream_state state);

@@ -2,7 +2,8 @@
 
 #include "perfdata/sample.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the other order is taken to be big-endian");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+	       "the other order is taken to be big-endian");
 
 /** Reverse the next @size bytes, and return their value. */
 static uint64_t swap_next(struct cursor *cursor, size_t size)
@@ -51,7 +52,9 @@ static void swap_bit_fields(struct cursor *cursor, const uint8_t *widths, size_t
 
 void swap_attr(struct perf_event_attr *attr)
 {
-	static const uint8_t up_to_precise_ip[] = { 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2 };
+	static const uint8_t up_to_precise_ip[] = {
+		1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2
+	};
 	struct cursor cursor = cursor_over(attr, sizeof(*attr), false);
 	swap_layout(&cursor, "448888");
 	swap_bit_fields(&cursor, up_to_precise_ip, ARRAY_SIZE(up_to_precise_ip));
@@ -171,7 +174,8 @@ static const struct recorded_event *event_of(const struct header *header, struct
 	if (record->type == PERF_RECORD_SAMPLE)
 		cursor_array(&at_id, header->sample_id_word, 8);
 	else
-		cursor_bytes(&at_id, cursor_left(&at_id) - header->trailer_id_word * sizeof(uint64_t));
+		cursor_bytes(&at_id,
+			     cursor_left(&at_id) - header->trailer_id_word * sizeof(uint64_t));
 	struct cursor again = at_id;
 	swap_next(&at_id, 8);
 	const struct recorded_event *event = header_event_of(header, record);
@@ -182,8 +186,9 @@ static const struct recorded_event *event_of(const struct header *header, struct
 void swap_record_body(const struct header *header, struct record *record)
 {
 	struct cursor body = record_body(record);
-	const struct recorded_event *event =
-		record_is_from_kernel(record) ? event_of(header, record) : NULL;
+	const struct recorded_event *event = record_is_from_kernel(record) ?
+						     event_of(header, record) :
+						     NULL;
 	if (record->type == PERF_RECORD_SAMPLE) {
 		if (event)
 			swap_sample(&body, &event->attr);

@@ -42,9 +42,9 @@ struct writer {
 
 	struct file_header file;
 	struct file_section sections[FEATURE_LIMIT];
-	uint64_t last_commit; // Its offset, or 0.
+	uint64_t last_commit;	   // Its offset, or 0.
 	uint16_t last_commit_size; // With its table.
-	size_t binaries_sent; // Down a pipe.
+	size_t binaries_sent;	   // Down a pipe.
 	uint64_t first_sample_time, last_sample_time;
 	struct writer_totals totals;
 	union record_buffer scratch;
@@ -81,8 +81,9 @@ static struct error *failure(struct writer *writer, int errnum)
 		return NULL;
 	struct error *err = error_os(writer->errnum, "cannot write %s", writer->name);
 	if (writer->errnum == ENOSPC || writer->errnum == EDQUOT || writer->errnum == EFBIG)
-		error_hint(err, "what was recorded until then can be read; free some space, or write "
-				"elsewhere with -o");
+		error_hint(err,
+			   "what was recorded until then can be read; free some space, or write "
+			   "elsewhere with -o");
 	return err;
 }
 
@@ -110,7 +111,8 @@ static struct error *compress_piece(struct writer *writer, const char *bytes, si
 	ZSTD_inBuffer input = { bytes, size, 0 };
 	ZSTD_outBuffer output = { writer->scratch.bytes + start, RECORD_MAX_SIZE - 7 - start, 0 };
 	if (ZSTD_compressStream2(writer->zstd, &output, &input, ZSTD_e_flush))
-		return failure(writer, ENOMEM); // With room for the worst case, nothing else can fail.
+		return failure(writer,
+			       ENOMEM); // With room for the worst case, nothing else can fail.
 	if (aligned)
 		record_put_u64(&out, output.pos);
 	out.size += output.pos;
@@ -160,7 +162,8 @@ static struct error *encode_features(struct writer *writer, struct text *out, ui
 		if (!encode_feature(writer, feature, &body))
 			continue;
 		writer->file.features.words[0] |= UINT64_C(1) << feature;
-		writer->sections[feature] = (struct file_section){ base + out->length, body.length };
+		writer->sections[feature] = (struct file_section){ base + out->length,
+								   body.length };
 		text_bytes(out, body.data, body.length);
 	}
 	return text_flush(&body);
@@ -181,15 +184,18 @@ static struct error *write_up_to(struct writer *writer, uint64_t data_end)
 	TRY(write_pending(writer));
 	// Not sooner: perf loses samples if the last record reaches past the end of the data.
 	if (writer->last_commit)
-		TRY(failure(writer, pwrite_all(writer->fd, &writer->last_commit_size, sizeof(uint16_t),
-					       (off_t)(writer->last_commit + offsetof(struct record, size)))));
+		TRY(failure(
+			writer,
+			pwrite_all(writer->fd, &writer->last_commit_size, sizeof(uint16_t),
+				   (off_t)(writer->last_commit + offsetof(struct record, size)))));
 	writer->file.data.size = data_end - writer->file.data.offset;
 	return failure(writer, pwrite_all(writer->fd, &writer->file, sizeof(writer->file), 0));
 }
 
 static struct error *commit(struct writer *writer)
 {
-	struct file_section table[FEATURE_LIMIT + sizeof(struct feature_set) / sizeof(struct file_section)];
+	struct file_section
+		table[FEATURE_LIMIT + sizeof(struct feature_set) / sizeof(struct file_section)];
 	size_t size = make_feature_table(writer, table);
 	memcpy((char *)table + size, &writer->file.features, sizeof(struct feature_set));
 	struct private_data data = { PRIVATE_COMMIT, COMMIT_VERSION, table,
@@ -273,7 +279,8 @@ static struct error *start_file(struct writer *writer)
 	text_bytes(out, file, sizeof(*file));
 	vec_for_each(event, &header->events)
 		text_bytes(out, (*event)->ids.items, (*event)->ids.count * sizeof(uint64_t));
-	file->attrs = (struct file_section){ out->length, header->events.count * file->attr_entry_size };
+	file->attrs = (struct file_section){ out->length,
+					     header->events.count * file->attr_entry_size };
 	struct file_section ids = { sizeof(*file), 0 };
 	vec_for_each(event, &header->events) {
 		ids = (struct file_section){ ids.offset + ids.size,
@@ -308,7 +315,8 @@ static struct error *queue_attr(struct writer *writer, const struct recorded_eve
 	struct perf_event_attr attr = event->attr;
 	// perf 6.1 looks for the ids behind an attr of its own size, whatever this one says.
 	attr.size = max(stored_attr_size(writer->header), (uint32_t)PERF_ATTR_SIZE_VER7);
-	size_t count = event->ids.count, room = (RECORD_MAX_SIZE - 8 - attr.size) / sizeof(uint64_t);
+	size_t count = event->ids.count,
+	       room = (RECORD_MAX_SIZE - 8 - attr.size) / sizeof(uint64_t);
 	if (count > room && writer->header->events.count > 1)
 		return error_hint(error_new(ERROR_LIMIT,
 					    "%s has %zu descriptors, and the pipe format holds %zu",
@@ -354,7 +362,8 @@ static void queue_binaries(struct writer *writer)
 {
 	const struct header *header = writer->header;
 	for (; writer->binaries_sent < header->binaries.count; writer->binaries_sent++)
-		if (stored_binary_encode(&header->binaries.items[writer->binaries_sent], &writer->scratch))
+		if (stored_binary_encode(&header->binaries.items[writer->binaries_sent],
+					 &writer->scratch))
 			queue(writer, &writer->scratch.record);
 }
 
@@ -391,7 +400,8 @@ struct error *writer_finish(struct writer *writer)
 static struct error *keep_old(const char *path)
 {
 	struct stat status;
-	if (lstat(path, &status) || !(S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)))
+	if (lstat(path, &status) ||
+	    !(S_ISDIR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_size)))
 		return NULL;
 	SCOPED(text) struct text old = {};
 	if (S_ISDIR(status.st_mode)) {

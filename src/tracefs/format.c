@@ -15,7 +15,8 @@ void trace_formats_destroy(struct trace_formats *formats)
 	free(formats);
 }
 
-struct error *trace_formats_create(const void *tracing_data, size_t size, struct trace_formats **ret)
+struct error *trace_formats_create(const void *tracing_data, size_t size,
+				   struct trace_formats **ret)
 {
 	SCOPED(trace_formats) struct trace_formats *formats = calloc(1, sizeof(*formats));
 	if (!formats || !(formats->parser = tep_alloc()))
@@ -38,7 +39,8 @@ struct error *trace_formats_of(struct header *header, struct trace_formats **ret
 		const struct trace_format *format = trace_format_of(formats, event);
 		if (!format || event->has_stored_name)
 			continue;
-		const char *name = arena_printf(&formats->arena, "%s:%s", format->system, format->name);
+		const char *name = arena_printf(&formats->arena, "%s:%s", format->system,
+						format->name);
 		TRY(name ? header_rename_event(header, event, name, SIZE_MAX) : error_no_memory());
 	}
 	*ret = TAKE(formats);
@@ -81,7 +83,8 @@ static bool convert_fields(struct compiled_format *compiled, const struct tep_fo
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		for (const struct tep_format_field *field = lists[i]; field; field = field->next)
 			count++;
-	struct trace_field *fields = arena_array(&compiled->owner->arena, count + 1, sizeof(*fields));
+	struct trace_field *fields = arena_array(&compiled->owner->arena, count + 1,
+						 sizeof(*fields));
 	if (!fields)
 		return false;
 	compiled->format.fields = fields;
@@ -118,8 +121,11 @@ struct error *trace_formats_add(struct trace_formats *formats, const char *syste
 	TRY(text_flush(&spelled));
 	tep_set_long_size(formats->parser, formats->long_size);
 	// A "print fmt" that is too much for the parser is no failure; it only marks the event.
-	if (tep_parse_format(formats->parser, &event, text_string(&spelled), spelled.length, system) || !event)
-		return error_new(ERROR_BAD_DATA, "a format of the tracepoints in %s is malformed", system);
+	if (tep_parse_format(formats->parser, &event, text_string(&spelled), spelled.length,
+			     system) ||
+	    !event)
+		return error_new(ERROR_BAD_DATA, "a format of the tracepoints in %s is malformed",
+				 system);
 	struct compiled_format *compiled = arena_new(&formats->arena, struct compiled_format);
 	if (!compiled)
 		return error_no_memory();
@@ -143,7 +149,8 @@ uint32_t trace_formats_page_size(const struct trace_formats *formats)
 	return formats->page_size ?: 4096;
 }
 
-void trace_formats_set_resolver(struct trace_formats *formats, trace_symbol_fn *resolve, void *context)
+void trace_formats_set_resolver(struct trace_formats *formats, trace_symbol_fn *resolve,
+				void *context)
 {
 	formats->resolve = resolve;
 	formats->resolve_context = context;
@@ -251,7 +258,8 @@ void trace_field_print(struct text *out, const struct trace_field *field, struct
 	uint64_t value = trace_field_number(field, data);
 	if (field->kind != TRACE_FIELD_NUMBER) {
 		print_array(out, field, trace_field_extent(field, data));
-	} else if (field->is_pointer || (field->is_long && (!field->is_signed || field->size == 4))) {
+	} else if (field->is_pointer ||
+		   (field->is_long && (!field->is_signed || field->size == 4))) {
 		text_add(out, "0x");
 		text_hex(out, field->size == 4 ? (uint32_t)value : value, 0);
 	} else if (field->is_signed) {

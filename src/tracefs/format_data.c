@@ -8,12 +8,15 @@
 
 #define MAGIC "\x17\x08\x44tracing"
 
-static struct error *read_formats(struct trace_formats *formats, struct cursor *in, const char *system)
+static struct error *read_formats(struct trace_formats *formats, struct cursor *in,
+				  const char *system)
 {
 	for (uint32_t count = cursor_u32(in); count && !in->failed; count--) {
 		uint64_t size = cursor_u64(in);
 		const char *text = cursor_bytes(in, size);
-		struct error *err = in->failed ? NULL : trace_formats_add(formats, system, text, size, NULL);
+		struct error *err = in->failed ?
+					    NULL :
+					    trace_formats_add(formats, system, text, size, NULL);
 		if (err && err->code != ERROR_BAD_DATA)
 			return err;
 		error_destroy(err); // Who needs that format will say that it is missing.
@@ -61,7 +64,8 @@ struct error *tracing_data_read(struct trace_formats *formats, struct cursor *in
 }
 
 /** The file behind its size, which takes @size_bytes. */
-static struct error *store_file(struct text *out, int tracefs_fd, const char *path, size_t size_bytes)
+static struct error *store_file(struct text *out, int tracefs_fd, const char *path,
+				size_t size_bytes)
 {
 	SCOPED(text) struct text contents = {};
 	TRY(error_wrap(file_read(tracefs_fd, path, &contents), "in tracefs"));
@@ -119,8 +123,8 @@ static struct error *store_formats(struct text *out, int tracefs_fd, struct even
 	return NULL;
 }
 
-struct error *tracing_data_build(int tracefs_fd, const struct trace_event_name *events, size_t count,
-				 struct text *out)
+struct error *tracing_data_build(int tracefs_fd, const struct trace_event_name *events,
+				 size_t count, struct text *out)
 {
 	SCOPED(vec) struct event_names names = {};
 	TRY(vec_append(&names, events, count));
@@ -134,7 +138,8 @@ struct error *tracing_data_build(int tracefs_fd, const struct trace_event_name *
 	TRY(store_file(out, tracefs_fd, "events/header_event", sizeof(uint64_t)));
 	TRY(store_formats(out, tracefs_fd, &names));
 	store_u32(out, 0); // No kallsyms.
-	SCOPED(error) struct error *no_strings = store_file(out, tracefs_fd, "printk_formats", sizeof(uint32_t));
+	SCOPED(error)
+	struct error *no_strings = store_file(out, tracefs_fd, "printk_formats", sizeof(uint32_t));
 	if (no_strings)
 		store_u32(out, 0);
 	store_u64(out, 0); // No saved command lines: the recording has its own.

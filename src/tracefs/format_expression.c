@@ -10,17 +10,45 @@
 #define UNKNOWN_VALUE UINT64_MAX
 
 enum operation {
-	CONSTANT, FIELD, ELEMENT, LENGTH, CHOICE,
-	FLAGS, SYMBOL, HEX, HEX_STRING, NUMBERS, BITMASK,
-	NOT, COMPLEMENT, ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, AND, OR, XOR, BOTH, EITHER,
-	LEFT_SHIFT, RIGHT_SHIFT, LESS, AT_MOST, GREATER, AT_LEAST, EQUAL, UNEQUAL,
+	CONSTANT,
+	FIELD,
+	ELEMENT,
+	LENGTH,
+	CHOICE,
+	FLAGS,
+	SYMBOL,
+	HEX,
+	HEX_STRING,
+	NUMBERS,
+	BITMASK,
+	NOT,
+	COMPLEMENT,
+	ADD,
+	SUBTRACT,
+	MULTIPLY,
+	DIVIDE,
+	REMAINDER,
+	AND,
+	OR,
+	XOR,
+	BOTH,
+	EITHER,
+	LEFT_SHIFT,
+	RIGHT_SHIFT,
+	LESS,
+	AT_MOST,
+	GREATER,
+	AT_LEAST,
+	EQUAL,
+	UNEQUAL,
 };
 
 static const char *const operators[] = {
-	[NOT] = "!", [COMPLEMENT] = "~", [ADD] = "+", [SUBTRACT] = "-", [MULTIPLY] = "*",
-	[DIVIDE] = "/", [REMAINDER] = "%", [AND] = "&", [OR] = "|", [XOR] = "^", [BOTH] = "&&",
-	[EITHER] = "||", [LEFT_SHIFT] = "<<", [RIGHT_SHIFT] = ">>", [LESS] = "<", [AT_MOST] = "<=",
-	[GREATER] = ">", [AT_LEAST] = ">=", [EQUAL] = "==", [UNEQUAL] = "!=",
+	[NOT] = "!",	     [COMPLEMENT] = "~",   [ADD] = "+",	      [SUBTRACT] = "-",
+	[MULTIPLY] = "*",    [DIVIDE] = "/",	   [REMAINDER] = "%", [AND] = "&",
+	[OR] = "|",	     [XOR] = "^",	   [BOTH] = "&&",     [EITHER] = "||",
+	[LEFT_SHIFT] = "<<", [RIGHT_SHIFT] = ">>", [LESS] = "<",      [AT_MOST] = "<=",
+	[GREATER] = ">",     [AT_LEAST] = ">=",	   [EQUAL] = "==",    [UNEQUAL] = "!=",
 };
 
 struct named_value {
@@ -119,7 +147,8 @@ struct direct_load expression_as_load(const struct expression *node)
 
 struct trace_data expression_bytes(const struct expression *node, struct trace_data data)
 {
-	return node->operation == FIELD ? trace_field_extent(node->field, data) : (struct trace_data){ "" };
+	return node->operation == FIELD ? trace_field_extent(node->field, data) :
+					  (struct trace_data){ "" };
 }
 
 static void print_prefixed_hex(struct text *out, uint64_t value)
@@ -136,7 +165,8 @@ static void print_flags(struct text *out, const struct expression *node, uint64_
 			text_add(out, flag->name); // The name for no flags at all.
 			return;
 		}
-		if (flag->value && flag->value != UNKNOWN_VALUE && (value & flag->value) == flag->value) {
+		if (flag->value && flag->value != UNKNOWN_VALUE &&
+		    (value & flag->value) == flag->value) {
 			text_add(out, separator);
 			text_add(out, flag->name);
 			separator = node->text;
@@ -175,7 +205,8 @@ static void print_numbers(struct text *out, const struct expression *node, struc
 {
 	struct trace_data array = expression_bytes(node->operands[0], data);
 	uint64_t count = expression_number(node->operands[1], data);
-	struct trace_field element = { .size = min(expression_number(node->operands[2], data), 8UL) };
+	struct trace_field element = { .size = min(expression_number(node->operands[2], data),
+						   8UL) };
 	element.swapped = array.size && node->operands[0]->field->swapped;
 	for (; count && element.size && element.offset + element.size <= array.size; count--) {
 		text_repeat(out, ' ', element.offset > 0);
@@ -263,10 +294,10 @@ static const char *escaped_copy(struct compiler *compiler, const char *string)
 static uint64_t value_of_name(const char *name)
 {
 	static const struct named_value constants[] = {
-		{ 0, "HI_SOFTIRQ" }, { 1, "TIMER_SOFTIRQ" }, { 2, "NET_TX_SOFTIRQ" },
-		{ 3, "NET_RX_SOFTIRQ" }, { 4, "BLOCK_SOFTIRQ" }, { 5, "IRQ_POLL_SOFTIRQ" },
-		{ 6, "TASKLET_SOFTIRQ" }, { 7, "SCHED_SOFTIRQ" }, { 8, "HRTIMER_SOFTIRQ" },
-		{ 9, "RCU_SOFTIRQ" }, { 0, "HRTIMER_NORESTART" }, { 1, "HRTIMER_RESTART" },
+		{ 0, "HI_SOFTIRQ" },	  { 1, "TIMER_SOFTIRQ" },     { 2, "NET_TX_SOFTIRQ" },
+		{ 3, "NET_RX_SOFTIRQ" },  { 4, "BLOCK_SOFTIRQ" },     { 5, "IRQ_POLL_SOFTIRQ" },
+		{ 6, "TASKLET_SOFTIRQ" }, { 7, "SCHED_SOFTIRQ" },     { 8, "HRTIMER_SOFTIRQ" },
+		{ 9, "RCU_SOFTIRQ" },	  { 0, "HRTIMER_NORESTART" }, { 1, "HRTIMER_RESTART" },
 	};
 	if (isdigit((unsigned char)*name) || *name == '-')
 		return strtoull(name, NULL, 0);
@@ -303,9 +334,9 @@ static uint64_t mask_of_cast(const char *type)
 		const char *type;
 		uint8_t size;
 	} narrow[] = {
-		{ "u8", 1 }, { "s8", 1 }, { "char", 1 }, { "unsigned char", 1 },
+		{ "u8", 1 },  { "s8", 1 },  { "char", 1 },  { "unsigned char", 1 },
 		{ "u16", 2 }, { "s16", 2 }, { "short", 2 }, { "unsigned short", 2 },
-		{ "u32", 4 }, { "s32", 4 }, { "int", 4 }, { "unsigned int", 4 },
+		{ "u32", 4 }, { "s32", 4 }, { "int", 4 },   { "unsigned int", 4 },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(narrow); i++)
 		if (type && !strcmp(narrow[i].type, type))
@@ -313,12 +344,14 @@ static uint64_t mask_of_cast(const char *type)
 	return UINT64_MAX;
 }
 
-static struct expression of_field(struct compiler *compiler, enum operation operation, const char *name)
+static struct expression of_field(struct compiler *compiler, enum operation operation,
+				  const char *name)
 {
 	const struct trace_field *field = name ? trace_format_field(compiler->format, name) : NULL;
 	compiler->failed |= !field;
 	// As in C, a narrow field keeps its sign up to the size of an int.
-	uint32_t size = field && operation == FIELD ? max(field->size, field->is_signed ? 4U : 0U) : 8;
+	uint32_t size = field && operation == FIELD ? max(field->size, field->is_signed ? 4U : 0U) :
+						      8;
 	uint64_t mask = mask_of_size(size);
 	return (struct expression){ operation, mask, .field = field };
 }
@@ -347,17 +380,20 @@ static struct expression with_operands(struct compiler *compiler, enum operation
 				       const struct tep_print_arg *c)
 {
 	return (struct expression){
-		operation, UINT64_MAX,
+		operation,
+		UINT64_MAX,
 		.operands = { operand(compiler, a), b ? operand(compiler, b) : NULL,
 			      c ? operand(compiler, c) : NULL },
 	};
 }
 
-static struct expression compile_operator(struct compiler *compiler, const struct tep_print_arg_op *op)
+static struct expression compile_operator(struct compiler *compiler,
+					  const struct tep_print_arg_op *op)
 {
 	const char *name = op->op ?: "";
 	const struct tep_print_arg *right = op->right;
-	if (!strcmp(name, "?") && right && right->type == TEP_PRINT_OP && right->op.left && right->op.right)
+	if (!strcmp(name, "?") && right && right->type == TEP_PRINT_OP && right->op.left &&
+	    right->op.right)
 		return with_operands(compiler, CHOICE, op->left, right->op.left, right->op.right);
 	if (!strcmp(name, "[")) {
 		struct expression node = with_operands(compiler, ELEMENT, right, op->left, NULL);
@@ -388,7 +424,8 @@ static struct expression compile(struct compiler *compiler, const struct tep_pri
 	case TEP_PRINT_NULL: // The left of a unary operator.
 		return node;
 	case TEP_PRINT_ATOM:
-		return constant(value_of_atom(arg->atom.atom ?: ""), escaped_copy(compiler, arg->atom.atom));
+		return constant(value_of_atom(arg->atom.atom ?: ""),
+				escaped_copy(compiler, arg->atom.atom));
 	case TEP_PRINT_FIELD:
 		return of_field(compiler, FIELD, arg->field.name);
 	case TEP_PRINT_STRING:

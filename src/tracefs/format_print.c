@@ -106,7 +106,8 @@ static void parse_conversion(struct step_parser *parser, struct print_step *step
 	step->is_plain_number = step->is_plain && !strchr("csp", step->conversion);
 	if (step->conversion == 'p')
 		parse_extension(parser, step);
-	parser->failed |= step->extension[0] == 'b'; // A bitmap, which is better shown as its bytes.
+	parser->failed |= step->extension[0] ==
+			  'b'; // A bitmap, which is better shown as its bytes.
 	step->value = take_argument(parser);
 	if (step->value)
 		step->load = expression_as_load(step->value);
@@ -169,7 +170,9 @@ static void print_fancy_number(struct text *out, const struct print_step *step, 
 	char conversion = step->conversion, digits[24], *first = digits + sizeof(digits);
 	const char *alphabet = conversion == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
 	bool is_hex = conversion == 'x' || conversion == 'X';
-	for (uint64_t left = magnitude; left; left = is_hex ? left / 16 : conversion == 'o' ? left / 8 : left / 10)
+	for (uint64_t left = magnitude; left; left = is_hex	       ? left / 16 :
+						     conversion == 'o' ? left / 8 :
+									 left / 10)
 		*--first = alphabet[is_hex ? left % 16 : conversion == 'o' ? left % 8 : left % 10];
 	int length = (int)(digits + sizeof(digits) - first);
 	int prefix = sign ? 1 : is_hex && step->is_alternate && magnitude ? 2 : 0;
@@ -185,8 +188,8 @@ static void print_fancy_number(struct text *out, const struct print_step *step, 
 	text_repeat(out, ' ', width < 0 ? padding : 0);
 }
 
-static inline void print_number(struct text *out, const struct print_step *step, uint64_t value, int width,
-			 int precision)
+static inline void print_number(struct text *out, const struct print_step *step, uint64_t value,
+				int width, int precision)
 {
 	unsigned unused_bits = 64 - 8 * step->size;
 	bool is_signed = step->conversion == 'd' || step->conversion == 'i';
@@ -201,7 +204,8 @@ static inline void print_number(struct text *out, const struct print_step *step,
 	else if (is_signed && (int64_t)value < 0)
 		print_fancy_number(out, step, -value, '-', width, precision);
 	else
-		print_fancy_number(out, step, value, is_signed ? step->sign : '\0', width, precision);
+		print_fancy_number(out, step, value, is_signed ? step->sign : '\0', width,
+				   precision);
 }
 
 static void print_string(struct text *out, const struct print_step *step,
@@ -215,7 +219,8 @@ static void print_string(struct text *out, const struct print_step *step,
 	SCOPED(text) struct text whole = {};
 	SCOPED(text) struct text cut = {};
 	expression_print(&whole, step->value, formats, data);
-	text_bytes(&cut, whole.data, precision < 0 ? whole.length : min(whole.length, (size_t)precision));
+	text_bytes(&cut, whole.data,
+		   precision < 0 ? whole.length : min(whole.length, (size_t)precision));
 	text_name_padded(out, text_string(&cut), width);
 }
 
@@ -223,7 +228,9 @@ static void print_function(struct text *out, const struct trace_formats *formats
 			   bool with_offset)
 {
 	uint64_t start = 0;
-	const char *name = formats->resolve ? formats->resolve(formats->resolve_context, address, &start) : NULL;
+	const char *name = formats->resolve ?
+				   formats->resolve(formats->resolve_context, address, &start) :
+				   NULL;
 	if (name)
 		text_name(out, name);
 	if (name && !with_offset)
@@ -233,14 +240,15 @@ static void print_function(struct text *out, const struct trace_formats *formats
 }
 
 /** @pattern has a letter for each byte, 'a' for the first, and the characters between them. */
-static bool print_pattern(struct text *out, struct trace_data data, size_t size, const char *pattern,
-			  bool upper)
+static bool print_pattern(struct text *out, struct trace_data data, size_t size,
+			  const char *pattern, bool upper)
 {
 	if (data.size < size)
 		return false;
 	for (; *pattern; pattern++) {
 		if (islower((unsigned char)*pattern))
-			text_printf(out, upper ? "%02X" : "%02x", ((const uint8_t *)data.bytes)[*pattern - 'a']);
+			text_printf(out, upper ? "%02X" : "%02x",
+				    ((const uint8_t *)data.bytes)[*pattern - 'a']);
 		else
 			text_char(out, *pattern);
 	}
@@ -252,7 +260,8 @@ static bool print_address(struct text *out, int family, struct trace_data data, 
 	char text[INET6_ADDRSTRLEN];
 	if (family == AF_INET6 && !strchr(options, 'c'))
 		return print_pattern(out, data, 16, "ab:cd:ef:gh:ij:kl:mn:op", false);
-	if (data.size < (family == AF_INET ? 4 : 16) || !inet_ntop(family, data.bytes, text, sizeof(text)))
+	if (data.size < (family == AF_INET ? 4 : 16) ||
+	    !inet_ntop(family, data.bytes, text, sizeof(text)))
 		return false;
 	text_add(out, text);
 	return true;
@@ -275,20 +284,24 @@ static bool print_socket_address(struct text *out, struct cursor in, const char 
 }
 
 /** The kernel's %pM, %pU and %pI, of which the argument is an array. False for any other. */
-static bool print_pointed_at(struct text *out, const char *kind, struct trace_data data, bool swapped)
+static bool print_pointed_at(struct text *out, const char *kind, struct trace_data data,
+			     bool swapped)
 {
 	if (kind[0] == 'M')
-		return print_pattern(out, data, 6, kind[1] == 'R' ? "f:e:d:c:b:a" : "a:b:c:d:e:f", false);
+		return print_pattern(out, data, 6, kind[1] == 'R' ? "f:e:d:c:b:a" : "a:b:c:d:e:f",
+				     false);
 	if (kind[0] == 'm')
 		return print_pattern(out, data, 6, kind[1] == 'R' ? "fedcba" : "abcdef", false);
 	if (kind[0] == 'U')
 		return print_pattern(out, data, 16,
-				     tolower(kind[1]) == 'l' ? "dcba-fe-hg-ij-klmnop" : "abcd-ef-gh-ij-klmnop",
+				     tolower(kind[1]) == 'l' ? "dcba-fe-hg-ij-klmnop" :
+							       "abcd-ef-gh-ij-klmnop",
 				     isupper(kind[1]));
 	if (tolower(kind[0]) != 'i')
 		return false;
 	if (kind[1] == 'S')
-		return print_socket_address(out, cursor_over(data.bytes, data.size, swapped), kind + 2);
+		return print_socket_address(out, cursor_over(data.bytes, data.size, swapped),
+					    kind + 2);
 	return print_address(out, kind[1] == '4' ? AF_INET : AF_INET6, data, kind + 2);
 }
 
@@ -299,8 +312,9 @@ static void print_pointer(struct text *out, const struct print_step *step,
 	uint64_t address = number_of(step, data);
 	if (kind == 'S' || kind == 'F' || kind == 's' || kind == 'f') {
 		print_function(out, formats, address, kind == 'S' || kind == 'F');
-	} else if (kind && print_pointed_at(out, step->extension, expression_bytes(step->value, data),
-					    formats->swapped)) {
+	} else if (kind &&
+		   print_pointed_at(out, step->extension, expression_bytes(step->value, data),
+				    formats->swapped)) {
 		return;
 	} else if (address) {
 		text_bytes(out, "0x", 2);
@@ -334,10 +348,12 @@ static void print_conversion(struct text *out, const struct print_step *step,
 	}
 }
 
-static void print_fields(struct text *out, const struct trace_format *format, struct trace_data data)
+static void print_fields(struct text *out, const struct trace_format *format,
+			 struct trace_data data)
 {
 	text_add(out, "[FAILED TO PARSE]"); // perf's words, which scripts look for.
-	for (const struct trace_field *field = format->fields; field < format->fields + format->field_count; field++) {
+	for (const struct trace_field *field = format->fields;
+	     field < format->fields + format->field_count; field++) {
 		if (field->is_common)
 			continue;
 		text_char(out, ' ');
@@ -349,7 +365,8 @@ static void print_fields(struct text *out, const struct trace_format *format, st
 
 void trace_format_print(struct text *out, const struct trace_format *format, struct trace_data data)
 {
-	const struct compiled_format *compiled = container_of(format, struct compiled_format, format);
+	const struct compiled_format *compiled = container_of(format, struct compiled_format,
+							      format);
 	if (!compiled->steps) {
 		print_fields(out, format, data);
 		return;

@@ -9,7 +9,7 @@ struct tep_print_arg;
 
 struct trace_formats {
 	struct tep_handle *parser;
-	struct map by_id;	  // To struct compiled_format.
+	struct map by_id;	   // To struct compiled_format.
 	struct map kernel_strings; // By address, for %s of a pointer.
 	struct arena arena;
 	bool swapped;
@@ -28,20 +28,20 @@ struct compiled_format {
 struct expression;
 
 /** NULL if @arg cannot be evaluated, or memory runs out. */
-const struct expression *expression_compile(const struct compiled_format *format,
+const struct expression *node_compile(const struct compiled_format *format,
 					    const struct tep_print_arg *arg);
-uint64_t expression_number(const struct expression *expression, struct trace_data data);
+uint64_t expression_number(const struct expression *node, struct trace_data data);
 /** Most expressions are no more than this: a word of 4 or 8 bytes at a fixed place. */
 struct direct_load {
 	uint32_t offset, size; // The size is 0 for any other expression.
 	uint64_t mask;
 };
-struct direct_load expression_as_load(const struct expression *expression);
+struct direct_load expression_as_load(const struct expression *node);
 /** Append what %s makes of it. */
-void expression_print(struct text *out, const struct expression *expression,
+void expression_print(struct text *out, const struct expression *node,
 		      const struct trace_formats *formats, struct trace_data data);
 /** The bytes of the field that it names; empty for any other expression. */
-struct trace_data expression_bytes(const struct expression *expression, struct trace_data data);
+struct trace_data expression_bytes(const struct expression *node, struct trace_data data);
 
 /** Sets format->steps if it can. */
 MUST_CHECK struct error *print_steps_compile(struct compiled_format *format,
@@ -49,7 +49,7 @@ MUST_CHECK struct error *print_steps_compile(struct compiled_format *format,
 
 /** All the bytes of a field, even past the end of a string. */
 struct trace_data trace_field_extent(const struct trace_field *field, struct trace_data data);
-/** Append @bytes up to their first NUL, if they have one, escaped. */
-void print_untrusted(struct text *out, struct trace_data bytes);
+/** Append @data up to its first NUL, if it has one, escaped. */
+void print_untrusted(struct text *out, struct trace_data data);
 
 MUST_CHECK struct error *tracing_data_read(struct trace_formats *formats, struct cursor *in);

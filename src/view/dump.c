@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "perfdata/data_source.h"
 #include "binary/binaries.h"
+#include "perfdata/data_source.h"
 #include "perfdata/order.h"
 #include "process/machine.h"
 #include "tracefs/format.h"
@@ -107,7 +107,8 @@ static void print_bytes(struct text *out, const struct record *record)
 			hex[3 * i + 2] = "0123456789abcdef"[byte & 15];
 			characters[i] = (char)(byte >= ' ' && byte <= '~' ? byte : '.');
 		}
-		text_printf(out, ".  %04zx: %.*s%.*s\n", at, (int)sizeof(hex), hex, (int)count, characters);
+		text_printf(out, ".  %04zx: %.*s%.*s\n", at, (int)sizeof(hex), hex, (int)count,
+			    characters);
 	}
 	text_char(out, '\n');
 }
@@ -115,15 +116,16 @@ static void print_bytes(struct text *out, const struct record *record)
 static void print_branches(struct text *out, const struct sample *sample)
 {
 	bool is_stack = sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
-	text_printf(out, "... branch %sstack: nr:%u\n", is_stack ? "call" : "", sample->branch_count);
+	text_printf(out, "... branch %sstack: nr:%u\n", is_stack ? "call" : "",
+		    sample->branch_count);
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		struct branch branch = sample->branches[i];
 		text_printf(out, "..... %2u: %016" PRIx64, i, branch.from);
 		if (!is_stack)
-			text_printf(out, " -> %016" PRIx64 " %u cycles %c%c%c%c 0 %s", branch.to, (unsigned)branch.cycles,
-				    branch.mispredicted ? 'M' : ' ', branch.predicted ? 'P' : ' ',
-				    branch.aborted ? 'A' : ' ', branch.in_transaction ? 'T' : ' ',
-				    branch_type_name(branch));
+			text_printf(out, " -> %016" PRIx64 " %u cycles %c%c%c%c 0 %s", branch.to,
+				    (unsigned)branch.cycles, branch.mispredicted ? 'M' : ' ',
+				    branch.predicted ? 'P' : ' ', branch.aborted ? 'A' : ' ',
+				    branch.in_transaction ? 'T' : ' ', branch_type_name(branch));
 		text_char(out, '\n');
 	}
 }
@@ -138,7 +140,8 @@ static void print_registers(struct text *out, const struct arch *arch, const cha
 	for (unsigned bit = 0; bit < 64; bit++) {
 		uint64_t value;
 		if (sample_regs_get(regs, bit, &value))
-			text_printf(out, ".... %-5s 0x%016" PRIx64 "\n", arch_register_name(arch, bit) ?: "unknown", value);
+			text_printf(out, ".... %-5s 0x%016" PRIx64 "\n",
+				    arch_register_name(arch, bit) ?: "unknown", value);
 	}
 }
 
@@ -153,7 +156,8 @@ static void print_counters(struct text *out, const struct sample_read *read, uin
 		text_printf(out, ".... group nr %u\n", read->count);
 	for (unsigned i = 0; i < read->count; i++) {
 		struct sample_counter counter = sample_read_counter(read, format, i);
-		text_printf(out, "..... id %016" PRIx64 ", value %016" PRIx64, counter.id, counter.value);
+		text_printf(out, "..... id %016" PRIx64 ", value %016" PRIx64, counter.id,
+			    counter.value);
 		if (format & PERF_FORMAT_LOST)
 			text_printf(out, ", lost %" PRIu64, counter.lost);
 		text_char(out, '\n');
@@ -187,8 +191,11 @@ static void print_sample(struct text *out, struct machine *machine, const struct
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
 	uint64_t type = attr->sample_type;
-	text_printf(out, "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n",
-		    sample->misc, sample->pid, sample->tid, sample->ip, sample->period, sample->addr);
+	text_printf(out,
+		    "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64
+		    " addr: %#" PRIx64 "\n",
+		    sample->misc, sample->pid, sample->tid, sample->ip, sample->period,
+		    sample->addr);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		text_printf(out, "... FP chain: nr:%u\n", sample->callchain_length);
 	for (uint32_t i = 0; i < sample->callchain_length; i++)
@@ -198,7 +205,8 @@ static void print_sample(struct text *out, struct machine *machine, const struct
 	print_registers(out, machine_arch(machine), "user", &sample->user_regs);
 	print_registers(out, machine_arch(machine), "intr", &sample->intr_regs);
 	if (sample->user_stack)
-		text_printf(out, "... ustack: size %" PRIu64 ", offset 0x%tx\n", sample->user_stack_size,
+		text_printf(out, "... ustack: size %" PRIu64 ", offset 0x%tx\n",
+			    sample->user_stack_size,
 			    (const uint8_t *)sample->user_stack - record->body);
 	print_access(out, sample, type);
 	if (type & PERF_SAMPLE_READ)
@@ -214,17 +222,22 @@ static void print_sample(struct text *out, struct machine *machine, const struct
 	text_char(out, '\n');
 }
 
-static void print_side(struct text *out, const struct record *record, const struct side_record *side)
+static void print_side(struct text *out, const struct record *record,
+		       const struct side_record *side)
 {
 	struct private_data private;
 	if (side->type == PERF_RECORD_LOST)
-		text_printf(out, "PERF_RECORD_LOST: id:%" PRIu64 ": lost:%" PRIu64 "\n", side->lost.id, side->lost.count);
+		text_printf(out, "PERF_RECORD_LOST: id:%" PRIu64 ": lost:%" PRIu64 "\n",
+			    side->lost.id, side->lost.count);
 	else if (side->type == PERF_RECORD_LOST_SAMPLES)
-		text_printf(out, "PERF_RECORD_LOST_SAMPLES: id:%" PRIu64 ": lost samples :%" PRIu64 "\n", side->id, side->lost.count);
+		text_printf(out,
+			    "PERF_RECORD_LOST_SAMPLES: id:%" PRIu64 ": lost samples :%" PRIu64 "\n",
+			    side->id, side->lost.count);
 	else
 		print_side_record(out, side);
 	if (private_decode(record, &private))
-		text_printf(out, "... sonde's own: kind %u, version %u\n", private.kind, private.version);
+		text_printf(out, "... sonde's own: kind %u, version %u\n", private.kind,
+			    private.version);
 }
 
 static struct error *print_record(struct text *out, struct reader *reader, struct machine *machine,
@@ -235,7 +248,8 @@ static struct error *print_record(struct text *out, struct reader *reader, struc
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 	struct sample sample = {};
 	struct side_record side = {};
-	bool is_sound = is_sample ? sample_decode(header, record, &sample) : side_decode(header, record, &side);
+	bool is_sound = is_sample ? sample_decode(header, record, &sample) :
+				    side_decode(header, record, &side);
 
 	text_printf(out, "\n%#" PRIx64 "@", next->tag);
 	text_name(out, reader_info(reader)->path);
@@ -265,7 +279,8 @@ struct error *print_dump(struct text *out, struct reader *reader)
 	SCOPED(binaries) struct binaries *binaries = NULL;
 	SCOPED(machine) struct machine *machine = NULL;
 	const struct header *header = reader_header(reader);
-	TRY(binaries_create(&(struct binaries_options){ .header = header, .offline = true }, &binaries));
+	TRY(binaries_create(&(struct binaries_options){ .header = header, .offline = true },
+			    &binaries));
 	TRY(machine_create(&(struct machine_options){ header, binaries }, &machine));
 	reader_hand_out_all(reader);
 	while (!out->errnum) {

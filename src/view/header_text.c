@@ -3,9 +3,9 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "perfdata/data_source.h"
 #include "base/escape.h"
 #include "perfdata/attr.h"
+#include "perfdata/data_source.h"
 #include "perfdata/features.h"
 #include "view/record_text.h"
 #include "view/recording.h"
@@ -34,12 +34,14 @@ static bool has_more(const struct section *section, uint64_t *count)
 static void print_cpu_counts(struct section *section)
 {
 	const struct recorded_host *host = &section->header->host;
-	text_printf(section->out, "# nrcpus online : %u\n# nrcpus avail : %u\n", host->cpus_online, host->cpus_available);
+	text_printf(section->out, "# nrcpus online : %u\n# nrcpus avail : %u\n", host->cpus_online,
+		    host->cpus_available);
 }
 
 static void print_memory(struct section *section)
 {
-	text_printf(section->out, "# total memory : %" PRIu64 " kB\n", section->header->host.memory_kb);
+	text_printf(section->out, "# total memory : %" PRIu64 " kB\n",
+		    section->header->host.memory_kb);
 }
 
 static void print_command_line(struct section *section)
@@ -61,7 +63,8 @@ static void print_events(struct section *section)
 		text_name(out, event->name);
 		text_add(out, ", ");
 		vec_for_each(id, &event->ids)
-			text_printf(out, "%s %" PRIu64, id == event->ids.items ? ", id = {" : ",", *id);
+			text_printf(out, "%s %" PRIu64, id == event->ids.items ? ", id = {" : ",",
+				    *id);
 		text_add(out, event->ids.count ? " }" : "");
 		attr_print_assignments(out, &event->attr);
 		text_char(out, '\n');
@@ -99,7 +102,9 @@ static void print_numa(struct section *section)
 	for (uint64_t count = cursor_u32(&section->in); has_more(section, &count);) {
 		uint32_t node = cursor_u32(&section->in);
 		uint64_t total = cursor_u64(&section->in), unused = cursor_u64(&section->in);
-		text_printf(section->out, "# node%u meminfo  : total = %" PRIu64 " kB, free = %" PRIu64 " kB\n", node, total, unused);
+		text_printf(section->out,
+			    "# node%u meminfo  : total = %" PRIu64 " kB, free = %" PRIu64 " kB\n",
+			    node, total, unused);
 		text_printf(section->out, "# node%u cpu list : %s\n", node, next_string(section));
 	}
 }
@@ -107,7 +112,8 @@ static void print_numa(struct section *section)
 static void print_pmus(struct section *section)
 {
 	const struct recorded_host *host = &section->header->host;
-	text_add(section->out, host->pmus.count ? "# pmu mappings: " : "# pmu mappings: not available");
+	text_add(section->out,
+		 host->pmus.count ? "# pmu mappings: " : "# pmu mappings: not available");
 	vec_for_each(pmu, &host->pmus) {
 		text_add(section->out, pmu == host->pmus.items ? "" : ", ");
 		text_name(section->out, pmu->name);
@@ -116,7 +122,8 @@ static void print_pmus(struct section *section)
 	text_char(section->out, '\n');
 }
 
-void print_event_group(struct text *out, const struct header *header, const struct recorded_event *leader)
+void print_event_group(struct text *out, const struct header *header,
+		       const struct recorded_event *leader)
 {
 	text_name(out, leader->group_name ?: "");
 	for (unsigned i = 0; i < leader->group_size; i++) {
@@ -145,17 +152,21 @@ static void print_caches(struct section *section)
 		uint32_t level = cursor_u32(&section->in);
 		cursor_array(&section->in, 3, sizeof(uint32_t)); // Line size, sets and ways.
 		const char *type = next_string(section), *size = next_string(section);
-		text_printf(section->out, "#  L%u %-15s %8s [%s]\n", level, type, size, next_string(section));
+		text_printf(section->out, "#  L%u %-15s %8s [%s]\n", level, type, size,
+			    next_string(section));
 	}
 }
 
 static void print_sample_times(struct section *section)
 {
-	uint64_t times[] = { section->header->first_sample_time, section->header->last_sample_time };
+	uint64_t times[] = { section->header->first_sample_time,
+			     section->header->last_sample_time };
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		text_printf(section->out, "# time of %s sample : %" PRIu64 ".%06" PRIu64 "\n", i ? "last" : "first",
-			    times[i] / NS_PER_SECOND, times[i] % NS_PER_SECOND / NS_PER_US);
-	text_printf(section->out, "# sample duration : %10.3f ms\n", (double)(times[1] - times[0]) / NS_PER_MS);
+		text_printf(section->out, "# time of %s sample : %" PRIu64 ".%06" PRIu64 "\n",
+			    i ? "last" : "first", times[i] / NS_PER_SECOND,
+			    times[i] % NS_PER_SECOND / NS_PER_US);
+	text_printf(section->out, "# sample duration : %10.3f ms\n",
+		    (double)(times[1] - times[0]) / NS_PER_MS);
 }
 
 /** Append a bitmap as "0-23,32", and return how many bits are set. */
@@ -180,7 +191,8 @@ static void print_memory_nodes(struct section *section)
 {
 	cursor_u64(&section->in); // The version.
 	uint64_t block_size = cursor_u64(&section->in), count = cursor_u64(&section->in);
-	text_printf(section->out, "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 "):\n", count, block_size);
+	text_printf(section->out, "# memory nodes (nr %" PRIu64 ", block size 0x%" PRIx64 "):\n",
+		    count, block_size);
 	while (has_more(section, &count)) {
 		SCOPED(text) struct text blocks = {};
 		uint64_t node = cursor_u64(&section->in);
@@ -200,21 +212,26 @@ static void print_clock_frequency(struct section *section)
 
 static void print_directory_version(struct section *section)
 {
-	text_printf(section->out, "# directory data version : %" PRIu64 "\n", cursor_u64(&section->in));
+	text_printf(section->out, "# directory data version : %" PRIu64 "\n",
+		    cursor_u64(&section->in));
 }
 
 /** In a stored @info, each pointer is an offset into its @arrays. */
-static void print_bpf_program(struct text *out, const struct bpf_prog_info *info, struct cursor arrays)
+static void print_bpf_program(struct text *out, const struct bpf_prog_info *info,
+			      struct cursor arrays)
 {
 	struct cursor addresses = arrays, sizes = arrays;
 	char name[sizeof(info->name) + 1] = {};
 	cursor_bytes(&addresses, info->jited_ksyms);
 	cursor_bytes(&sizes, info->jited_func_lens);
-	text_printf(out, "# bpf_prog_info %u: bpf_prog_%s%s", info->id,
-		    build_id_text((struct build_id[]){ build_id_from(info->tag, sizeof(info->tag)) }).hex,
-		    info->name[0] ? "_" : "");
+	text_printf(
+		out, "# bpf_prog_info %u: bpf_prog_%s%s", info->id,
+		build_id_text((struct build_id[]){ build_id_from(info->tag, sizeof(info->tag)) })
+			.hex,
+		info->name[0] ? "_" : "");
 	text_name(out, memcpy(name, info->name, sizeof(info->name)));
-	text_printf(out, " addr 0x%" PRIx64 " size %u\n", cursor_u64(&addresses), cursor_u32(&sizes));
+	text_printf(out, " addr 0x%" PRIx64 " size %u\n", cursor_u64(&addresses),
+		    cursor_u32(&sizes));
 }
 
 static void print_bpf_programs(struct section *section)
@@ -242,8 +259,8 @@ static void print_compression(struct section *section)
 {
 	cursor_u32(&section->in); // The version.
 	uint32_t method = cursor_u32(&section->in), level = cursor_u32(&section->in);
-	text_printf(section->out, "# compressed : %s, level = %u, ratio = %u\n", method == 1 ? "Zstd" : "Unknown",
-		    level, cursor_u32(&section->in));
+	text_printf(section->out, "# compressed : %s, level = %u, ratio = %u\n",
+		    method == 1 ? "Zstd" : "Unknown", level, cursor_u32(&section->in));
 }
 
 static void print_capabilities(struct section *section, bool is_named)
@@ -253,7 +270,8 @@ static void print_capabilities(struct section *section, bool is_named)
 		text_printf(&list, "%s%s=", list.length ? ", " : "", next_string(section));
 		text_add(&list, next_string(section));
 	}
-	text_printf(section->out, "# %s pmu capabilities: %s\n", is_named ? next_string(section) : "cpu",
+	text_printf(section->out, "# %s pmu capabilities: %s\n",
+		    is_named ? next_string(section) : "cpu",
 		    list.length ? text_string(&list) : "not available");
 }
 
@@ -271,11 +289,15 @@ static void print_pmu_capabilities(struct section *section)
 static void print_clock(struct section *section)
 {
 	static const char *const names[] = {
-		[CLOCK_REALTIME] = "realtime", [CLOCK_MONOTONIC] = "monotonic",
-		[CLOCK_MONOTONIC_RAW] = "monotonic_raw", [CLOCK_BOOTTIME] = "boottime", [CLOCK_TAI] = "tai",
+		[CLOCK_REALTIME] = "realtime",
+		[CLOCK_MONOTONIC] = "monotonic",
+		[CLOCK_MONOTONIC_RAW] = "monotonic_raw",
+		[CLOCK_BOOTTIME] = "boottime",
+		[CLOCK_TAI] = "tai",
 	};
 	const struct clock_reference *clock = &section->header->clock;
-	const char *name = (clock->clockid < ARRAY_SIZE(names) ? names[clock->clockid] : NULL) ?: "(not found)";
+	const char *name = (clock->clockid < ARRAY_SIZE(names) ? names[clock->clockid] : NULL) ?:
+				   "(not found)";
 	time_t seconds = (time_t)(clock->wall_ns / NS_PER_SECOND);
 	uint64_t microseconds = clock->wall_ns % NS_PER_SECOND / NS_PER_US;
 	struct tm local;
@@ -284,9 +306,10 @@ static void print_clock(struct section *section)
 		strftime(date, sizeof(date), "%F %T", &local);
 	text_printf(section->out, "# clockid: %s (%u)\n", name, clock->clockid);
 	text_printf(section->out,
-		    "# reference time: %s.%06" PRIu64 " = %jd.%06" PRIu64 " (TOD) = %" PRIu64 ".%09" PRIu64 " (%s)\n",
-		    date, microseconds, (intmax_t)seconds, microseconds, clock->clock_ns / NS_PER_SECOND,
-		    clock->clock_ns % NS_PER_SECOND, name);
+		    "# reference time: %s.%06" PRIu64 " = %jd.%06" PRIu64 " (TOD) = %" PRIu64
+		    ".%09" PRIu64 " (%s)\n",
+		    date, microseconds, (intmax_t)seconds, microseconds,
+		    clock->clock_ns / NS_PER_SECOND, clock->clock_ns % NS_PER_SECOND, name);
 }
 
 static void print_hybrid(struct section *section)
@@ -335,12 +358,14 @@ static const struct feature_view {
 	[FEATURE_PMU_CAPS] = { print_pmu_capabilities },
 };
 
-static void print_feature(struct text *out, const struct header *header, enum feature feature, bool all)
+static void print_feature(struct text *out, const struct header *header, enum feature feature,
+			  bool all)
 {
 	SCOPED(arena) struct arena arena = {};
 	const struct feature_view *view = &feature_views[feature];
 	struct feature_body body = header->features[feature];
-	struct section section = { out, header, cursor_over(body.bytes, body.size, header->swapped), &arena };
+	struct section section = { out, header, cursor_over(body.bytes, body.size, header->swapped),
+				   &arena };
 	if (view->is_long && !all)
 		text_printf(out, "# %s info available, use -I to display\n", feature_name(feature));
 	else if (view->label)
@@ -356,9 +381,11 @@ void print_header(struct text *out, struct reader *reader, bool all)
 	const struct reader_info *info = reader_info(reader);
 	const struct header *header = reader_header(reader);
 	char date[64];
-	text_printf(out, "# ========\n# captured on    : %s", ctime_r(&(time_t){ info->modified }, date) ?: "\n");
-	text_printf(out, "# header version : 1\n# data offset    : %" PRIu64 "\n# data size      : %" PRIu64
-			 "\n# feat offset    : %" PRIu64 "\n",
+	text_printf(out, "# ========\n# captured on    : %s",
+		    ctime_r(&(time_t){ info->modified }, date) ?: "\n");
+	text_printf(out,
+		    "# header version : 1\n# data offset    : %" PRIu64
+		    "\n# data size      : %" PRIu64 "\n# feat offset    : %" PRIu64 "\n",
 		    info->data_offset, info->data_size, info->data_offset + info->data_size);
 	if (info->is_pipe_format)
 		text_add(out, "# ========\n#\n");

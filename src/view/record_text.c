@@ -16,8 +16,8 @@ static void print_mmap(struct text *out, const struct side_record *side)
 		if (side->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 			text_printf(out, " <%s>", build_id_text(&mmap->build_id).hex);
 		else
-			text_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, mmap->major, mmap->minor,
-				    mmap->inode, mmap->inode_generation);
+			text_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, mmap->major,
+				    mmap->minor, mmap->inode, mmap->inode_generation);
 		text_printf(out, "]: %c%c%c%c ", mmap->prot & PROT_READ ? 'r' : '-',
 			    mmap->prot & PROT_WRITE ? 'w' : '-', mmap->prot & PROT_EXEC ? 'x' : '-',
 			    mmap->flags & MAP_SHARED ? 's' : 'p');
@@ -35,7 +35,8 @@ static void print_comm(struct text *out, const struct side_record *side)
 static void print_task(struct text *out, const struct side_record *side)
 {
 	const struct side_task *task = &side->task;
-	text_printf(out, "(%d:%d):(%d:%d)", task->pid, task->tid, task->parent_pid, task->parent_tid);
+	text_printf(out, "(%d:%d):(%d:%d)", task->pid, task->tid, task->parent_pid,
+		    task->parent_tid);
 }
 
 static void print_lost(struct text *out, const struct side_record *side)
@@ -45,14 +46,19 @@ static void print_lost(struct text *out, const struct side_record *side)
 
 static void print_throttle(struct text *out, const struct side_record *side)
 {
-	text_printf(out, " id %" PRIu64 " stream_id %" PRIu64, side->throttle.id, side->throttle.stream_id);
+	text_printf(out, " id %" PRIu64 " stream_id %" PRIu64, side->throttle.id,
+		    side->throttle.stream_id);
 }
 
 static void print_switch(struct text *out, const struct side_record *side)
 {
 	const struct side_switch *change = &side->context_switch;
 	text_char(out, ' ');
-	text_padded(out, !change->is_out ? "IN" : change->is_preempted ? "OUT preempt" : "OUT", -11);
+	text_padded(out,
+		    !change->is_out	 ? "IN" :
+		    change->is_preempted ? "OUT preempt" :
+					   "OUT",
+		    -11);
 	if (side->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		text_printf(out, "  %s pid/tid: %5d/%-5d", change->is_out ? "next" : "prev",
 			    change->other_pid, change->other_tid);
@@ -62,11 +68,13 @@ static void print_namespaces(struct text *out, const struct side_record *side)
 {
 	static const char *const names[] = { "net", "uts", "ipc", "pid", "user", "mnt", "cgroup" };
 	const struct side_namespaces *spaces = &side->namespaces;
-	text_printf(out, " %d/%d - nr_namespaces: %" PRIu64 "\n\t\t[", spaces->pid, spaces->tid, spaces->count);
+	text_printf(out, " %d/%d - nr_namespaces: %" PRIu64 "\n\t\t[", spaces->pid, spaces->tid,
+		    spaces->count);
 	for (size_t i = 0; i < spaces->count; i++)
 		text_printf(out, "%s%s%zu/%s: %" PRIu64 "/%#" PRIx64, i ? ", " : "",
-			    i && i % 4 == 0 ? "\n\t\t " : "", i, i < ARRAY_SIZE(names) ? names[i] : "UNKNOWN",
-			    spaces->links[i].device, spaces->links[i].inode);
+			    i && i % 4 == 0 ? "\n\t\t " : "", i,
+			    i < ARRAY_SIZE(names) ? names[i] : "UNKNOWN", spaces->links[i].device,
+			    spaces->links[i].inode);
 	text_char(out, ']');
 }
 
@@ -80,7 +88,8 @@ static void print_ksymbol(struct text *out, const struct side_record *side)
 
 static void print_bpf(struct text *out, const struct side_record *side)
 {
-	text_printf(out, " type %u, flags %u, id %u", side->bpf.type, side->bpf.flags, side->bpf.id);
+	text_printf(out, " type %u, flags %u, id %u", side->bpf.type, side->bpf.flags,
+		    side->bpf.id);
 }
 
 static void print_cgroup(struct text *out, const struct side_record *side)
@@ -92,7 +101,8 @@ static void print_cgroup(struct text *out, const struct side_record *side)
 static void print_text_poke(struct text *out, const struct side_record *side)
 {
 	const struct side_text_poke *poke = &side->text_poke;
-	text_printf(out, " %" PRIx64 " old len %u new len %u", poke->address, poke->old_length, poke->new_length);
+	text_printf(out, " %" PRIx64 " old len %u new len %u", poke->address, poke->old_length,
+		    poke->new_length);
 	for (int i = 0; i < poke->old_length + poke->new_length; i++) {
 		bool is_new = i >= poke->old_length;
 		if ((is_new ? i - poke->old_length : i) % 16 == 0)
@@ -105,8 +115,10 @@ static void print_aux(struct text *out, const struct side_record *side)
 {
 	uint64_t flags = side->aux.flags;
 	text_printf(out, " offset: %#" PRIx64 " size: %#" PRIx64 " flags: %#" PRIx64 " [%s%s%s]",
-		    side->aux.offset, side->aux.size, flags, flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
-		    flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "", flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
+		    side->aux.offset, side->aux.size, flags,
+		    flags & PERF_AUX_FLAG_TRUNCATED ? "T" : "",
+		    flags & PERF_AUX_FLAG_OVERWRITE ? "O" : "",
+		    flags & PERF_AUX_FLAG_PARTIAL ? "P" : "");
 }
 
 static void print_itrace_start(struct text *out, const struct side_record *side)
@@ -114,7 +126,8 @@ static void print_itrace_start(struct text *out, const struct side_record *side)
 	text_printf(out, " pid: %d tid: %d", side->task.pid, side->task.tid);
 }
 
-static void (*const printers[RECORD_TYPE_LIMIT])(struct text *out, const struct side_record *side) = {
+static void (*const printers[RECORD_TYPE_LIMIT])(struct text *out,
+						 const struct side_record *side) = {
 	[PERF_RECORD_MMAP] = print_mmap,
 	[PERF_RECORD_MMAP2] = print_mmap,
 	[PERF_RECORD_COMM] = print_comm,
@@ -149,13 +162,15 @@ const char *branch_type_name(struct branch branch)
 {
 #define TYPE(name) [PERF_BR_##name] = #name
 	static const char *const types[16] = {
-		TYPE(COND), TYPE(UNCOND), TYPE(IND), TYPE(CALL), TYPE(IND_CALL), TYPE(RET), TYPE(SYSCALL),
-		TYPE(SYSRET), TYPE(COND_CALL), TYPE(COND_RET), TYPE(ERET), TYPE(IRQ), TYPE(SERROR), TYPE(NO_TX),
+		TYPE(COND), TYPE(UNCOND),  TYPE(IND),	 TYPE(CALL),	  TYPE(IND_CALL),
+		TYPE(RET),  TYPE(SYSCALL), TYPE(SYSRET), TYPE(COND_CALL), TYPE(COND_RET),
+		TYPE(ERET), TYPE(IRQ),	   TYPE(SERROR), TYPE(NO_TX),
 	};
 #define NEW_TYPE(name) [PERF_BR_NEW_##name] = #name
 	static const char *const new_types[16] = {
 		NEW_TYPE(FAULT_ALGN), NEW_TYPE(FAULT_DATA), NEW_TYPE(FAULT_INST), NEW_TYPE(ARCH_1),
-		NEW_TYPE(ARCH_2), NEW_TYPE(ARCH_3), NEW_TYPE(ARCH_4), NEW_TYPE(ARCH_5),
+		NEW_TYPE(ARCH_2),     NEW_TYPE(ARCH_3),	    NEW_TYPE(ARCH_4),	  NEW_TYPE(ARCH_5),
 	};
-	return (branch.type == PERF_BR_EXTEND_ABI ? new_types[branch.new_type] : types[branch.type]) ?: "";
+	return (branch.type == PERF_BR_EXTEND_ABI ? new_types[branch.new_type] : types[branch.type]) ?:
+		       "";
 }

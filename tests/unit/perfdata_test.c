@@ -22,18 +22,37 @@ static const struct perf_event_attr plain_attr = {
 static struct sample sample_with_every_field(const uint64_t *words)
 {
 	return (struct sample){
-		.ip = 1, .time = 2, .addr = 3, .id = 4, .stream_id = 5, .period = 6, .pid = 7, .tid = 8,
-		.cpu = 9, .cpumode = PERF_RECORD_MISC_USER,
-		.callchain = words, .callchain_length = 3,
-		.raw = words, .raw_size = 12,
+		.ip = 1,
+		.time = 2,
+		.addr = 3,
+		.id = 4,
+		.stream_id = 5,
+		.period = 6,
+		.pid = 7,
+		.tid = 8,
+		.cpu = 9,
+		.cpumode = PERF_RECORD_MISC_USER,
+		.callchain = words,
+		.callchain_length = 3,
+		.raw = words,
+		.raw_size = 12,
 		.read = { words, 2 },
-		.branches = (const struct branch *)words, .branch_count = 2, .branch_hw_index = 10,
+		.branches = (const struct branch *)words,
+		.branch_count = 2,
+		.branch_hw_index = 10,
 		.user_regs = { PERF_SAMPLE_REGS_ABI_64, 0x5, words },
 		.intr_regs = { PERF_SAMPLE_REGS_ABI_64, 0x38, words },
-		.user_stack = words, .user_stack_size = 20,
-		.weight = 11, .data_src = 12, .transaction = 13, .phys_addr = 14, .cgroup = 15,
-		.data_page_size = 16, .code_page_size = 17,
-		.aux = words, .aux_size = 16,
+		.user_stack = words,
+		.user_stack_size = 20,
+		.weight = 11,
+		.data_src = 12,
+		.transaction = 13,
+		.phys_addr = 14,
+		.cgroup = 15,
+		.data_page_size = 16,
+		.code_page_size = 17,
+		.aux = words,
+		.aux_size = 16,
 	};
 }
 
@@ -58,7 +77,8 @@ static void any_layout_decodes_to_what_was_encoded_and_no_shorter_one_does(void 
 		assert_int_equal(decoded.tid, type & PERF_SAMPLE_TID ? whole.tid : -1);
 		assert_int_equal(decoded.cgroup, type & PERF_SAMPLE_CGROUP ? whole.cgroup : 0);
 		assert_int_equal(decoded.user_stack_size, type & PERF_SAMPLE_STACK_USER ? 20 : 0);
-		assert_memory_equal(sample_encode(&event.attr, &decoded, &second_buffer), record, record->size);
+		assert_memory_equal(sample_encode(&event.attr, &decoded, &second_buffer), record,
+				    record->size);
 		if (record->size > sizeof(*record)) {
 			record->size -= 1 + random_below(&seed, record->size - sizeof(*record));
 			assert_false(sample_decode_as(&event, record, &decoded));
@@ -71,8 +91,10 @@ static void a_mapping_keeps_its_build_id_and_trailer(void **state)
 	SCOPED(header) struct header header = {};
 	assert_ok(header_add_event(&header, &plain_attr, NULL, NULL));
 	struct side_record side = { PERF_RECORD_MMAP2, .pid = 5, .tid = 6, .time = 77 }, decoded;
-	side.mmap = (struct side_mmap){ .start = 0x1000, .build_id = build_id_from("abc", 3),
-					.prot = PROT_READ, .path = "/a/b/c.1" };
+	side.mmap = (struct side_mmap){ .start = 0x1000,
+					.build_id = build_id_from("abc", 3),
+					.prot = PROT_READ,
+					.path = "/a/b/c.1" };
 	const struct record *record = side_encode(&plain_attr, &side, &first_buffer);
 	assert_true(side_decode(&header, record, &decoded));
 	assert_string_equal(decoded.mmap.path, "/a/b/c.1");
@@ -85,14 +107,17 @@ static void a_mapping_keeps_its_build_id_and_trailer(void **state)
 static void an_attr_is_stored_no_longer_than_it_needs(void **state)
 {
 	assert_int_equal(attr_shortest_size(&plain_attr), PERF_ATTR_SIZE_VER0);
-	assert_int_equal(attr_shortest_size(&(struct perf_event_attr){ .use_clockid = 1 }), PERF_ATTR_SIZE_VER3);
-	assert_int_equal(attr_shortest_size(&(struct perf_event_attr){ .sample_max_stack = 9 }), PERF_ATTR_SIZE_VER5);
+	assert_int_equal(attr_shortest_size(&(struct perf_event_attr){ .use_clockid = 1 }),
+			 PERF_ATTR_SIZE_VER3);
+	assert_int_equal(attr_shortest_size(&(struct perf_event_attr){ .sample_max_stack = 9 }),
+			 PERF_ATTR_SIZE_VER5);
 }
 
 static void drain_in_order(struct order *order, struct ordered_record *last, size_t *count)
 {
 	for (struct ordered_record next; order_next(order, &next); *last = next, ++*count) {
-		assert_true(next.time > last->time || (next.time == last->time && next.tag > last->tag));
+		assert_true(next.time > last->time ||
+			    (next.time == last->time && next.tag > last->tag));
 		assert_int_equal(next.record->misc, (uint16_t)next.tag);
 	}
 }
@@ -106,11 +131,14 @@ static void rounds_give_time_order_in_flat_memory(void **state)
 	size_t count = 0;
 	for (int round = 0; round < ROUNDS; round++) {
 		for (int ring = 0; ring < RINGS; ring++) {
-			// Each ring has all that happened on it up to the moment at which it is read.
+			// Each ring has all that happened on it up to the moment at which it is
+			// read.
 			now += random_below(&seed, 100);
-			for (uint64_t time = read_until[ring] + 1; time <= now; time += random_below(&seed, 9)) {
+			for (uint64_t time = read_until[ring] + 1; time <= now;
+			     time += random_below(&seed, 9)) {
 				struct record *record = &first_buffer.record;
-				*record = (struct record){ 1, ++pushed, 8 + 8 * random_below(&seed, 200) };
+				*record = (struct record){ 1, ++pushed,
+							   8 + 8 * random_below(&seed, 200) };
 				assert_ok(order_push(&order, record, time, pushed));
 			}
 			read_until[ring] = now;
@@ -160,8 +188,10 @@ static struct error *add_samples(struct scratch *scratch, int count)
 		stack[i] = hash_pair(i, scratch->samples);
 	while (count--) {
 		struct sample sample = { .time = ++scratch->samples, .user_stack = stack };
-		sample.user_stack_size = random_below(&scratch->seed, count % 8 ? 100 : sizeof(stack));
-		TRY(writer_add(scratch->writer, sample_encode(&plain_attr, &sample, &first_buffer)));
+		sample.user_stack_size = random_below(&scratch->seed,
+						      count % 8 ? 100 : sizeof(stack));
+		TRY(writer_add(scratch->writer,
+			       sample_encode(&plain_attr, &sample, &first_buffer)));
 	}
 	return writer_end_round(scratch->writer);
 }
@@ -191,8 +221,11 @@ static uint64_t count_samples(const struct scratch *scratch, bool is_incomplete)
 }
 
 static const struct writer_options every_form[] = {
-	{}, { .compression_level = 1 }, { .compression_level = 1, .compressed2 = true },
-	{ .pipe_format = true }, { .pipe_format = true, .compression_level = 3 },
+	{},
+	{ .compression_level = 1 },
+	{ .compression_level = 1, .compressed2 = true },
+	{ .pipe_format = true },
+	{ .pipe_format = true, .compression_level = 3 },
 };
 
 static void every_flush_leaves_a_whole_recording(void **state)
@@ -221,7 +254,8 @@ static void a_full_disk_keeps_what_was_flushed(void **state)
 		start(&scratch, every_form[round % 3]);
 		uint64_t flushed = 0;
 		struct error *err = NULL;
-		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1000 + random_below(&seed, 400000), usual.rlim_max });
+		setrlimit(RLIMIT_FSIZE,
+			  &(struct rlimit){ 1000 + random_below(&seed, 400000), usual.rlim_max });
 		while (!(err = add_samples(&scratch, 9) ?: writer_flush(scratch.writer)))
 			flushed = scratch.samples;
 		setrlimit(RLIMIT_FSIZE, &usual);
@@ -251,7 +285,8 @@ static void chunks_hold_every_sample_once(void **state)
 		assert_ok(reader_open(scratch.path, NULL, &reader));
 		skim(reader);
 		assert_int_equal(reader_info(reader)->counts[PERF_RECORD_SAMPLE], scratch.samples);
-		assert_int_equal(reader_chunk_count(reader) > 2, !every_form[form].compression_level);
+		assert_int_equal(reader_chunk_count(reader) > 2,
+				 !every_form[form].compression_level);
 		assert_ok(reader_create_worker(reader, &worker));
 		uint64_t time = 0;
 		for (size_t chunk = 0; chunk < reader_chunk_count(reader); chunk++) {

@@ -43,7 +43,8 @@ void extras_print_before(struct extras *extras, const struct observation *seen, 
 	struct text *out = extras->out;
 	if (fields & SHOW_ADDR) {
 		text_hex(out, sample->addr, 16);
-		struct place_style style = { fields & ~SHOW_SOURCE_LINE, PLACE_INLINE, ANY_CPUMODE };
+		struct place_style style = { fields & ~SHOW_SOURCE_LINE, PLACE_INLINE,
+					     ANY_CPUMODE };
 		if (is_page_fault(&sample->event->attr))
 			place_print(out, extras->places, &seen->task.space, sample->addr, style);
 	}
@@ -65,7 +66,8 @@ static void print_registers(struct extras *extras, const struct sample_regs *reg
 	text_unsigned(out, regs->abi, 0);
 	text_char(out, ' ');
 	for (uint64_t left = regs->mask; left; left &= left - 1) {
-		const char *name = arch_register_name(machine_arch(extras->machine), __builtin_ctzll(left));
+		const char *name = arch_register_name(machine_arch(extras->machine),
+						      __builtin_ctzll(left));
 		text_padded(out, name ?: "unknown", 5);
 		text_add(out, ":0x");
 		text_hex(out, *value++, 0);

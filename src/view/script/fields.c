@@ -64,13 +64,14 @@ static const struct field_kind {
 };
 
 static const char *const class_names[EVENT_CLASSES] = {
-	[PERF_TYPE_HARDWARE] = "hw", [PERF_TYPE_SOFTWARE] = "sw", [PERF_TYPE_TRACEPOINT] = "trace",
-	[PERF_TYPE_RAW] = "raw", [PERF_TYPE_BREAKPOINT] = "break",
+	[PERF_TYPE_HARDWARE] = "hw",	  [PERF_TYPE_SOFTWARE] = "sw",
+	[PERF_TYPE_TRACEPOINT] = "trace", [PERF_TYPE_RAW] = "raw",
+	[PERF_TYPE_BREAKPOINT] = "break",
 };
 
 #define SHOW_TASK (SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT)
 #define SHOW_PLACE (SHOW_IP | SHOW_SYMBOL | SHOW_SYMBOL_OFFSET | SHOW_DSO)
-#define SHOW_MEMORY                                                                          \
+#define SHOW_MEMORY                                                                            \
 	(SHOW_ADDR | SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_INSTRUCTION_LATENCY | SHOW_PHYS_ADDR | \
 	 SHOW_DATA_PAGE_SIZE | SHOW_CODE_PAGE_SIZE)
 
@@ -82,7 +83,8 @@ static struct error *find_field(const char *name, bool is_removed, uint32_t *bit
 		if (strcasecmp(kind->name, name) != 0)
 			suggestion_consider(&nearest, kind->name);
 		else if (kind->refusal && !is_removed)
-			return error_hint(error_new(ERROR_USAGE, "the field '%s' is not supported", name),
+			return error_hint(error_new(ERROR_USAGE, "the field '%s' is not supported",
+						    name),
 					  "%s", kind->refusal);
 		else
 			return NULL;
@@ -106,7 +108,8 @@ static struct error *parse_list(const char *list, struct field_choice *change)
 		change->removed = is_removed ? change->removed | bit : change->removed & ~bit;
 	}
 	if (signed_names && signed_names != names.count)
-		return error_hint(error_new(ERROR_USAGE, "'%s' mixes fields with and without + or -", list),
+		return error_hint(error_new(ERROR_USAGE,
+					    "'%s' mixes fields with and without + or -", list),
 				  "give a whole list, or only changes to the default one");
 	change->replaces_defaults = !signed_names;
 	return NULL;
@@ -138,7 +141,8 @@ struct error *field_selection_add(struct field_selection *selection, const char 
 	}
 	if (has_matched)
 		return NULL;
-	return error_hint(error_new(ERROR_USAGE, "unknown kind of event '%.*s'", (int)(colon - text), text),
+	return error_hint(error_new(ERROR_USAGE, "unknown kind of event '%.*s'",
+				    (int)(colon - text), text),
 			  "the kinds are hw, sw, trace, raw and break");
 }
 
@@ -170,8 +174,8 @@ static bool lacks(const struct recorded_event *event, const struct field_kind *k
 	return kind->sample_types && !(event->attr.sample_type & kind->sample_types);
 }
 
-uint32_t fields_of_event(const struct field_selection *selection, const struct recorded_event *event,
-			 bool shows_chains)
+uint32_t fields_of_event(const struct field_selection *selection,
+			 const struct recorded_event *event, bool shows_chains)
 {
 	uint32_t fields = wanted_fields(selection, event, shows_chains);
 	for (const struct field_kind *kind = field_kinds; kind->name; kind++)
@@ -180,8 +184,8 @@ uint32_t fields_of_event(const struct field_selection *selection, const struct r
 	return fields;
 }
 
-static struct error *check_event(const struct field_selection *selection, const struct header *header,
-				 const struct recorded_event *event)
+static struct error *check_event(const struct field_selection *selection,
+				 const struct header *header, const struct recorded_event *event)
 {
 	uint32_t wanted = wanted_fields(selection, event, true);
 	uint32_t named = wanted & selection->classes[class_of(event)].named;
@@ -189,7 +193,8 @@ static struct error *check_event(const struct field_selection *selection, const 
 		if (!(named & kind->bit) || !lacks(event, kind))
 			continue;
 		// perf2bolt matches these words.
-		struct error *err = error_new(ERROR_NOT_FOUND,
+		struct error *err = error_new(
+			ERROR_NOT_FOUND,
 			"Samples for '%s' event do not have %s attribute set. Cannot print '%s' field.",
 			event->name, kind->attribute, kind->name);
 		return kind->option ? error_hint(err, "record with %s", kind->option) : err;
@@ -199,13 +204,16 @@ static struct error *check_event(const struct field_selection *selection, const 
 	if (named & SHOW_SOURCE_LINE && !(wanted & SHOW_IP))
 		return error_new(ERROR_USAGE, "the field srcline needs the field ip");
 	if (named & SHOW_TIME_OF_DAY && !header->clock.wall_ns)
-		return error_hint(error_new(ERROR_NOT_FOUND,
-					    "the field tod needs a clock reference, which the recording lacks"),
-				  "record with -k monotonic");
+		return error_hint(
+			error_new(
+				ERROR_NOT_FOUND,
+				"the field tod needs a clock reference, which the recording lacks"),
+			"record with -k monotonic");
 	return NULL;
 }
 
-struct error *field_selection_check(const struct field_selection *selection, const struct header *header)
+struct error *field_selection_check(const struct field_selection *selection,
+				    const struct header *header)
 {
 	// As with perf, the first event of a class speaks for it; the others show what they have.
 	bool was_checked[EVENT_CLASSES] = {};

@@ -56,5 +56,5 @@ MUST_CHECK struct error *field_selection_check(const struct field_selection *sel
 					       const struct header *header);
 
 /** The SHOW_* bits for the samples of @event. */
-uint32_t fields_of_event(const struct field_selection *selection, const struct recorded_event *event,
-			 bool shows_chains);
+uint32_t fields_of_event(const struct field_selection *selection,
+			 const struct recorded_event *event, bool shows_chains);

@@ -57,14 +57,17 @@ static const struct symbol *symbol_of(const struct place *place)
 		return binary_caller(place->binary, place->offset);
 	// A signal handler returns to the first byte of its trampoline, which no call precedes.
 	return binary_symbol(place->binary, place->offset) ?:
-		       binary_symbol(place->binary, place->offset + (place->style.returning == RETURN_TO_CALL));
+							     binary_symbol(place->binary,
+									   place->offset + (place->style.returning == RETURN_TO_CALL));
 }
 
 static void print_symbol(struct text *out, const struct place *place, const struct symbol *symbol,
 			 const char *name, bool with_offset)
 {
 	if (!symbol) {
-		text_add(out, !place->binary && place->offset == TRUNCATED_ADDRESS ? TRUNCATED_NAME : "[unknown]");
+		text_add(out, !place->binary && place->offset == TRUNCATED_ADDRESS ?
+				      TRUNCATED_NAME :
+				      "[unknown]");
 		return;
 	}
 	text_name(out, name ?: binary_symbol_name(place->binary, symbol));
@@ -78,7 +81,8 @@ static void print_dso(struct text *out, const struct places *places, const struc
 {
 	const char *path = place->binary ? place->binary->path : "[unknown]";
 	if (place->binary && place->binary->kind == BINARY_MODULE && !place->binary->build_id.size)
-		path = place->binary->name; // Nothing says that the file at its path is that module.
+		path = place->binary
+			       ->name; // Nothing says that the file at its path is that module.
 	if (places->kernel_path && place->binary && binary_is_kernel(place->binary)) {
 		struct binary_file file;
 		SCOPED(error) struct error *not_found = binary_file(place->binary, &file);
@@ -93,8 +97,8 @@ static void print_dso(struct text *out, const struct places *places, const struc
 	text_char(out, ')');
 }
 
-static void print_source_line(struct text *out, const struct places *places, const struct place *place,
-			      const struct source_frame *frame)
+static void print_source_line(struct text *out, const struct places *places,
+			      const struct place *place, const struct source_frame *frame)
 {
 	text_add(out, "\n  ");
 	if (frame->file) {
@@ -111,7 +115,8 @@ static void print_source_line(struct text *out, const struct places *places, con
 
 /** What follows an address, for the function @frame, which is @symbol unless it @is_inlined. */
 static void print_function(struct text *out, const struct places *places, const struct place *place,
-			   const struct symbol *symbol, const struct source_frame *frame, bool is_inlined)
+			   const struct symbol *symbol, const struct source_frame *frame,
+			   bool is_inlined)
 {
 	uint32_t fields = place->style.fields;
 	if (fields & SHOW_SYMBOL) {
@@ -142,7 +147,8 @@ static size_t find_functions(const struct place *place, const struct symbol *sym
 		count = binary_inlines(place->binary, offset, frames);
 	}
 	struct source_frame *own = &frames[count];
-	if (!with_lines || count || !binary_line(place->binary, place->offset, &own->file, &own->line))
+	if (!with_lines || count ||
+	    !binary_line(place->binary, place->offset, &own->file, &own->line))
 		*own = (struct source_frame){};
 	return count + 1;
 }
@@ -156,7 +162,8 @@ static bool is_last_symbol(const struct places *places, const char *name)
 }
 
 /** Returns whether a chain ends here. */
-static bool print_functions(struct text *out, const struct places *places, const struct place *place)
+static bool print_functions(struct text *out, const struct places *places,
+			    const struct place *place)
 {
 	struct source_frame frames[SOURCE_FRAMES_MAX + 1];
 	bool needs_symbol = place->style.fields & SHOW_SYMBOL || place->style.with_inlines ||
@@ -181,7 +188,8 @@ static bool print_functions(struct text *out, const struct places *places, const
 	return false;
 }
 
-static void print_branch_end(struct text *out, const struct places *places, const struct place *place)
+static void print_branch_end(struct text *out, const struct places *places,
+			     const struct place *place)
 {
 	if (place->style.form == PLACE_BRANCH_SYMBOL) {
 		print_symbol(out, place, symbol_of(place), NULL, true);
@@ -194,7 +202,8 @@ static void print_branch_end(struct text *out, const struct places *places, cons
 }
 
 /** Where the code cannot be had, its length is 0. */
-static struct error *print_instruction(struct text *out, struct places *places, const struct place *place)
+static struct error *print_instruction(struct text *out, struct places *places,
+				       const struct place *place)
 {
 	SCOPED(text) struct text code = {};
 	for (size_t size = LONGEST_INSTRUCTION; place->binary && size && !code.length; size--)
@@ -203,8 +212,10 @@ static struct error *print_instruction(struct text *out, struct places *places, 
 	unsigned length = 0;
 	if (code.length) {
 		if (!places->disassembler)
-			TRY(disassembler_create(binary_machine(place->binary), &places->disassembler));
-		struct instruction decoded = disassembler_decode(places->disassembler, bytes, code.length, 0);
+			TRY(disassembler_create(binary_machine(place->binary),
+						&places->disassembler));
+		struct instruction decoded = disassembler_decode(places->disassembler, bytes,
+								 code.length, 0);
 		length = decoded.kind == INSTRUCTION_INVALID ? 0 : decoded.length;
 	}
 	if (place->style.fields & SHOW_INSTRUCTION_LENGTH)
@@ -240,8 +251,9 @@ static struct place locate(const struct space *space, uint64_t address, struct p
 {
 	if (address != TRUNCATED_ADDRESS)
 		address -= style.returning == RETURN_TO_CALL;
-	struct location at = style.cpumode == ANY_CPUMODE ? space_locate_any(space, address) :
-							    space_locate(space, style.cpumode, address);
+	struct location at = style.cpumode == ANY_CPUMODE ?
+				     space_locate_any(space, address) :
+				     space_locate(space, style.cpumode, address);
 	struct place place = { at.binary, at.offset, 0, style };
 	// perf shows where in its file a frame is, for user code that has a file.
 	bool is_in_file = at.binary && !at.mapping->is_kernel && !at.mapping->jit;

@@ -6,12 +6,12 @@
 #include "process/space.h"
 
 enum place_form {
-	PLACE_INLINE,	       // " symbol+0x10 (dso)", to follow an address.
-	PLACE_FRAME,	       // Whole lines of a call chain.
-	PLACE_BRANCH,	       // "0x401000(dso)", with the dso only if that field is shown.
-	PLACE_BRANCH_SYMBOL,   // "symbol+0x10(dso)"
-	PLACE_BRANCH_OFFSET,   // "0x1000(dso)"
-	PLACE_INSTRUCTION,     // " ilen: 3 insn: 48 01 c2"
+	PLACE_INLINE,	     // " symbol+0x10 (dso)", to follow an address.
+	PLACE_FRAME,	     // Whole lines of a call chain.
+	PLACE_BRANCH,	     // "0x401000(dso)", with the dso only if that field is shown.
+	PLACE_BRANCH_SYMBOL, // "symbol+0x10(dso)"
+	PLACE_BRANCH_OFFSET, // "0x1000(dso)"
+	PLACE_INSTRUCTION,   // " ilen: 3 insn: 48 01 c2"
 };
 
 #define ANY_CPUMODE 0xff // For data and branches, of which the side is unknown.

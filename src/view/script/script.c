@@ -10,8 +10,11 @@
 #include "view/record_text.h"
 #include "view/script/extras.h"
 
-#define SHOW_NAMES (SHOW_SYMBOL | SHOW_SYMBOL_OFFSET | SHOW_DSO | SHOW_DSO_OFFSET | SHOW_SOURCE_LINE)
-#define SHOW_EXTRAS (~(SHOW_COMM | SHOW_PID | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_PERIOD | SHOW_EVENT | SHOW_TRACE | SHOW_IP | SHOW_NAMES))
+#define SHOW_NAMES \
+	(SHOW_SYMBOL | SHOW_SYMBOL_OFFSET | SHOW_DSO | SHOW_DSO_OFFSET | SHOW_SOURCE_LINE)
+#define SHOW_EXTRAS                                                                            \
+	(~(SHOW_COMM | SHOW_PID | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_PERIOD | SHOW_EVENT | \
+	   SHOW_TRACE | SHOW_IP | SHOW_NAMES))
 #define MAX_CPU (1 << 20)
 
 /** What is the same for all samples of an event. */
@@ -81,14 +84,16 @@ static struct error *add_layouts(struct script *script)
 				   event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 		if (layout.fields & SHOW_TRACE && !layout.format)
 			notice(options->notices,
-			       "the recording lacks the format of %s, so its fields are not shown", event->name);
+			       "the recording lacks the format of %s, so its fields are not shown",
+			       event->name);
 		script->consumer.ignores_chains &= !layout.has_chain;
 		TRY(vec_push(&script->layouts, layout));
 	}
 	return NULL;
 }
 
-static void make_label(const struct header *header, const struct recorded_event *event, struct text *label)
+static void make_label(const struct header *header, const struct recorded_event *event,
+		       struct text *label)
 {
 	size_t width = 0;
 	vec_for_each(other, &header->events)
@@ -104,7 +109,8 @@ static void print_thread(struct text *out, const struct script_options *options,
 	if (fields & SHOW_COMM) {
 		char cut[9] = {};
 		if (options->latency_layout)
-			text_name_padded(out, memcpy(cut, origin->comm, strnlen(origin->comm, 8)), 8);
+			text_name_padded(out, memcpy(cut, origin->comm, strnlen(origin->comm, 8)),
+					 8);
 		else
 			text_name_padded(out, origin->comm, layout->has_chain ? 0 : 16);
 		text_char(out, ' ');
@@ -130,7 +136,8 @@ static void print_thread(struct text *out, const struct script_options *options,
 static void print_misc(struct text *out, const struct record *record)
 {
 	static const char *const modes[] = { "", "K", "U", "H", "G", "g", "", "" };
-	bool is_switch = record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+	bool is_switch = record->type == PERF_RECORD_SWITCH ||
+			 record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 	const char *mode = modes[record_cpumode(record)], *flags = "";
 	if (record->misc & PERF_RECORD_MISC_MMAP_DATA) { // One bit, with a meaning for each type.
 		if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
@@ -180,11 +187,12 @@ static void print_time(struct script *script, uint64_t time)
 	text_bytes(script->out, ": ", 2);
 }
 
-static void print_origin(struct script *script, const struct event_layout *layout, const struct origin *origin)
+static void print_origin(struct script *script, const struct event_layout *layout,
+			 const struct origin *origin)
 {
 	const struct origin *last = &script->last_origin;
-	if (layout != script->last_layout || origin->comm != last->comm || origin->pid != last->pid ||
-	    origin->tid != last->tid || origin->cpu != last->cpu) {
+	if (layout != script->last_layout || origin->comm != last->comm ||
+	    origin->pid != last->pid || origin->tid != last->tid || origin->cpu != last->cpu) {
 		script->last_layout = layout;
 		script->last_origin = *origin;
 		script->origin_text.length = 0;
@@ -203,7 +211,8 @@ static void print_origin(struct script *script, const struct event_layout *layou
 static uint64_t first_lbr_address(const struct observation *seen, uint64_t address)
 {
 	const struct sample *sample = seen->sample;
-	if (!sample->branch_count || !(sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+	if (!sample->branch_count ||
+	    !(sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 		return address;
 	uint64_t entry = sample->branches[0].to;
 	struct location sampled = space_locate(&seen->task.space, PERF_RECORD_MISC_USER, address);
@@ -220,7 +229,8 @@ static void print_chain(struct script *script, const struct observation *seen, u
 	const struct sample *sample = seen->sample;
 	unsigned left = options->max_stack;
 	text_char(script->out, '\n');
-	for (struct chain_frame frame = chain_start(seen->chain, sample->cpumode); left-- && chain_next(&frame);) {
+	for (struct chain_frame frame = chain_start(seen->chain, sample->cpumode);
+	     left-- && chain_next(&frame);) {
 		bool is_user = frame.cpumode == PERF_RECORD_MISC_USER;
 		bool was_unwound = is_user && sample->user_stack_size;
 		struct place_style style = {
@@ -235,7 +245,8 @@ static void print_chain(struct script *script, const struct observation *seen, u
 		};
 		if (unlikely(is_user && !frame.is_return_address))
 			frame.address = first_lbr_address(seen, frame.address);
-		if (place_print(script->out, &script->places, &seen->task.space, frame.address, style))
+		if (place_print(script->out, &script->places, &seen->task.space, frame.address,
+				style))
 			break;
 	}
 }
@@ -284,7 +295,8 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 	}
 	if (fields & SHOW_TRACE && layout->format) {
 		script->space = &seen->task.space;
-		trace_format_print(out, layout->format, (struct trace_data){ sample->raw, sample->raw_size });
+		trace_format_print(out, layout->format,
+				   (struct trace_data){ sample->raw, sample->raw_size });
 	}
 	if (unlikely(fields & SHOW_EXTRAS)) {
 		script->extras.machine = replay_machine(script->replay);
@@ -331,8 +343,10 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 
 	struct task subject;
 	subject_of(side, &subject.pid, &subject.tid);
-	machine_task(replay_machine(script->replay), subject.pid, subject.tid, side->time, &subject);
-	struct origin origin = { subject.comm, side->pid, side->tid, side->cpu, side->time, seen->record };
+	machine_task(replay_machine(script->replay), subject.pid, subject.tid, side->time,
+		     &subject);
+	struct origin origin = { subject.comm, side->pid,  side->tid,
+				 side->cpu,    side->time, seen->record };
 	if (!side->event->attr.sample_id_all) {
 		subject_of(side, &origin.pid, &origin.tid);
 		origin.cpu = 0;
@@ -378,15 +392,18 @@ static struct error *choose_cpus(struct script *script, const char *list)
 	return NULL;
 }
 
-struct error *script_print(struct text *out, struct replay *replay, const struct script_options *options)
+struct error *script_print(struct text *out, struct replay *replay,
+			   const struct script_options *options)
 {
-	SCOPED(script) struct script script = {
+	SCOPED(script)
+	struct script script = {
 		.consumer = { on_sample, on_side, .ignores_chains = true },
 		.options = options,
 		.out = out,
 		.replay = replay,
 		.header = replay_header(replay),
-		.places = { options->full_source_paths, options->kernel_path, &options->last_symbols },
+		.places = { options->full_source_paths, options->kernel_path,
+			    &options->last_symbols },
 		.extras = { out, &script.places },
 		.is_switched_off = options->switch_on,
 	};
