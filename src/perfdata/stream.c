@@ -152,10 +152,16 @@ void stream_take_payload(struct stream *stream, uint64_t size, struct text *out)
 	}
 }
 
-static struct record peek(const struct stream *stream, const struct window *window)
+/** The first 8 bytes of a record, which may lie at any address and in either byte order. */
+struct head {
+	uint32_t type;
+	uint16_t misc, size;
+};
+
+static struct head peek(const struct stream *stream, const struct window *window)
 {
 	struct cursor cursor = cursor_over(window->at, window_left(window), stream->swapped);
-	struct record head = { .type = cursor_u32(&cursor) };
+	struct head head = { .type = cursor_u32(&cursor) };
 	head.misc = cursor_u16(&cursor);
 	head.size = cursor_u16(&cursor);
 	return head;
@@ -163,7 +169,7 @@ static struct record peek(const struct stream *stream, const struct window *wind
 
 bool stream_leap_over_sample(struct stream *stream)
 {
-	struct record head = peek(stream, &stream->file);
+	struct head head = peek(stream, &stream->file);
 	uint64_t start = stream_position(stream), end = start + head.size;
 	if (!stream->can_seek || stream->is_inflating || head.type != PERF_RECORD_SAMPLE ||
 	    head.size < LEAP_SIZE || end > stream->limit)
@@ -182,7 +188,7 @@ bool stream_leap_over_sample(struct stream *stream)
 	return true;
 }
 
-static bool is_plausible(struct record head)
+static bool is_plausible(struct head head)
 {
 	if (IS_SIMPLEPERF_TYPE(head.type) && head.misc)
 		return true;
@@ -195,7 +201,7 @@ static struct record *take_whole(struct stream *stream, struct window *window)
 {
 	if (window_left(window) < sizeof(struct record))
 		return NULL;
-	struct record head = peek(stream, window);
+	struct head head = peek(stream, window);
 	if (!is_plausible(head)) {
 		stream_stop(stream, STREAM_DAMAGED);
 		return NULL;

@@ -28,7 +28,7 @@ struct compiled_format {
 struct expression;
 
 /** NULL if @arg cannot be evaluated, or memory runs out. */
-const struct expression *node_compile(const struct compiled_format *format,
+const struct expression *expression_compile(const struct compiled_format *format,
 					    const struct tep_print_arg *arg);
 uint64_t expression_number(const struct expression *node, struct trace_data data);
 /** Most expressions are no more than this: a word of 4 or 8 bytes at a fixed place. */
