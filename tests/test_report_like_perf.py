@@ -58,7 +58,7 @@ MATRIX = {
         "-g graph,3,period",
         "-g graph,0.5,2,count --no-children",
         "-g fractal,15",
-        "-g fractal,5,callee --no-children --no-inline",
+        "-g fractal,5,callee --no-children",
         "-g flat --no-children",
         "-g folded,1",
         "-g folded,0,3,count --no-children",
@@ -123,6 +123,7 @@ def recordings(program, new_dir):
 
 
 def without_tip(text):
+    text = text.replace("[...] (inlined)", "[...]")  # perf adds this at random.
     return re.sub(r"#\n# \(.*\n#\n\Z", "", text).split("\n")
 
 

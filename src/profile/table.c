@@ -1,44 +1,15 @@
-// A row is a pair: the values of the keys that belong to a sample (its context), and of those that
-// belong to a frame (its place). Places are worked out once for each frame and contexts once for
-// each tally, so that going up a stack costs a few array look-ups a frame.
-#include "profile/table.h"
-
-#include "base/map.h"
-
-#define HIDDEN (PROFILE_NONE - 1) // The place of a frame that gets no row.
-
-struct place {
-	uint32_t context, row; // The pair last looked up.
-};
-
-struct row_state {
-	uint32_t place;
-	uint32_t last_tally; // So that recursion counts once.
-	size_t member_count;
-	uint32_t *members;
-};
-
-struct table_index {
-	uint32_t *place_of_frame;
-	uint32_t *context_of_tally; // PROFILE_NONE for a tally that is left out.
-	VEC(struct place) places;
-	VEC(struct row_state) rows; // By row id.
-	struct map row_of_pair;
-	bool has_members;
-
-	struct interner place_values, context_values;
-	uint32_t *last_thread;
-	struct map memos[SORT_KEYS_MAX];
-	struct text scratch;
-};
+#include "profile/table_index.h"
+#include "profile/trie.h"
 
 void table_deinit(struct table *table)
 {
 	struct table_index *index = table->index;
 
 	if (index) {
+		trie_destroy(index->tries);
 		vec_deinit(&index->places);
 		vec_deinit(&index->rows);
+		vec_deinit(&index->members);
 		map_deinit(&index->row_of_pair);
 		interner_deinit(&index->place_values);
 		interner_deinit(&index->context_values);
@@ -84,7 +55,7 @@ static struct error *find_place(struct table *table, uint32_t frame)
 
 	if (table->grouping.hide_unresolved &&
 	    !profile_function_of(table->profile, frame)->resolved) {
-		*place = HIDDEN;
+		*place = HIDDEN_PLACE;
 		return NULL;
 	}
 	TRY(intern_values(table, NULL, frame, place));
@@ -114,7 +85,7 @@ static struct error *add_row(struct table *table, uint32_t tally, uint32_t frame
 		return error_no_memory();
 	for (size_t i = 0; i < key_count; i++)
 		row.values[i] = of_place[i] | of_context[i];
-	TRY(vec_push(&index->rows, (struct row_state){ place, .last_tally = PROFILE_NONE }));
+	TRY(vec_push(&index->rows, (struct row_state){ place, PROFILE_NONE, PROFILE_NONE }));
 	return vec_push(&table->rows, row);
 }
 
@@ -128,10 +99,10 @@ static struct error *find_row_slowly(struct table *table, uint32_t tally, uint32
 		TRY(find_place(table, frame));
 	uint32_t place = index->place_of_frame[frame];
 	*row = PROFILE_NONE;
-	if (place == HIDDEN)
+	if (place == HIDDEN_PLACE)
 		return NULL;
 
-	struct map_entry *entry = map_ensure(&index->row_of_pair, (uint64_t)context << 32 | place);
+	struct map_entry *entry = map_ensure(&index->row_of_pair, pair_of(context, place));
 	if (!entry)
 		return error_no_memory();
 	if (!entry->value) {
@@ -150,7 +121,7 @@ static inline struct error *next_row(struct table *table, uint32_t tally, uint32
 	struct table_index *index = table->index;
 	uint32_t place = index->place_of_frame[frame];
 
-	if (likely(place < HIDDEN &&
+	if (likely(place < HIDDEN_PLACE &&
 		   index->places.items[place].context == index->context_of_tally[tally])) {
 		*row = index->places.items[place].row;
 	} else {
@@ -172,7 +143,6 @@ static inline void count_in(struct table *table, uint32_t id, size_t column, str
 
 	weight_add(&row->weights[column].children, weight);
 	row->depth = max(row->depth, depth);
-	table->index->rows.items[id].member_count++;
 }
 
 static struct error *add_tally(struct table *table, uint32_t id, size_t column)
@@ -192,6 +162,8 @@ static struct error *add_tally(struct table *table, uint32_t id, size_t column)
 	weight_add(&weights->self, tally->weight);
 	weights->self_at[table->profile->frames.items[tally->leaf].level] += tally->weight.period;
 	count_in(table, row, column, tally->weight, 0);
+	table->index->next_own[id] = table->index->rows.items[row].first_own;
+	table->index->rows.items[row].first_own = id;
 
 	for (uint32_t depth = table->grouping.children ? stack.depth : 0; depth; depth--) {
 		TRY(next_row(table, id, stack.frames[depth - 1], &row));
@@ -234,9 +206,10 @@ static struct error *create_index(struct table *table)
 		arena_array(&table->arena, table->grouping.event_count + 1, sizeof(struct weight));
 	index->place_of_frame = array_of_none(&table->arena, profile->frames.count);
 	index->context_of_tally = array_of_none(&table->arena, profile->tallies.count);
+	index->next_own = array_of_none(&table->arena, profile->tallies.count);
 	index->last_thread = array_of_none(&table->arena, profile->threads.count);
 	if (!table->totals || !index->place_of_frame || !index->context_of_tally ||
-	    !index->last_thread)
+	    !index->next_own || !index->last_thread)
 		return error_no_memory();
 	return find_last_threads(profile, index->last_thread);
 }
@@ -291,54 +264,27 @@ struct error *table_init(struct table *table, struct profile *profile,
 	return NULL;
 }
 
-static inline struct error *list_member(struct table *table, uint32_t tally, uint32_t frame)
+static bool has_place(const struct table *table, const struct profile_tally *tally, uint32_t place)
 {
-	uint32_t row;
+	struct profile_stack stack = profile_stack_of(table->profile, tally);
 
-	TRY(next_row(table, tally, frame, &row));
-	if (row != PROFILE_NONE) {
-		struct row_state *state = &table->index->rows.items[row];
-		state->members[state->member_count++] = tally;
-	}
-	return NULL;
-}
-
-/** Goes over the stacks again as table_init() did, now that each row's count is known. */
-static struct error *list_members(struct table *table)
-{
-	const struct profile *profile = table->profile;
-
-	vec_for_each(state, &table->index->rows) {
-		state->members = arena_array(&table->arena, state->member_count, sizeof(uint32_t));
-		if (!state->members)
-			return error_no_memory();
-	}
-	vec_for_each(state, &table->index->rows) {
-		state->member_count = 0;
-		state->last_tally = PROFILE_NONE;
-	}
-	for (uint32_t id = 0; id < profile->tallies.count; id++) {
-		const struct profile_tally *tally = &profile->tallies.items[id];
-
-		if (table->index->context_of_tally[id] == PROFILE_NONE)
-			continue;
-		struct profile_stack stack = profile_stack_of(profile, tally);
-		TRY(list_member(table, id, tally->leaf));
-		for (uint32_t i = 0; table->grouping.children && i < stack.depth; i++)
-			TRY(list_member(table, id, stack.frames[i]));
-	}
-	table->index->has_members = true;
-	return NULL;
+	for (uint32_t i = 0; table->grouping.children && i < stack.depth; i++)
+		if (table->index->place_of_frame[stack.frames[i]] == place)
+			return true;
+	return table->index->place_of_frame[tally->leaf] == place;
 }
 
 struct error *table_row_members(struct table *table, const struct row *row,
 				struct row_members *members)
 {
-	const struct row_state *state = &table->index->rows.items[row->id];
+	struct table_index *index = table->index;
+	const struct row_state *state = &index->rows.items[row->id];
 
-	if (!table->index->has_members)
-		TRY(list_members(table));
-	*members = (struct row_members){ state->members, state->member_count,
-					 table->index->place_of_frame, state->place };
+	index->members.count = 0;
+	for (uint32_t id = 0; id < table->profile->tallies.count; id++)
+		if (index->context_of_tally[id] == index->context_of_tally[state->last_tally] &&
+		    has_place(table, &table->profile->tallies.items[id], state->place))
+			TRY(vec_push(&index->members, id));
+	*members = (struct row_members){ index->members.items, index->members.count };
 	return NULL;
 }

@@ -56,14 +56,12 @@ int row_compare_depths(const struct row *a, const struct row *b);
 /** Orders rows by their keys alone. */
 int table_compare_keys(const struct table *table, const struct row *a, const struct row *b);
 
-/** The tallies that count towards a row, in any of the events. Borrowed from the table. */
+/** The tallies that count towards a row, in any of the events. */
 struct row_members {
 	const uint32_t *tallies;
 	size_t count;
-	// A frame of theirs is the row's own if place_of_frame[frame] is place.
-	const uint32_t *place_of_frame;
-	uint32_t place;
 };
 
+/** This reads every stack. @members is borrowed until the next call. */
 MUST_CHECK struct error *table_row_members(struct table *table, const struct row *row,
 					   struct row_members *members);

@@ -2,21 +2,32 @@
 
 #include <inttypes.h>
 
-/** What is left of one stack, below the node that holds it. */
+#include "profile/table_index.h"
+#include "profile/trie.h"
+
+#define PREFETCH_DISTANCE 16
+
+/**
+ * What is left, below the node that holds it, of one stack or of a subtree of a trie. A weight can
+ * be negative, modulo 2^64: such a walk takes its stack back out of a subtree.
+ */
 struct tree_walk {
-	const uint32_t *frames; // Of the stack.
-	int32_t next, left;
+	const uint32_t *next;
+	uint32_t left;			// Frames, in the stack or in the trie's node.
+	uint32_t room;			// The most walks that it can become.
+	const struct trie_node *forks;	// What follows those frames in the trie, or NULL.
 	struct weight weight;
 };
 
 struct call_forest {
 	const struct profile *profile;
 	struct tree_options options;
-	int step;		  // From one frame of a walk to the next.
+	ptrdiff_t step;		  // From one frame of a walk to the next.
 	uint32_t *label_of_frame; // Frames with one label share a node.
 	uint32_t *child_of_label; // While a node is split: the child's position plus one.
 	VEC(struct call_node) children;
 	VEC(struct tree_walk) spare_walks;
+	VEC(struct tree_walk *) walk_arrays; // One for each tree; nodes have slices of it.
 	struct arena nodes;
 };
 
@@ -53,7 +64,7 @@ struct error *call_forest_create(const struct profile *profile, const struct tre
 		return error_no_memory();
 	forest->profile = profile;
 	forest->options = *options;
-	forest->step = options->order == ORDER_CALLER ? -1 : 1;
+	forest->step = step_of(options->order);
 	forest->label_of_frame = calloc(profile->frames.count + 1, sizeof(uint32_t));
 	forest->child_of_label = calloc(profile->frames.count + 1, sizeof(uint32_t));
 	if (!forest->label_of_frame || !forest->child_of_label)
@@ -66,6 +77,8 @@ struct error *call_forest_create(const struct profile *profile, const struct tre
 void call_forest_clear(struct call_forest *forest)
 {
 	arena_deinit(&forest->nodes);
+	while (forest->walk_arrays.count)
+		free(forest->walk_arrays.items[--forest->walk_arrays.count]);
 }
 
 void call_forest_destroy(struct call_forest *forest)
@@ -75,80 +88,90 @@ void call_forest_destroy(struct call_forest *forest)
 	call_forest_clear(forest);
 	vec_deinit(&forest->children);
 	vec_deinit(&forest->spare_walks);
+	vec_deinit(&forest->walk_arrays);
 	free(forest->label_of_frame);
 	free(forest->child_of_label);
 	free(forest);
 }
 
 static inline uint32_t label_ahead(const struct call_forest *forest, const struct tree_walk *walk,
-				   int32_t distance)
+				   uint32_t distance)
 {
-	return forest->label_of_frame[walk->frames[walk->next + distance * forest->step]];
+	return forest->label_of_frame[walk->next[forest->step * distance]];
 }
 
-static inline void advance(const struct call_forest *forest, struct tree_walk *walk,
-			   int32_t distance)
+static struct weight negated(struct weight weight)
 {
-	walk->next += distance * forest->step;
-	walk->left -= distance;
+	return (struct weight){ -weight.period, -weight.samples };
 }
 
-/** Drop the walks that have ended, which are the node's own weight. */
-static void settle(struct call_node *node)
+static inline struct tree_walk trie_walk(const struct call_forest *forest,
+					 const struct trie_node *node, uint32_t offset)
 {
-	uint32_t going_on = 0;
+	return (struct tree_walk){ node->frames + forest->step * offset, node->length - offset,
+				   node->size, node->first_child, node->total };
+}
 
-	for (uint32_t i = 0; i < node->walk_count; i++) {
-		if (node->walks[i].left)
-			node->walks[going_on++] = node->walks[i];
-		else
-			weight_add(&node->self, node->walks[i].weight);
+/** Give @node what is left of @walk after @distance more frames, or its weight if it ends there. */
+static inline void pass_on(const struct call_forest *forest, struct tree_walk walk,
+			   uint32_t distance, struct call_node *node)
+{
+	if (likely(distance < walk.left)) {
+		walk.next += forest->step * distance;
+		walk.left -= distance;
+		node->walks[node->walk_count++] = walk;
+		return;
 	}
-	node->walk_count = going_on;
-	node->has_children = going_on;
+	weight_add(&node->self, walk.weight);
+	for (const struct trie_node *fork = walk.forks; fork; fork = fork->next_sibling) {
+		weight_add(&node->self, negated(fork->total));
+		node->walks[node->walk_count++] = trie_walk(forest, fork, 0);
+	}
 }
 
-/** How many frames all the walks of @node have in common from here on. */
-static int32_t shared_length(const struct call_forest *forest, const struct call_node *node)
+static bool has_weight_below(const struct call_node *node)
 {
-	const struct tree_walk *first = node->walks;
-	int32_t length = first->left;
+	return node->total.period != node->self.period || node->total.samples != node->self.samples;
+}
 
-	for (uint32_t i = 1; length && i < node->walk_count; i++) {
-		const struct tree_walk *walk = &node->walks[i];
-		int32_t same = 0, limit = min(length, walk->left);
+/** How many frames all of the @count @walks have in common from here on. */
+static uint32_t shared_length(const struct call_forest *forest, const struct tree_walk *walks,
+			      size_t count)
+{
+	uint32_t length = walks->left;
+
+	for (const struct tree_walk *walk = walks + 1; length && walk < walks + count; walk++) {
+		uint32_t same = 0, limit = min(length, walk->left);
 
 		while (same < limit &&
-		       label_ahead(forest, walk, same) == label_ahead(forest, first, same))
+		       label_ahead(forest, walk, same) == label_ahead(forest, walks, same))
 			same++;
 		length = same;
 	}
 	return length;
 }
 
-/** A run without branches is made in one go: its stacks are read once, not once for each frame. */
-static struct error *grow_run(struct call_forest *forest, struct call_node *node, int32_t length)
+/** A run without forks is made in one go: its stacks are read once, not once for each frame. */
+static struct error *grow_run(struct call_forest *forest, struct call_node *node, uint32_t length)
 {
 	struct call_node *run = arena_array(&forest->nodes, length, sizeof(*run));
 	struct tree_walk *walks = node->walks;
-	uint32_t walk_count = node->walk_count;
-	struct weight total = { node->total.period - node->self.period,
-				node->total.samples - node->self.samples };
+	struct weight total = node->total;
 
 	if (!run)
 		return error_no_memory();
-	for (int32_t i = 0; i < length; node = &run[i++]) {
+	weight_add(&total, negated(node->self));
+	for (uint32_t i = 0; i < length; node = &run[i++]) {
 		node->has_children = true;
 		node->children = &run[i];
 		node->child_count = 1;
-		run[i].frame = walks->frames[walks->next + i * forest->step];
+		run[i].frame = walks->next[forest->step * i];
 		run[i].total = total;
 	}
-	for (uint32_t i = 0; i < walk_count; i++)
-		advance(forest, &walks[i], length);
 	node->walks = walks;
-	node->walk_count = walk_count;
-	settle(node);
+	vec_for_each(walk, &forest->spare_walks)
+		pass_on(forest, *walk, length, node);
+	node->has_children = has_weight_below(node);
 	return NULL;
 }
 
@@ -165,66 +188,58 @@ static int compare_nodes(const void *left, const void *right, void *context)
 	       compare(frames[a->frame].offset, frames[b->frame].offset);
 }
 
-/** Find the children of @node, with their totals and how many walks each will have. */
-static struct error *count_children(struct call_forest *forest, const struct call_node *node)
+/** Find the children that the spare walks lead to, with their totals and the room they need. */
+static struct error *count_children(struct call_forest *forest)
 {
 	forest->children.count = 0;
-	for (uint32_t i = 0; i < node->walk_count; i++) {
-		const struct tree_walk *walk = &node->walks[i];
+	vec_for_each(walk, &forest->spare_walks) {
 		uint32_t *position = &forest->child_of_label[label_ahead(forest, walk, 0)];
 
-		if (!*position) {
-			struct call_node child = { .frame = walk->frames[walk->next] };
-			TRY(vec_push(&forest->children, child));
+		if (unlikely(!*position)) {
+			TRY(vec_push(&forest->children, (struct call_node){ .frame = *walk->next }));
 			*position = forest->children.count;
 		}
 		struct call_node *child = &forest->children.items[*position - 1];
 		weight_add(&child->total, walk->weight);
-		child->walk_count++;
+		child->walk_room += walk->room;
 	}
 	return NULL;
 }
 
-/** Sort the walks of @node in place, so that each child has a slice of them. */
-static struct error *deal_walks(struct call_forest *forest, struct call_node *node)
+/** Give each child a slice of the room at @slice, and its share of the spare walks. */
+static void deal_walks(struct call_forest *forest, struct tree_walk *slice)
 {
-	struct tree_walk *slice = node->walks;
-
-	forest->spare_walks.count = 0;
-	TRY(vec_append(&forest->spare_walks, node->walks, node->walk_count));
 	vec_for_each(child, &forest->children) {
 		child->walks = slice;
-		slice += child->walk_count;
-		child->walk_count = 0;
+		slice += child->walk_room;
 	}
 	vec_for_each(walk, &forest->spare_walks) {
 		uint32_t position = forest->child_of_label[label_ahead(forest, walk, 0)];
-		struct call_node *child = &forest->children.items[position - 1];
-
-		advance(forest, walk, 1);
-		if (walk->left)
-			child->walks[child->walk_count++] = *walk;
-		else
-			weight_add(&child->self, walk->weight);
+		pass_on(forest, *walk, 1, &forest->children.items[position - 1]);
 	}
-	return NULL;
 }
 
 static struct error *split(struct call_forest *forest, struct call_node *node)
 {
-	struct error *err = count_children(forest, node) ?: deal_walks(forest, node);
+	struct error *err = count_children(forest);
+	size_t kept = 0;
 
+	if (!err)
+		deal_walks(forest, node->walks);
 	vec_for_each(child, &forest->children) {
 		forest->child_of_label[forest->label_of_frame[child->frame]] = 0;
-		child->has_children = child->walk_count;
+		child->has_children = has_weight_below(child);
+		if (child->total.samples || child->total.period)
+			forest->children.items[kept++] = *child;
 	}
 	TRY(err);
+	forest->children.count = kept;
 	vec_sort_with(&forest->children, compare_nodes, (void *)forest->profile);
 	node->children = arena_copy(&forest->nodes, forest->children.items,
-				    forest->children.count * sizeof(*node->children));
+				    kept * sizeof(*node->children));
 	if (!node->children)
 		return error_no_memory();
-	node->child_count = forest->children.count;
+	node->child_count = kept;
 	return NULL;
 }
 
@@ -232,85 +247,118 @@ struct error *call_node_expand(struct call_forest *forest, struct call_node *nod
 {
 	if (node->children || !node->has_children)
 		return NULL;
-	int32_t length = shared_length(forest, node);
+	forest->spare_walks.count = 0;
+	TRY(vec_append(&forest->spare_walks, node->walks, node->walk_count));
+	uint32_t length = shared_length(forest, node->walks, node->walk_count);
 	return length ? grow_run(forest, node, length) : split(forest, node);
 }
 
-static struct call_node *new_root(struct call_forest *forest, size_t most_walks)
+/** Make an expanded root of the spare walks. */
+static struct error *plant(struct call_forest *forest, struct call_node **ret)
 {
 	struct call_node *root = arena_new(&forest->nodes, struct call_node);
+	size_t room = 1;
 
 	if (!root)
-		return NULL;
+		return error_no_memory();
+	vec_for_each(walk, &forest->spare_walks) {
+		weight_add(&root->total, walk->weight);
+		room += walk->room;
+	}
+	TRY(vec_push(&forest->walk_arrays, NULL));
+	root->walks = *vec_last(&forest->walk_arrays) = reallocarray(NULL, room, sizeof(*root->walks));
+	if (!root->walks)
+		return error_no_memory();
 	root->frame = PROFILE_NONE;
-	root->walks = arena_array(&forest->nodes, most_walks + 1, sizeof(*root->walks));
-	return root->walks ? root : NULL;
+	root->has_children = has_weight_below(root);
+	*ret = root;
+	return root->has_children ? split(forest, root) : NULL;
 }
 
 static struct tree_walk whole_walk(const struct call_forest *forest,
 				   const struct profile_tally *tally)
 {
 	struct profile_stack stack = profile_stack_of(forest->profile, tally);
-	int32_t depth = (int32_t)stack.depth;
 
-	return (struct tree_walk){ stack.frames, forest->step < 0 ? depth - 1 : 0, depth,
+	return (struct tree_walk){ first_frame(stack, forest->options.order), stack.depth, 1, NULL,
 				   tally->weight };
-}
-
-static void add_walk(struct call_node *root, struct tree_walk walk)
-{
-	root->walks[root->walk_count++] = walk;
-	weight_add(&root->total, walk.weight);
 }
 
 struct error *call_tree_of_event(struct call_forest *forest, uint32_t event,
 				 const struct profile_filter *filter, struct call_node **root)
 {
-	*root = new_root(forest, forest->profile->tallies.count);
-	if (!*root)
-		return error_no_memory();
+	forest->spare_walks.count = 0;
 	vec_for_each(tally, &forest->profile->tallies)
 		if (tally->event == event && profile_filter_keeps(filter, forest->profile, tally))
-			add_walk(*root, whole_walk(forest, tally));
-	settle(*root);
-	return call_node_expand(forest, *root);
+			TRY(vec_push(&forest->spare_walks, whole_walk(forest, tally)));
+	return plant(forest, root);
 }
 
-/** Move @walk on to the first frame that is the row's own, if there is one. */
-static inline void skip_to_row(const struct call_forest *forest, const struct row_members *members,
-			       struct tree_walk *walk)
+/** Add a stack whose leaf is the row's. With children, the trie gives it from the row's frame on. */
+static struct error *add_own_stack(struct call_forest *forest, const struct table *table,
+				   uint32_t place, const struct profile_tally *tally)
 {
-	const uint32_t *frames = walk->frames + walk->next;
+	struct tree_walk whole = whole_walk(forest, tally), part = whole;
 
-	for (ptrdiff_t i = 0; i < walk->left; i++) {
-		if (members->place_of_frame[frames[i * forest->step]] == members->place) {
-			advance(forest, walk, (int32_t)i);
-			return;
-		}
+	if (!table->grouping.children && !forest->options.from_row)
+		return vec_push(&forest->spare_walks, whole);
+	while (table->index->place_of_frame[*part.next] != place) {
+		if (!--part.left)
+			return vec_push(&forest->spare_walks, whole);
+		part.next += forest->step;
 	}
+	if (!table->grouping.children)
+		return vec_push(&forest->spare_walks, part);
+	if (forest->options.from_row || part.left == whole.left)
+		return NULL;
+	part.weight = negated(part.weight);
+	TRY(vec_push(&forest->spare_walks, part));
+	return vec_push(&forest->spare_walks, whole);
+}
+
+struct error *call_forest_prepare(const struct call_forest *forest, struct table *table, uint32_t event)
+{
+	const struct trie *trie;
+
+	if (!table->grouping.children)
+		return NULL;
+	return trie_of_table(table, event, &forest->options, forest->label_of_frame, &trie);
+}
+
+static struct error *add_subtrees(struct call_forest *forest, struct table *table,
+				  const struct row *row, uint32_t event)
+{
+	const struct trie *trie;
+
+	TRY(trie_of_table(table, event, &forest->options, forest->label_of_frame, &trie));
+	const struct trie_spot *spot = trie->spots + trie->first_spot[row->id];
+	const struct trie_spot *end = trie->spots + trie->first_spot[row->id + 1];
+	TRY(vec_reserve(&forest->spare_walks, end - spot));
+	for (; spot < end; spot++) {
+		struct tree_walk walk = trie_walk(forest, &trie->nodes.items[spot->node], spot->offset);
+
+		if (end - spot > PREFETCH_DISTANCE)
+			__builtin_prefetch(&trie->nodes.items[spot[PREFETCH_DISTANCE].node]);
+		__builtin_prefetch(walk.next);
+		forest->spare_walks.items[forest->spare_walks.count++] = walk;
+	}
+	return NULL;
 }
 
 struct error *call_tree_of_row(struct call_forest *forest, struct table *table,
 			       const struct row *row, uint32_t event, struct call_node **root)
 {
-	struct row_members members;
+	const struct row_state *state = &table->index->rows.items[row->id];
 
-	TRY(table_row_members(table, row, &members));
-	*root = new_root(forest, members.count);
-	if (!*root)
-		return error_no_memory();
-	for (size_t i = 0; i < members.count; i++) {
-		const struct profile_tally *tally =
-			&forest->profile->tallies.items[members.tallies[i]];
-		if (tally->event != event)
-			continue;
-		struct tree_walk walk = whole_walk(forest, tally);
-		if (forest->options.from_row || members.place_of_frame[tally->leaf] != members.place)
-			skip_to_row(forest, &members, &walk);
-		add_walk(*root, walk);
+	forest->spare_walks.count = 0;
+	if (table->grouping.children)
+		TRY(add_subtrees(forest, table, row, event));
+	for (uint32_t id = state->first_own; id != PROFILE_NONE; id = table->index->next_own[id]) {
+		const struct profile_tally *tally = &forest->profile->tallies.items[id];
+		if (tally->event == event)
+			TRY(add_own_stack(forest, table, state->place, tally));
 	}
-	settle(*root);
-	return call_node_expand(forest, *root);
+	return plant(forest, root);
 }
 
 void call_node_show(const struct call_forest *forest, const struct call_node *node,

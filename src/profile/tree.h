@@ -34,7 +34,7 @@ struct call_node {
 
 	// Private to src/profile.
 	struct tree_walk *walks;
-	uint32_t walk_count;
+	uint32_t walk_count, walk_room;
 };
 
 /** Owns the nodes of any number of trees. Valid until the profile changes. */
@@ -53,7 +53,10 @@ void call_forest_clear(struct call_forest *forest);
 MUST_CHECK struct error *call_tree_of_event(struct call_forest *forest, uint32_t event,
 					    const struct profile_filter *filter,
 					    struct call_node **root);
-/** The expanded root of the stacks of @event that count towards @row. */
+/** After this, threads with like forests of their own may call the next function at once. */
+MUST_CHECK struct error *call_forest_prepare(const struct call_forest *forest, struct table *table,
+					     uint32_t event);
+/** The expanded root of the stacks of @event that count towards @row, for the life of @table. */
 MUST_CHECK struct error *call_tree_of_row(struct call_forest *forest, struct table *table,
 					  const struct row *row, uint32_t event,
 					  struct call_node **root);

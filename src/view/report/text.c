@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "view/report/batch.h"
 #include "view/report/cells.h"
 #include "view/report/report.h"
 
@@ -22,7 +23,7 @@ struct page {
 	struct cell_writer cells;
 	struct columns columns;
 	int widths[SORT_KEYS_MAX + MEASURE_COUNT]; // Of a measure: for each of the events.
-	struct chain_printer chains;
+	struct chain_batch batch;
 	VEC(struct level) levels;
 	size_t measure_count; // In a hierarchy, they come before the keys.
 };
@@ -30,7 +31,7 @@ struct page {
 static void page_deinit(struct page *page)
 {
 	cell_writer_deinit(&page->cells);
-	call_forest_destroy(page->chains.forest);
+	chain_batch_deinit(&page->batch);
 	vec_for_each(level, &page->levels) {
 		table_deinit(&level->table);
 		interner_deinit(&level->parents);
@@ -208,31 +209,39 @@ static void print_cells(struct page *page, const struct table *table, const stru
 	}
 }
 
-static struct error *print_chains(struct page *page, struct table *table, const struct row *row)
+/** Print the rows of the batch, each by @print_row and then its call graph, and empty it. */
+static struct error *print_batch(struct page *page,
+				 void (*print_row)(struct page *page, const struct row *row))
 {
-	struct call_node *root;
+	struct chain_batch *batch = &page->batch;
 
-	if (!page->chains.forest || !chains_can_show(&page->chains, row->weights->children.period))
-		return NULL;
-	call_forest_clear(page->chains.forest);
-	TRY(call_tree_of_row(page->chains.forest, table, row, page->section->events.items[0], &root));
-	return chains_print(&page->chains, root);
+	TRY(chain_batch_draw(batch));
+	for (size_t i = 0; i < batch->count; i++) {
+		print_row(page, batch->rows[i]);
+		text_bytes(page->out, batch->drawings[i].data, batch->drawings[i].length);
+	}
+	batch->count = 0;
+	return page->out->errnum ? text_flush(page->out) : NULL;
+}
+
+static void print_flat_row(struct page *page, const struct row *row)
+{
+	print_cells(page, &page->section->table, row, page->columns.count);
+	text_char(page->out, '\n');
 }
 
 static struct error *print_rows(struct page *page)
 {
-	struct table *table = &page->section->table;
-
 	if (!page->report->quiet)
 		print_header(page);
-	vec_for_each(row, &table->rows) {
-		if (page->out->errnum || !section_shows(page->section, page->report, row))
-			continue;
-		print_cells(page, table, row, page->columns.count);
-		text_char(page->out, '\n');
-		TRY(print_chains(page, table, row));
+	page->batch.table = &page->section->table;
+	vec_for_each(row, &page->section->table.rows) {
+		if (section_shows(page->section, page->report, row))
+			page->batch.rows[page->batch.count++] = row;
+		if (page->batch.count == BATCH_SIZE)
+			TRY(print_batch(page, print_flat_row));
 	}
-	return NULL;
+	return print_batch(page, print_flat_row);
 }
 
 static struct error *make_level(struct page *page, size_t depth)
@@ -301,6 +310,11 @@ static void print_level_row(struct page *page, size_t depth, const struct row *r
 	text_char(page->out, '\n');
 }
 
+static void print_last_level_row(struct page *page, const struct row *row)
+{
+	print_level_row(page, page->levels.count - 1, row);
+}
+
 static void print_no_entry(struct page *page, size_t depth)
 {
 	int indent = hierarchy_indent(page) + (int)depth * LEVEL_INDENT + 2;
@@ -324,12 +338,16 @@ static struct error *print_level(struct page *page, size_t depth, const uint64_t
 		if (!section_shows(page->section, page->report, row))
 			continue;
 		any = true;
-		print_level_row(page, depth, row);
-		if (depth + 1 < page->levels.count)
+		if (depth + 1 < page->levels.count) {
+			print_level_row(page, depth, row);
 			TRY(print_level(page, depth + 1, row->values));
-		else
-			TRY(print_chains(page, &level->table, row));
+			continue;
+		}
+		page->batch.rows[page->batch.count++] = row;
+		if (page->batch.count == BATCH_SIZE)
+			TRY(print_batch(page, print_last_level_row));
 	}
+	TRY(print_batch(page, print_last_level_row));
 	if (!any && depth)
 		print_no_entry(page, depth);
 	return NULL;
@@ -340,6 +358,7 @@ static struct error *print_hierarchy(struct page *page)
 	TRY(vec_resize(&page->levels, page->columns.count - page->measure_count));
 	for (size_t depth = 0; depth < page->levels.count; depth++)
 		TRY(make_level(page, depth));
+	page->batch.table = &vec_last(&page->levels)->table;
 	if (!page->report->quiet)
 		print_hierarchy_header(page);
 	return print_level(page, 0, &(uint64_t){ 0 });
@@ -348,21 +367,16 @@ static struct error *print_hierarchy(struct page *page)
 static struct error *print_section(const struct report *report, struct section *section,
 				   struct text *out)
 {
-	const struct sort_keys *keys = &report->layout->keys;
-	SCOPED(page) struct page page = {
-		.report = report,
-		.section = section,
-		.out = out,
-		.cells = { out, report->separator },
-		.chains = { .style = &report->chains,
-			    .whole = section->wholes.items[0],
-			    .omits_first = !report->exact_fields && !sort_keys_find(keys, "symbol"),
-			    .color = report->color,
-			    .out = out },
+	SCOPED(page) struct page page = { report, section, out, { out, report->separator } };
+	struct chain_printer chains = {
+		.style = &report->chains,
+		.whole = section->wholes.items[0],
+		.omits_first = !report->exact_fields && !sort_keys_find(&report->layout->keys, "symbol"),
+		.color = report->color,
 	};
 
 	if (section_has_chains(section, report))
-		TRY(call_forest_create(report->profile, &report->chains.tree, &page.chains.forest));
+		TRY(chain_batch_init(&page.batch, report->profile, section->events.items[0], &chains));
 	choose_columns(&page);
 	if (!report->quiet)
 		print_summary(&page);
