@@ -1,5 +1,7 @@
 #include "cmd/event_options.h"
 
+#include "event/pmu.h"
+
 static struct error *add_events(const struct option_use *use)
 {
 	return event_list_parse(use->field, use->value);
@@ -15,6 +17,22 @@ static struct error *add_cgroups(const struct option_use *use)
 	return event_list_set_cgroups(use->field, use->value);
 }
 
+static struct error *set_core_kind(const struct option_use *use)
+{
+	struct event_list *events = use->field;
+	struct pmu_set *pmus;
+	if (events->count)
+		return error_new(ERROR_USAGE, "it must come before the events");
+	TRY(event_list_pmus(events, &pmus));
+	vec_for_each(pmu, pmus)
+		if (pmu->hybrid && !strcmp(pmu->name + strlen("cpu_"), use->value))
+			events->only_core_pmu = pmu->name;
+	if (!events->only_core_pmu)
+		return error_new(ERROR_UNSUPPORTED, "this is not a hybrid CPU with cores of the kind '%s'", use->value);
+	return NULL;
+}
+
+const struct option_type option_core_kind = { VALUE_REQUIRED, set_core_kind };
 const struct option_type option_events = { VALUE_REQUIRED, add_events };
 const struct option_type option_event_filter = { VALUE_REQUIRED, add_filter };
 const struct option_type option_cgroups = { VALUE_REQUIRED, add_cgroups };

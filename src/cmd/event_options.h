@@ -9,3 +9,5 @@ extern const struct option event_options[];
 
 /** For a command that wants them under other names. */
 extern const struct option_type option_events, option_event_filter, option_cgroups;
+/** For --cputype. */
+extern const struct option_type option_core_kind;

@@ -43,6 +43,7 @@ struct event {
 	struct perf_event_attr attr;
 	const char *name; // As typed, or from name=; a glob gives each match its own.
 	struct event_terms terms;
+	unsigned ordinal; // Which event of its text it came from, counting from 0.
 
 	/** The members of a group are adjacent and share this number. 0 outside any group. */
 	unsigned group;
@@ -132,4 +133,10 @@ static inline bool event_is_clock(const struct event *event)
 {
 	return event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
 	       event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/** Whether it counts on one of several kinds of core. */
+static inline bool event_is_hybrid(const struct event *event)
+{
+	return event->cpus && !event->uncore && !strncmp(event->pmu, "cpu_", 4);
 }

@@ -96,6 +96,7 @@ struct error *event_finish(struct parser *parser, const struct phrase *phrase,
 	if (parser->list->count >= EVENT_LIMIT)
 		return error_new(ERROR_LIMIT, "more than %d events", EVENT_LIMIT);
 	TRY(terms_apply(parser, &phrase->terms, pmu, event));
+	event->ordinal = parser->ordinal;
 	if (event->tool) {
 		event->unit = "ns";
 	} else if (event_is_clock(event)) {
@@ -145,6 +146,7 @@ static struct error *parse_event(struct parser *parser)
 	struct phrase phrase = { .start = parser->at };
 	struct error *err = parse_phrase(parser, &phrase);
 	vec_deinit(&phrase.terms);
+	parser->ordinal++;
 	skip_spaces(parser);
 	return err;
 }

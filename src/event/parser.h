@@ -30,6 +30,7 @@ struct phrase {
 struct parser {
 	struct event_list *list;
 	const char *text, *at;
+	unsigned ordinal;		 // Of the event being read.
 	VEC(struct modifiers) modifiers; // Those of each event of this text.
 };
 

@@ -77,7 +77,12 @@ struct error *pmu_set_create(const char *directory, struct pmu_set **ret)
 	SCOPED(pmu_set) struct pmu_set *set = calloc(1, sizeof(*set));
 	if (!set)
 		return error_no_memory();
-	directory = directory ?: "/sys/bus/event_source/devices";
+	if (!directory) {
+		const char *sysfs = secure_getenv("SYSFS_PATH") ?: "/sys";
+		directory = arena_printf(&set->arena, "%s/bus/event_source/devices", sysfs);
+	}
+	if (!directory)
+		return error_no_memory();
 	SCOPED(vec) struct string_vec names = {};
 	TRY(list_folder(directory, ".", &set->arena, &names));
 	vec_for_each(name, &names)

@@ -20,7 +20,7 @@ struct pmu_set {
 	struct arena arena;
 };
 
-/** @directory is NULL for the kernel's own. One that does not exist has no PMUs. */
+/** @directory is NULL for that of $SYSFS_PATH or /sys. One that does not exist has no PMUs. */
 MUST_CHECK struct error *pmu_set_create(const char *directory, struct pmu_set **ret);
 void pmu_set_destroy(struct pmu_set *set);
 DEFINE_SCOPED(pmu_set);

@@ -35,8 +35,22 @@ static bool is_vendor_model(const struct libpfm *pfm, pfm_pmu_t id, pfm_pmu_info
 	       model->type != PFM_PMU_TYPE_OS_GENERIC;
 }
 
+// Intel names the events of its fixed counters, which libpfm4 lacks for most models.
+static const struct {
+	const char *name, *equivalent;
+} fixed_events[] = {
+	{ "INST_RETIRED.ANY", "INST_RETIRED.ANY_P" },
+	{ "CPU_CLK_UNHALTED.THREAD", "CPU_CLK_UNHALTED.THREAD_P" },
+	{ "CPU_CLK_UNHALTED.THREAD_ANY", "CPU_CLK_UNHALTED.THREAD_P:t=1" },
+	{ "CPU_CLK_UNHALTED.REF_TSC", "UNHALTED_REFERENCE_CYCLES" },
+};
+
 struct error *vendor_event_encode(const char *name, struct perf_event_attr *attr)
 {
+	for (size_t at = 0; at < ARRAY_SIZE(fixed_events); at++)
+		if (!strcasecmp(name, fixed_events[at].name))
+			name = fixed_events[at].equivalent;
+
 	struct libpfm pfm;
 	TRY(start(&pfm));
 	struct perf_event_attr encoded = { .size = sizeof(encoded) };

@@ -4,9 +4,6 @@
 #include "probe/run.h"
 #include "session/resolve_symbol.h"
 
-#pragma weak run_probes_create
-#pragma weak run_probes_destroy
-#pragma weak run_probes_add
 
 struct resolver {
 	struct event_list *events;
@@ -96,8 +93,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	if (resolver->probes)
-		run_probes_destroy(resolver->probes);
+	run_probes_destroy(resolver->probes);
 	binaries_destroy(resolver->binaries);
 	free(resolver);
 }
