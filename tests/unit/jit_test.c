@@ -127,6 +127,31 @@ static void a_dump_can_arrive_in_any_two_pieces(void **state)
 	}
 }
 
+static void spoiled_file_names_of_v8_keep_their_lines(void **state)
+{
+	static const char spoiled[] = "\3\xd3\x98\0\0\0\0\0\xd0\xfb\xc0\x10\xcf\xac\xc1\xffsrc/app.js";
+	SCOPED(text) struct text dump = {};
+	SCOPED(jit_table) struct jit_table table = {};
+	SCOPED(jit_parser) struct jit_parser parser = {};
+
+	WORDS(&dump, HALVES(0x4a695444, 1), HALVES(40, 62), HALVES(0xdeadbeef, 1), 1, 0);
+	WORDS(&dump, HALVES(2, 32 + 2 * (16 + sizeof(spoiled)) + 2), 100, 0x7f0000001000, 2);
+	for (uint64_t i = 0; i < 2; i++) {
+		WORDS(&dump, 0x7f0000001040 + 4 * i, 7 + i);
+		text_bytes(&dump, spoiled, sizeof(spoiled));
+	}
+	text_repeat(&dump, '\0', 2);
+	WORDS(&dump, HALVES(0, 72), 100, 0, 0x7f0000001000, 0x7f0000001000, 8, 1);
+	text_bytes(&dump, "JS:*hot\0machine!", 16);
+
+	assert_ok(jit_parse_dump(&parser, dump.data, dump.length, &table));
+	const struct jit_details *details = table.functions.items[0]->details;
+	assert_int_equal(details->line_count, 2);
+	assert_int_equal(details->lines[1].offset, 4);
+	assert_int_equal(details->lines[1].line, 8);
+	assert_string_equal(details->lines[1].file, "src/app.js");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -134,6 +159,7 @@ int main(void)
 		cmocka_unit_test(a_reused_address_without_times_is_ambiguous),
 		cmocka_unit_test(timed_code_matches_a_byte_model),
 		cmocka_unit_test(a_dump_can_arrive_in_any_two_pieces),
+		cmocka_unit_test(spoiled_file_names_of_v8_keep_their_lines),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
+#include "base/escape.h"
 #include "base/file.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -17,6 +18,7 @@
 // V8, known by its padding, adds the size of an ELF header to the addresses of its lines.
 #define V8_PADDING 0xdeadbeef
 #define V8_LINE_BIAS 64
+#define V8_SPOILED_BYTES 16
 
 enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO, CODE_CLOSE, CODE_UNWINDING_INFO };
 
@@ -83,7 +85,7 @@ static bool parse_header(struct jit_parser *parser, struct cursor *file)
 	cursor_u32(file); // The version. Later ones have only added records.
 	uint32_t size = cursor_u32(file);
 	cursor_u32(file); // The machine.
-	parser->line_bias = cursor_u32(file) == V8_PADDING ? V8_LINE_BIAS : 0;
+	parser->is_v8 = cursor_u32(file) == V8_PADDING;
 	cursor_bytes(file, 12); // The pid and the time.
 	if (cursor_u64(file) & DUMP_FLAG_CYCLE_COUNTER)
 		parser->trusts_times = false;
@@ -133,6 +135,26 @@ static struct error *parse_move(struct jit_parser *parser, struct cursor *body, 
 	return body->failed ? NULL : jit_table_place(table, function, start, time);
 }
 
+/** Whether the next line of the function at @start comes here, or the record's padding if none is left. */
+static bool is_at_next_line(struct cursor body, uint64_t start, uint64_t lines_left)
+{
+	if (!lines_left)
+		return cursor_left(&body) < sizeof(uint64_t);
+	return cursor_u64(&body) - start < JIT_MAX_FUNCTION_SIZE;
+}
+
+/** Some versions of V8 write a file's name after freeing it, which spoils its start, NULs and all. */
+static const char *take_v8_file(struct cursor *body, uint64_t start, uint64_t lines_left)
+{
+	const char *name = cursor_string(body), *piece = name;
+
+	while (piece && !is_at_next_line(*body, start, lines_left))
+		piece = cursor_string(body);
+	if (!piece || (piece == name && name_is_printable(name)))
+		return piece;
+	return (const char *)body->at - name > V8_SPOILED_BYTES ? name + V8_SPOILED_BYTES : "";
+}
+
 static struct error *parse_lines(struct jit_parser *parser, struct cursor *body,
 				 struct jit_table *table)
 {
@@ -147,10 +169,10 @@ static struct error *parse_lines(struct jit_parser *parser, struct cursor *body,
 	const char *file = "";
 	uint32_t kept = 0;
 	while (count--) {
-		uint64_t offset = cursor_u64(body) - start - parser->line_bias;
+		uint64_t offset = cursor_u64(body) - start - (parser->is_v8 ? V8_LINE_BIAS : 0);
 		uint32_t line = cursor_u32(body);
 		cursor_u32(body); // The column or discriminator.
-		const char *name = cursor_string(body);
+		const char *name = parser->is_v8 ? take_v8_file(body, start, count) : cursor_string(body);
 		if (!name)
 			return NULL;
 		if (strcmp(name, SAME_FILE) != 0 && strcmp(name, file) != 0 &&

@@ -13,7 +13,7 @@ struct jit_parser {
 	// The rest is for jitdump.
 	bool trusts_times; // Set by the caller if the recording's clock is CLOCK_MONOTONIC.
 	bool swapped;
-	uint8_t line_bias;
+	bool is_v8;
 	struct jit_details pending; // Lines and CFI come before the function that they belong to.
 	uint64_t pending_address;
 	struct map by_index;
