@@ -67,7 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.eh_frame_size = eh_frame.length,
 	};
 	struct jit_function function = { "f", .size = CODE_SIZE, .details = &details };
-	SCOPED(error) struct error *err = jit_image_build(&function, arch->elf_machine, &image, NULL);
+	SCOPED(error)
+	struct error *err = jit_image_build(&function, arch->elf_machine, &image, NULL);
 
 	elf_version(EV_CURRENT);
 	Elf *elf = err ? NULL : elf_memory(image.data, image.length);

@@ -31,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	memcpy(bytes, data + 1, size - 1);
 	parser.trusts_times = data[0] & 2;
-	error_destroy((data[0] & 1 ? jit_parse_dump : jit_parse_map)(&parser, bytes, size - 1, &table) ?:
-			      use(&table));
+	error_destroy(
+		(data[0] & 1 ? jit_parse_dump : jit_parse_map)(&parser, bytes, size - 1, &table) ?:
+			use(&table));
 	return 0;
 }

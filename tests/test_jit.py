@@ -112,7 +112,9 @@ def test_a_cut_dump_is_read_up_to_the_cut(sonde, reuse, recorded):
 
 
 def test_an_untidy_map(sonde, mapped, recorded):
-    recorded(sonde, "--embed", "none", mapped, "\r\nnonsense\r\n%p 0x6 int a::b(int, int)\r\n\r\n12")
+    recorded(
+        sonde, "--embed", "none", mapped, "\r\nnonsense\r\n%p 0x6 int a::b(int, int)\r\n\r\n12"
+    )
     report = sonde("report", "--stdio")
     assert leaves(user_stacks(sonde)).most_common(1)[0][0] == "int a::b(int, int)"
     assert "skipped 1 malformed line" in report.stderr
@@ -170,7 +172,10 @@ def test_containers_that_are_gone_keep_their_own_names(sonde, program, mapped, h
 
 @needs_root
 def test_recording_inside_a_container(sonde, mapped):
-    run(*CONTAINER, f"{sonde.path} record -o perf.data {mapped} '%p 6 inside\n' >pid; rm /tmp/perf-$(cat pid).map")
+    run(
+        *CONTAINER,
+        f"{sonde.path} record -o perf.data {mapped} '%p 6 inside\n' >pid; rm /tmp/perf-$(cat pid).map",
+    )
     assert leaves(user_stacks(sonde)).most_common(1)[0][0] == "inside"
 
 

@@ -4,7 +4,16 @@ import os
 import shutil
 
 import pytest
-from stack_text import could_be_share, is_complete, leaves, names, record, record_briefly, through, user_stacks
+from stack_text import (
+    could_be_share,
+    is_complete,
+    leaves,
+    names,
+    record,
+    record_briefly,
+    through,
+    user_stacks,
+)
 from support import CASES, PROGRAMS, ROOT, run
 
 SOURCES = PROGRAMS / "unwind"
@@ -171,8 +180,15 @@ def test_arm64_stacks_have_names_on_this_host(sonde, guest, program):
     gcc = "aarch64-linux-gnu-gcc"
     relocatable = ["-Wl,-soname,liblinked.so", "-Wl,-rpath,$ORIGIN", "-mbranch-protection=standard"]
     detours, loaded = build_detours(program, gcc, "-O2", *relocatable)
-    linked = program(SOURCES / "library.c", "-O2", "-shared", "-fPIC", *relocatable,
-                     compiler=gcc, name="liblinked.so")
+    linked = program(
+        SOURCES / "library.c",
+        "-O2",
+        "-shared",
+        "-fPIC",
+        *relocatable,
+        compiler=gcc,
+        name="liblinked.so",
+    )
     script = "sonde record -F 2999 -o perf.data ./detours ./libloaded.so; rm detours *.so"
     binary = ROOT / "build/arm64/sonde"
     results = guest(script, detours, loaded, linked, options=["--arm64"], binary=binary)

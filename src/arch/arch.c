@@ -11,32 +11,35 @@
 
 // The order is that of the kernel's asm/perf_regs.h; the numbers are those of each psABI.
 static const struct arch_register x86_registers[] = {
-	{ "AX", 0 },   { "BX", 3 },	{ "CX", 2 },   { "DX", 1 },   { "SI", 4 },
-	{ "DI", 5 },   { "BP", 6 },	{ "SP", 7 },   { "IP", 16 },  { "FLAGS", -1 },
-	{ "CS", -1 },  { "SS", -1 },	{ "DS", -1 },  { "ES", -1 },  { "FS", -1 },
-	{ "GS", -1 },  { "R8", 8 },	{ "R9", 9 },   { "R10", 10 }, { "R11", 11 },
-	{ "R12", 12 }, { "R13", 13 },	{ "R14", 14 }, { "R15", 15 },
+	{ "AX", 0 },   { "BX", 3 },   { "CX", 2 },   { "DX", 1 },     { "SI", 4 },   { "DI", 5 },
+	{ "BP", 6 },   { "SP", 7 },   { "IP", 16 },  { "FLAGS", -1 }, { "CS", -1 },  { "SS", -1 },
+	{ "DS", -1 },  { "ES", -1 },  { "FS", -1 },  { "GS", -1 },    { "R8", 8 },   { "R9", 9 },
+	{ "R10", 10 }, { "R11", 11 }, { "R12", 12 }, { "R13", 13 },   { "R14", 14 }, { "R15", 15 },
 };
 
-#define NUMBERED(prefix, n) { prefix #n, n }
-#define TEN(prefix, tens)                                                                     \
-	NUMBERED(prefix, tens##0), NUMBERED(prefix, tens##1), NUMBERED(prefix, tens##2),      \
-		NUMBERED(prefix, tens##3), NUMBERED(prefix, tens##4),                         \
-		NUMBERED(prefix, tens##5), NUMBERED(prefix, tens##6),                         \
-		NUMBERED(prefix, tens##7), NUMBERED(prefix, tens##8), NUMBERED(prefix, tens##9)
+#define NUMBERED(prefix, n)  \
+	{                    \
+		prefix #n, n \
+	}
+#define TEN(prefix, tens)                                                                        \
+	NUMBERED(prefix, tens##0), NUMBERED(prefix, tens##1), NUMBERED(prefix, tens##2),         \
+		NUMBERED(prefix, tens##3), NUMBERED(prefix, tens##4), NUMBERED(prefix, tens##5), \
+		NUMBERED(prefix, tens##6), NUMBERED(prefix, tens##7), NUMBERED(prefix, tens##8), \
+		NUMBERED(prefix, tens##9)
 
 static const struct arch_register arm64_registers[] = {
 	TEN("x", ), TEN("x", 1), TEN("x", 2), { "lr", 30 }, { "sp", 31 }, { "pc", -1 },
 };
 
 static const struct arch_register arm_registers[] = {
-	TEN("r", ), { "r10", 10 }, { "fp", 11 }, { "ip", 12 }, { "sp", 13 }, { "lr", 14 }, { "pc", 15 },
+	TEN("r", ),   { "r10", 10 }, { "fp", 11 }, { "ip", 12 },
+	{ "sp", 13 }, { "lr", 14 },  { "pc", 15 },
 };
 
 static const struct arch_register powerpc_registers[] = {
-	TEN("r", ),	TEN("r", 1),	 TEN("r", 2),	    { "r30", 30 },  { "r31", 31 },
-	{ "nip", -1 },	{ "msr", -1 },	 { "orig_r3", -1 }, { "ctr", -1 },  { "link", -1 },
-	{ "xer", -1 },	{ "ccr", -1 },	 { "softe", -1 },   { "trap", -1 }, { "dar", -1 },
+	TEN("r", ),	 TEN("r", 1),	 TEN("r", 2),	    { "r30", 30 },  { "r31", 31 },
+	{ "nip", -1 },	 { "msr", -1 },	 { "orig_r3", -1 }, { "ctr", -1 },  { "link", -1 },
+	{ "xer", -1 },	 { "ccr", -1 },	 { "softe", -1 },   { "trap", -1 }, { "dar", -1 },
 	{ "dsisr", -1 }, { "sier", -1 }, { "mmcra", -1 },
 };
 
@@ -101,7 +104,10 @@ static bool arm64_ends_in_call(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *
 	return is_direct || (last & 0xfffffc1f) == 0xd63f0000; // blr
 }
 
-#define CODE(bytes) { bytes, sizeof(bytes) - 1 }
+#define CODE(bytes)                      \
+	{                                \
+		bytes, sizeof(bytes) - 1 \
+	}
 
 static const struct arch_frames x86_64_frames = {
 	.stack_pointer = 7,
@@ -113,7 +119,8 @@ static const struct arch_frames x86_64_frames = {
 	.system_call = CODE("\x0f\x05"),
 	.signal_return = CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), // mov $15,%rax; syscall
 	.signal_context = 40,
-	.signal_registers = (const int8_t[]){ 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, -1 },
+	.signal_registers = (const int8_t[]){ 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7,
+					      -1 },
 };
 
 static const struct arch_frames arm64_frames = {
@@ -127,7 +134,9 @@ static const struct arch_frames arm64_frames = {
 	.system_call = CODE("\x01\x00\x00\xd4"),
 	.signal_return = CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0
 	.signal_context = 312,
-	.signal_registers = (const int8_t[]){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, -1 },
+	.signal_registers = (const int8_t[]){ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+					      11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+					      22, 23, 24, 25, 26, 27, 28, 29, 30, 31, -1 },
 };
 
 static const struct known_arch {

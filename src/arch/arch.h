@@ -40,7 +40,8 @@ struct arch_frames {
 	// The prologues, returns and PLT entries to look for in code without CFI. Ends in zeros.
 	const struct arch_instruction *telltales;
 
-	/** @displacement gets how far a direct call's target is from the end of @code, or else 0. */
+	/** @displacement gets how far a direct call's target is from the end of @code, or else 0.
+	 */
 	bool (*ends_in_call)(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *displacement);
 	struct arch_code system_call;
 
@@ -60,8 +61,8 @@ struct arch {
 	uint64_t sample_mask; // Every register that the kernel can sample.
 
 	const struct arch_frames *frames; // NULL if sonde cannot unwind it.
-	uint64_t unwind_mask;			   // The registers to sample for unwinding.
-	uint64_t code_address_mask;		   // Strips a return address of its signature.
+	uint64_t unwind_mask;		  // The registers to sample for unwinding.
+	uint64_t code_address_mask;	  // Strips a return address of its signature.
 };
 
 /** These three never fail: an architecture that sonde does not know has no registers. */

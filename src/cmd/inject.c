@@ -38,7 +38,8 @@ static const struct option inject_options[] = {
 	  .is_new = true },
 	OPTION_GROUP(input_options, FIELD(input)),
 	OPTION_GROUP(naming_options, FIELD(input)),
-	REFUSED("sched-stat", 's', "'sonde record --wall' records where threads wait, and how long"),
+	REFUSED("sched-stat", 's',
+		"'sonde record --wall' records where threads wait, and how long"),
 	REFUSED("itrace", 0, NO_AUX),
 	REFUSED("strip", 0, NO_AUX),
 	REFUSED("vm-time-correlation", 0, NO_AUX),
@@ -86,7 +87,8 @@ static struct error *check_ends(const char *input, const char *output)
 	if (!(from_stdin ? fstat(STDIN_FILENO, &in) : stat(input, &in)) &&
 	    !(to_stdout ? fstat(STDOUT_FILENO, &out) : stat(output, &out)) && S_ISREG(in.st_mode) &&
 	    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-		return error_hint(error_new(ERROR_USAGE, "%s is both the input and the output", output),
+		return error_hint(error_new(ERROR_USAGE, "%s is both the input and the output",
+					    output),
 				  "give -o another name");
 	return NULL;
 }
@@ -94,7 +96,8 @@ static struct error *check_ends(const char *input, const char *output)
 /** A dump is whole only when its process has ended, so --jit takes in all of a pipe first. */
 static struct error *spool_standard_input(void)
 {
-	SCOPED(fd) int spool = open(getenv("TMPDIR") ?: P_tmpdir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	SCOPED(fd)
+	int spool = open(getenv("TMPDIR") ?: P_tmpdir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	char bytes[1 << 16];
 	int errnum = spool < 0 ? errno : 0;
 
@@ -102,7 +105,8 @@ static struct error *spool_standard_input(void)
 		errnum = size < 0 ? errno : write_all(spool, bytes, size);
 	if (!errnum && (lseek(spool, 0, SEEK_SET) || dup2(spool, STDIN_FILENO) < 0))
 		errnum = errno;
-	return errnum ? error_hint(error_os(errnum, "cannot keep standard input in a temporary file"),
+	return errnum ? error_hint(error_os(errnum,
+					    "cannot keep standard input in a temporary file"),
 				   "set TMPDIR to a directory with room") :
 			NULL;
 }
@@ -120,9 +124,11 @@ static struct error *run_inject(struct invocation *call)
 	if (args.inject.jit && !strcmp(args.input.path, "-"))
 		TRY(spool_standard_input());
 	TRY(input_open(call, &args.input, &replay));
-	TRY(error_wrap(add_known(replay_header(replay), &args.known_build_ids), "--known-build-ids"));
+	TRY(error_wrap(add_known(replay_header(replay), &args.known_build_ids),
+		       "--known-build-ids"));
 	if (args.all_build_ids || args.sampled_build_ids)
-		args.inject.build_ids = args.all_build_ids ? BUILD_IDS_OF_ALL : BUILD_IDS_OF_SAMPLED;
+		args.inject.build_ids = args.all_build_ids ? BUILD_IDS_OF_ALL :
+							     BUILD_IDS_OF_SAMPLED;
 	return inject(replay, &args.inject);
 }
 

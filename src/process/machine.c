@@ -132,8 +132,8 @@ static struct space_version *change_space(struct machine *machine, struct proces
 {
 	if (!process)
 		return NULL;
-	struct space_version last =
-		process->versions.count ? *vec_last(&process->versions) : (struct space_version){};
+	struct space_version last = process->versions.count ? *vec_last(&process->versions) :
+							      (struct space_version){};
 
 	if (!process->versions.count || (machine->options.keeps_history && time > last.time)) {
 		last.time = time;
@@ -177,7 +177,7 @@ static const char *comm_or_number(struct machine *machine, int32_t tid, uint64_t
 }
 
 void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
-		  struct task *task)
+		       struct task *task)
 {
 	struct space_version user = space_at(machine, map_pointer(&machine->processes, pid), time);
 	struct space_version modules = space_at(machine, &machine->modules, time);
@@ -188,7 +188,8 @@ void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64
 	task->tid = tid;
 	task->comm = comm_or_number(machine, tid, time);
 	task->process_comm = pid == tid ? task->comm : comm_or_number(machine, pid, time);
-	task->space = (struct space){ generation ?: 1, user.spans, modules.spans, kernel.spans, user.jit, time };
+	task->space = (struct space){ generation ?: 1, user.spans, modules.spans,
+				      kernel.spans,    user.jit,   time };
 }
 
 void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
@@ -289,7 +290,8 @@ static struct error *apply_kernel_symbol(struct machine *machine, const struct s
 	};
 
 	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
-		struct space_version *version = change_space(machine, &machine->modules, side->time);
+		struct space_version *version = change_space(machine, &machine->modules,
+							     side->time);
 		return version ? spans_unmap(&version->spans, mapping.start, mapping.end) :
 				 error_no_memory();
 	}

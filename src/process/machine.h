@@ -15,8 +15,8 @@ struct machine_options {
 	const struct header *header;
 	struct binaries *binaries;
 	struct notices *notices;
-	bool is_live;	    // The processes are running here, now: their files are reached through /proc.
-	bool keeps_history; // Answer for any time. Otherwise only for now, in flat memory.
+	bool is_live; // The processes are running here, now: their files are reached through /proc.
+	bool keeps_history;    // Answer for any time. Otherwise only for now, in flat memory.
 	bool trusts_any_owner; // Read JIT files whoever owns them.
 	const char *symfs;     // Where JIT files are looked for; NULL for the root.
 };
@@ -29,7 +29,8 @@ struct task {
 	struct space space;	  // Without history, valid until the next record is applied.
 };
 
-MUST_CHECK struct error *machine_create(const struct machine_options *options, struct machine **ret);
+MUST_CHECK struct error *machine_create(const struct machine_options *options,
+					struct machine **ret);
 /** Accepts NULL. The binaries of generated code cannot be asked afterwards. */
 void machine_destroy(struct machine *machine);
 DEFINE_SCOPED(machine);

@@ -15,17 +15,19 @@ struct mapping {
 	const char *path; // As recorded. Lives as long as the machine.
 	struct binary *binary;
 	uint64_t binary_offset; // Of .start.
-	struct jit *jit; // Of memory that may hold generated code; else NULL.
+	struct jit *jit;	// Of memory that may hold generated code; else NULL.
 	uint32_t prot;
 	bool is_kernel;
 	unsigned references;
 };
 
 struct space {
-	/** Spaces of one generation give the same answers, so a cache may be keyed on it. Never 0. */
+	/** Spaces of one generation give the same answers, so a cache may be keyed on it. Never 0.
+	 */
 	uint64_t generation;
 	const struct span *user;
-	const struct span *modules, *kernel; // Old tools let the kernel's mapping cover the modules.
+	const struct span *modules,
+		*kernel; // Old tools let the kernel's mapping cover the modules.
 	struct jit *jit; // The process's generated code, or NULL.
 	uint64_t time;
 };

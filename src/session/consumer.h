@@ -35,6 +35,6 @@ struct consumer {
 	/** Either may be NULL. Side records are not filtered. */
 	struct error *(*sample)(struct consumer *consumer, const struct observation *seen);
 	struct error *(*side)(struct consumer *consumer, const struct side_observation *seen);
-	bool ignores_chains; // Spares the unwinding.
+	bool ignores_chains;	 // Spares the unwinding.
 	bool keeps_groups_whole; // A sample with read counters comes once, as it was recorded.
 };

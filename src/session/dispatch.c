@@ -63,8 +63,8 @@ static struct error *deliver(struct dispatcher *dispatcher, const struct sample 
 
 	TRY(totals_of(totals, sample->event->index, &event));
 	if (options->filter) {
-		enum verdict verdict =
-			filter_judge(options->filter, &dispatcher->filter_cache, sample, &seen->task);
+		enum verdict verdict = filter_judge(options->filter, &dispatcher->filter_cache,
+						    sample, &seen->task);
 		if (verdict == SAMPLE_UNWANTED) {
 			event->unwanted_samples++;
 			event->unwanted_period += sample->period;
@@ -73,8 +73,8 @@ static struct error *deliver(struct dispatcher *dispatcher, const struct sample 
 			return NULL;
 	}
 	if (whole->event->attr.sample_type & STACK_FIELDS && !options->consumer->ignores_chains) {
-		enum stack_end end =
-			unwind_sample(dispatcher->unwinder, whole, &seen->task.space, &seen->chain);
+		enum stack_end end = unwind_sample(dispatcher->unwinder, whole, &seen->task.space,
+						   &seen->chain);
 		totals->stacks += end != STACK_ABSENT;
 		totals->truncated += end >= STACK_CUT;
 		totals->beyond_copy += end == STACK_BEYOND_COPY;
@@ -213,12 +213,14 @@ void totals_explain(const struct totals *totals, struct notices *notices)
 		       lost);
 	if (totals->throttles)
 		notice(notices,
-		       "the kernel throttled sampling %" PRIu64 " times, so busy moments count for too "
+		       "the kernel throttled sampling %" PRIu64
+		       " times, so busy moments count for too "
 		       "little: lower the rate (-F) or raise kernel.perf_event_max_sample_rate",
 		       totals->throttles);
 	if (totals->truncated)
 		explain_cut_stacks(totals, notices);
 	if (totals->malformed)
-		notice(notices, "skipped %" PRIu64 " records that are malformed or of no known event",
+		notice(notices,
+		       "skipped %" PRIu64 " records that are malformed or of no known event",
 		       totals->malformed);
 }

@@ -23,11 +23,11 @@ struct event_totals {
 
 /** How far the samples can be trusted. */
 struct totals {
-	VEC(struct event_totals) events; // By index; may be shorter than the header's list.
-	uint64_t samples;		 // Handed to the consumer.
-	uint64_t stacks;		 // Of those, how many have a user stack,
-	uint64_t truncated;		 // and how many of these end in TRUNCATED_ADDRESS,
-	uint64_t beyond_copy;		 // because they are deeper than what the kernel copied.
+	VEC(struct event_totals) events;    // By index; may be shorter than the header's list.
+	uint64_t samples;		    // Handed to the consumer.
+	uint64_t stacks;		    // Of those, how many have a user stack,
+	uint64_t truncated;		    // and how many of these end in TRUNCATED_ADDRESS,
+	uint64_t beyond_copy;		    // because they are deeper than what the kernel copied.
 	uint64_t lost_records, lost_chunks; // The sum and the number of LOST records.
 	uint64_t lost_samples;		    // The sum of LOST_SAMPLES records.
 	uint64_t throttles;

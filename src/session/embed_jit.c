@@ -6,9 +6,9 @@
 #include "process/jit/jit.h"
 
 #define VERSION 1
-#define GRANULE 64		// Addresses are remembered to this many bytes.
-#define MAX_NAME_LENGTH 4096	// Longer ones are cut.
-#define RECORD_PREFIX_SIZE 32	// Enough for the pid and the time.
+#define GRANULE 64	      // Addresses are remembered to this many bytes.
+#define MAX_NAME_LENGTH 4096  // Longer ones are cut.
+#define RECORD_PREFIX_SIZE 32 // Enough for the pid and the time.
 
 struct sampled_jit {
 	struct jit *jit;
@@ -74,7 +74,8 @@ DEFINE_SCOPED_VALUE(batch);
 static struct error *write_record(struct batch *batch)
 {
 	TRY(text_flush(&batch->record));
-	struct private_data data = { PRIVATE_JIT, VERSION, batch->record.data, batch->record.length };
+	struct private_data data = { PRIVATE_JIT, VERSION, batch->record.data,
+				     batch->record.length };
 	batch->record.length = 0;
 	return data.size ? writer_add_private(batch->writer, &data) : NULL;
 }
@@ -211,9 +212,11 @@ static struct error *decode_entries(struct cursor *in, struct jit_table *table)
 			TRY(decode_details(in, size, &table->arena, &details));
 		if (in->failed)
 			break;
-		TRY(jit_table_place(table, jit_table_add(table, name, start, size, details), start, time));
+		TRY(jit_table_place(table, jit_table_add(table, name, start, size, details), start,
+				    time));
 	}
-	return in->failed ? error_new(ERROR_BAD_DATA, "skipped damaged names of generated code") : NULL;
+	return in->failed ? error_new(ERROR_BAD_DATA, "skipped damaged names of generated code") :
+			    NULL;
 }
 
 struct error *embedded_jit_load(struct jits *jits, const struct private_data *data)
@@ -224,10 +227,11 @@ struct error *embedded_jit_load(struct jits *jits, const struct private_data *da
 	struct jit *jit;
 
 	if (data->version != VERSION)
-		return error_hint(error_new(ERROR_UNSUPPORTED,
-					    "skipped names of generated code in version %u of their format",
-					    data->version),
-				  "a later sonde reads them");
+		return error_hint(
+			error_new(ERROR_UNSUPPORTED,
+				  "skipped names of generated code in version %u of their format",
+				  data->version),
+			"a later sonde reads them");
 	TRY(jits_ensure(jits, pid, since, &jit));
 	struct jit_table *table = jit_lock_for_embedded(jit);
 	struct error *err = decode_entries(&in, table);

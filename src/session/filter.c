@@ -49,8 +49,9 @@ static struct error *add_names_from(struct interner *names, const char *path)
 				  "save it as UTF-8 text, with one name a line");
 	for (char *rest = first_line(&contents), *line; (line = next_line(&rest));)
 		TRY(add_name(names, trim(line)));
-	return before || names->entries.count ? NULL :
-						error_new(ERROR_BAD_DATA, "%s lists no names", path);
+	return before || names->entries.count ?
+		       NULL :
+		       error_new(ERROR_BAD_DATA, "%s lists no names", path);
 }
 
 static struct error *add_names(struct interner *names, const struct string_vec *items)
@@ -89,7 +90,8 @@ static struct error *add_cpus(struct map *cpus, const char *list, const struct h
 
 	TRY(error_wrap(parse_ranges(list, MAX_CPUS, &numbers), "--cpu"));
 	if (!(header_sample_types(header) & PERF_SAMPLE_CPU))
-		return error_hint(error_new(ERROR_UNSUPPORTED, "--cpu: the samples do not hold their CPU"),
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "--cpu: the samples do not hold their CPU"),
 				  "record with --sample-cpu, -a or -C");
 	vec_for_each(cpu, &numbers)
 		TRY(map_set(cpus, *cpu, 1));
@@ -145,8 +147,9 @@ static bool admits_binary(const struct filter *filter, const struct binary *bina
 
 static bool admits_symbol(const struct filter *filter, struct location location)
 {
-	const struct symbol *symbol =
-		location.binary ? binary_symbol(location.binary, location.offset) : NULL;
+	const struct symbol *symbol = location.binary ?
+					      binary_symbol(location.binary, location.offset) :
+					      NULL;
 	return symbol && (lists(&filter->symbols, binary_symbol_name(location.binary, symbol)) ||
 			  lists(&filter->symbols, symbol->raw_name));
 }

@@ -53,7 +53,8 @@ struct error *inject_known_build_id(struct header *header, const char *line)
 	struct build_id id = {};
 	const char *at = line;
 
-	for (; id.size < BUILD_ID_MAX && isxdigit((uint8_t)at[0]) && isxdigit((uint8_t)at[1]); at += 2)
+	for (; id.size < BUILD_ID_MAX && isxdigit((uint8_t)at[0]) && isxdigit((uint8_t)at[1]);
+	     at += 2)
 		id.bytes[id.size++] = strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16);
 	const char *path = at + strspn(at, " \t");
 	if (!id.size || path == at || !*path)
@@ -128,7 +129,8 @@ static struct error *note_addresses(struct injector *injector, const struct obse
 	const struct space *space = &seen->task.space;
 
 	TRY(note_address(injector, space, &(struct chain_frame){ sample->ip, sample->cpumode }));
-	for (struct chain_frame frame = chain_start(seen->chain, sample->cpumode); chain_next(&frame);)
+	for (struct chain_frame frame = chain_start(seen->chain, sample->cpumode);
+	     chain_next(&frame);)
 		TRY(note_address(injector, space, &frame));
 	return NULL;
 }
@@ -136,13 +138,15 @@ static struct error *note_addresses(struct injector *injector, const struct obse
 static struct error *write_unwound(struct injector *injector, const struct observation *seen)
 {
 	struct sample sample = *seen->sample;
-	const struct perf_event_attr *attr = &injector->output.events.items[sample.event->index]->attr;
+	const struct perf_event_attr *attr =
+		&injector->output.events.items[sample.event->index]->attr;
 
 	sample.callchain = seen->chain.entries;
 	sample.callchain_length = seen->chain.length;
 	const struct record *record = sample_encode(attr, &sample, &injector->buffer);
 	if (!record)
-		return error_new(ERROR_LIMIT, "the sample at offset %" PRIu64 " has no room for its chain",
+		return error_new(ERROR_LIMIT,
+				 "the sample at offset %" PRIu64 " has no room for its chain",
 				 seen->offset);
 	return writer_add(injector->writer, record);
 }
@@ -152,12 +156,15 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 	struct injector *injector = container_of(consumer, struct injector, consumer);
 
 	if (seen->sample->event->index >= injector->output.events.count)
-		return error_new(ERROR_UNSUPPORTED, "the event %s is declared only after other records",
+		return error_new(ERROR_UNSUPPORTED,
+				 "the event %s is declared only after other records",
 				 seen->sample->event->name);
-	TRY(jit_mappings_write_until(&injector->jit_mappings, seen->sample->time, injector->writer));
+	TRY(jit_mappings_write_until(&injector->jit_mappings, seen->sample->time,
+				     injector->writer));
 	if (!consumer->ignores_chains)
 		TRY(note_addresses(injector, seen));
-	if (injector->options->unwind && seen->sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+	if (injector->options->unwind &&
+	    seen->sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER)
 		return write_unwound(injector, seen);
 	return writer_add(injector->writer, seen->record);
 }
@@ -203,7 +210,8 @@ static void store_chains_instead(struct perf_event_attr *attr)
 static struct error *describe_output(struct injector *injector)
 {
 	const struct header *input = injector->input;
-	struct recorded_event *events = arena_array(&injector->arena, input->events.count, sizeof(*events));
+	struct recorded_event *events = arena_array(&injector->arena, input->events.count,
+						    sizeof(*events));
 	if (!events)
 		return error_no_memory();
 
@@ -213,7 +221,8 @@ static struct error *describe_output(struct injector *injector)
 	for (size_t i = 0; i < input->events.count; i++) {
 		events[i] = *input->events.items[i];
 		events[i].leader = &events[events[i].leader->index];
-		if (injector->options->unwind && events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
+		if (injector->options->unwind &&
+		    events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
 			store_chains_instead(&events[i].attr);
 		TRY(vec_push(&injector->output.events, &events[i]));
 		vec_for_each(id, &events[i].ids)
@@ -227,11 +236,13 @@ static struct error *check_input(const struct header *header, const struct injec
 	uint64_t fields = header_sample_types(header);
 
 	if (header->swapped && fields & (PERF_SAMPLE_RAW | PERF_SAMPLE_STACK_USER))
-		return error_hint(error_new(ERROR_UNSUPPORTED, "the recording holds raw data in the "
-							       "other byte order, which cannot be copied"),
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "the recording holds raw data in the "
+					    "other byte order, which cannot be copied"),
 				  "sonde's other commands read it as it is");
 	if (options->unwind && !(fields & PERF_SAMPLE_STACK_USER))
-		notice(options->notices, "the recording has no copied stacks: --unwind only adds names");
+		notice(options->notices,
+		       "the recording has no copied stacks: --unwind only adds names");
 	return NULL;
 }
 
@@ -250,8 +261,8 @@ struct error *inject(struct replay *replay, const struct inject_options *options
 	injector->options = options;
 	injector->input = replay_header(replay);
 	injector->jit_embedder.level = EMBED_NAMES;
-	injector->jit_mappings =
-		(struct jit_mappings){ injector->input, replay_machine(replay), options->notices };
+	injector->jit_mappings = (struct jit_mappings){ injector->input, replay_machine(replay),
+							options->notices };
 	if (options->unwind)
 		TRY(embedder_create(replay_binaries(replay), EMBED_NAMES, &injector->embedder));
 	TRY(describe_output(injector));
@@ -261,7 +272,8 @@ struct error *inject(struct replay *replay, const struct inject_options *options
 	TRY(jit_mappings_write_until(&injector->jit_mappings, UINT64_MAX, injector->writer));
 	TRY(write_names(injector));
 	if (options->jit && !injector->jit_mappings.dumps.count)
-		notice(options->notices, "no process mapped a jit-PID.dump file, so --jit adds nothing");
+		notice(options->notices,
+		       "no process mapped a jit-PID.dump file, so --jit adds nothing");
 	injector->output.binaries = injector->input->binaries; // It has grown.
 	return writer_finish(injector->writer);
 }

@@ -21,9 +21,11 @@ static struct error *write_new_file(const char *path, const struct text *content
 	unlink(path);
 	SCOPED(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	int errnum = fd < 0 ? errno : write_all(fd, contents->data, contents->length);
-	return errnum ? error_hint(error_os(errnum, "cannot write %s", path),
-				   "--jit writes beside the dump; sonde itself reads dumps without it") :
-			NULL;
+	return errnum ?
+		       error_hint(
+			       error_os(errnum, "cannot write %s", path),
+			       "--jit writes beside the dump; sonde itself reads dumps without it") :
+		       NULL;
 }
 
 /** Adds the file as the last of the header's binaries. */
@@ -75,7 +77,8 @@ static struct error *add_dump(struct jit_mappings *mappings, const struct side_r
 			.size = function->size,
 			.pid = side->mmap.pid,
 			.cpu = side->cpu,
-			.file = mappings->header->binaries.items[map_find(&files, function->offset)->value],
+			.file = mappings->header->binaries
+					.items[map_find(&files, function->offset)->value],
 		};
 		TRY(vec_push(&mappings->waiting, mapping));
 	}
@@ -102,7 +105,8 @@ struct error *jit_mappings_note(struct jit_mappings *mappings, const struct side
 	jit_unlock(jit);
 	TRY(err);
 	if (mappings->waiting.count == before)
-		notice(mappings->notices, "%s is missing or holds no code, so --jit adds nothing for it",
+		notice(mappings->notices,
+		       "%s is missing or holds no code, so --jit adds nothing for it",
 		       side->mmap.path);
 	return map_set(&mappings->dumps, (uintptr_t)jit, mappings->waiting.count > before);
 }

@@ -30,7 +30,8 @@ void jit_mappings_deinit(struct jit_mappings *mappings);
  * process with a dump is superseded: its record must be left out, or it would hide the functions.
  */
 MUST_CHECK struct error *jit_mappings_note(struct jit_mappings *mappings,
-					   const struct side_observation *seen, bool *is_superseded);
+					   const struct side_observation *seen,
+					   bool *is_superseded);
 /** Write the mappings that were made up to @time. */
 MUST_CHECK struct error *jit_mappings_write_until(struct jit_mappings *mappings, uint64_t time,
 						  struct writer *writer);

@@ -76,7 +76,8 @@ static struct error *create_parts(struct replay *replay)
 
 	binaries.header = replay->header;
 	binaries.notices = options->notices;
-	if (reader_can_seek(replay->reader) && modified > 0) // Rounded up, as it is in whole seconds.
+	if (reader_can_seek(replay->reader) &&
+	    modified > 0) // Rounded up, as it is in whole seconds.
 		binaries.recorded_until_ns = (modified + 1) * NS_PER_SECOND;
 	TRY(binaries_create(&binaries, &replay->binaries));
 
@@ -163,7 +164,8 @@ static struct error *load_all_embedded(struct replay *replay)
 static bool all_records_have_times(const struct header *header)
 {
 	vec_for_each(event, &header->events)
-		if (!(*event)->attr.sample_id_all || !((*event)->attr.sample_type & PERF_SAMPLE_TIME))
+		if (!(*event)->attr.sample_id_all ||
+		    !((*event)->attr.sample_type & PERF_SAMPLE_TIME))
 			return false;
 	return true;
 }
@@ -254,7 +256,8 @@ struct error *replay_step(struct replay *replay, bool *more)
 		return NULL;
 
 	*more = false;
-	err = error_first(err, totals_add(&replay->totals, dispatcher_totals(replay->pass.dispatcher)));
+	err = error_first(err,
+			  totals_add(&replay->totals, dispatcher_totals(replay->pass.dispatcher)));
 	ordered_pass_deinit(&replay->pass);
 	return end_pass(replay, err);
 }
@@ -289,7 +292,8 @@ static struct error *dispatch_sides(struct replay *replay, struct dispatcher *di
 		uint64_t offset = reader_offset(replay->reader);
 		TRY(time ? order_push(&order, record, time, offset) :
 			   dispatch(dispatcher, record, offset));
-		if (record->type == RECORD_FINISHED_ROUND && !reader_info(replay->reader)->is_directory) {
+		if (record->type == RECORD_FINISHED_ROUND &&
+		    !reader_info(replay->reader)->is_directory) {
 			TRY(order_end_round(&order));
 			TRY(dispatch_released(&order, dispatcher));
 		}

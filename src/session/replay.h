@@ -51,8 +51,8 @@ MUST_CHECK struct error *replay_step(struct replay *replay, bool *more);
  * Input that allows no such pass (a pipe, group reads, records without times) goes to consumers[0]
  * as by replay_in_order().
  */
-MUST_CHECK struct error *replay_in_any_order(struct replay *replay, struct consumer *const *consumers,
-					     unsigned count);
+MUST_CHECK struct error *replay_in_any_order(struct replay *replay,
+					     struct consumer *const *consumers, unsigned count);
 
 /** Of the last pass. */
 const struct totals *replay_totals(const struct replay *replay);

@@ -8,8 +8,9 @@
 
 static struct error *bad_range(const char *text)
 {
-	return error_hint(error_new(ERROR_USAGE, "'%s' is not a range of time", text),
-			  "give START,STOP in seconds, a slice such as 10%%/2, or a span such as 0%%-10%%");
+	return error_hint(
+		error_new(ERROR_USAGE, "'%s' is not a range of time", text),
+		"give START,STOP in seconds, a slice such as 10%%/2, or a span such as 0%%-10%%");
 }
 
 /** Exactly, as a double would round the nanoseconds. Leaves @ns alone if there is no number. */
@@ -75,7 +76,8 @@ static bool parse_relative(const char *text, const struct header *header, struct
 		return false;
 	// Neighbouring slices share no sample, and the last one has the last.
 	range->first = start + (uint64_t)round(from * (double)span);
-	range->last = to >= 1 - rounding ? UINT64_MAX : start + (uint64_t)round(to * (double)span) - 1;
+	range->last = to >= 1 - rounding ? UINT64_MAX :
+					   start + (uint64_t)round(to * (double)span) - 1;
 	return true;
 }
 
@@ -96,7 +98,8 @@ struct error *time_ranges_parse(const char *text, const struct header *header,
 	TRY(split(text, is_relative ? ',' : ' ', &arena, &parts));
 	vec_for_each(part, &parts) {
 		struct time_range range;
-		if (!(is_relative ? parse_relative(*part, header, &range) : parse_absolute(*part, &range)))
+		if (!(is_relative ? parse_relative(*part, header, &range) :
+				    parse_absolute(*part, &range)))
 			return bad_range(*part);
 		TRY(vec_push(ranges, range));
 	}

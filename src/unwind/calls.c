@@ -38,7 +38,9 @@ bool follows_call_of(const struct arch_frames *frames, const struct space *space
 	if (!decode_call(frames, space, address, &displacement) || !displacement)
 		return false;
 	struct location callee = space_locate(space, PERF_RECORD_MISC_USER, pc);
-	const struct symbol *function = callee.binary ? binary_symbol(callee.binary, callee.offset) : NULL;
+	const struct symbol *function = callee.binary ?
+						binary_symbol(callee.binary, callee.offset) :
+						NULL;
 	return function && pc - (callee.offset - function->start) == address + displacement;
 }
 

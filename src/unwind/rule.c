@@ -47,8 +47,8 @@ static bool compile_offsets(const struct arch_frames *frames, Dwarf_Frame *frame
 		return false;
 	*rule = (struct rule){ RULE_OFFSETS, cfa->number, .cfa_offset = (int32_t)cfa->number2 };
 
-	uint32_t wanted =
-		frames->callee_saved | 1u << frames->return_address | 1u << frames->stack_pointer;
+	uint32_t wanted = frames->callee_saved | 1u << frames->return_address |
+			  1u << frames->stack_pointer;
 	for (; wanted; wanted &= wanted - 1) {
 		int number = __builtin_ctz(wanted);
 		struct whereabouts where;
@@ -132,7 +132,8 @@ bool rule_from_instruction(const struct arch_frames *frames, const uint8_t *code
 
 	for (const struct arch_instruction *known = frames->telltales; known->mask; known++) {
 		if ((bits & known->mask) == known->bits) {
-			*rule = rule_for_fixed_frame(frames, known->state == FRAME_UNTOUCHED ? 0 : WORD);
+			*rule = rule_for_fixed_frame(frames,
+						     known->state == FRAME_UNTOUCHED ? 0 : WORD);
 			return true;
 		}
 	}

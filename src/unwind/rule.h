@@ -43,7 +43,8 @@ bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t ad
 /** A guess for a frame that has @extra bytes on the stack beside what the call put there. */
 struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra);
 /** For the innermost frame, stopped before the four bytes @code. False if they tell nothing. */
-bool rule_from_instruction(const struct arch_frames *frames, const uint8_t *code, struct rule *rule);
+bool rule_from_instruction(const struct arch_frames *frames, const uint8_t *code,
+			   struct rule *rule);
 
 enum step {
 	STEP_TO_CALLER,	     // Its pc is a return address.

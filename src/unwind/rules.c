@@ -28,7 +28,8 @@ void rule_book_deinit(struct rule_book *book)
 /** Copy the @size bytes of code that would run next. */
 static bool next_code(const struct place *place, size_t size, uint8_t *bytes)
 {
-	return read_code(place->location.binary, place->location.offset + place->is_return_address, size, bytes);
+	return read_code(place->location.binary, place->location.offset + place->is_return_address,
+			 size, bytes);
 }
 
 static bool rule_from_code(const struct arch_frames *frames, const struct place *place,
@@ -84,8 +85,10 @@ static bool rule_from_jit_cfi(struct rule_book *book, const struct jit_function 
 			      uint64_t within, struct rule *rule)
 {
 	SCOPED(text) struct text image = {};
-	SCOPED(error) struct error *err = jit_image_build(function, book->arch->elf_machine, &image, NULL);
-	Elf *elf = err || elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_memory(image.data, image.length);
+	SCOPED(error)
+	struct error *err = jit_image_build(function, book->arch->elf_machine, &image, NULL);
+	Elf *elf = err || elf_version(EV_CURRENT) == EV_NONE ? NULL :
+							       elf_memory(image.data, image.length);
 	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
 	bool found = rule_from_cfi(book->arch->frames, cfi, JIT_IMAGE_CODE_OFFSET + within,
 				   &book->arena, rule);
@@ -99,8 +102,9 @@ static bool rule_from_jit_cfi(struct rule_book *book, const struct jit_function 
  * CPython's trampoline only makes room for a word, calls, gives the word back and returns. Where
  * there is a link register it keeps a frame record, like any function.
  */
-static bool rule_for_trampoline(const struct arch_frames *frames, const struct jit_function *function,
-				uint64_t within, bool is_return_address, struct rule *rule)
+static bool rule_for_trampoline(const struct arch_frames *frames,
+				const struct jit_function *function, uint64_t within,
+				bool is_return_address, struct rule *rule)
 {
 	bool is_at_edge = !is_return_address && (!within || within == function->size - 1);
 
@@ -114,14 +118,15 @@ static bool rule_for_trampoline(const struct arch_frames *frames, const struct j
 static bool rule_from_jit(struct rule_book *book, const struct place *place, struct rule *rule)
 {
 	const struct arch_frames *frames = book->arch->frames;
-	const struct jit_function *function =
-		jit_function_at(place->location.mapping->jit, place->location.offset);
+	const struct jit_function *function = jit_function_at(place->location.mapping->jit,
+							      place->location.offset);
 	if (!function)
 		return false;
 
 	uint64_t within = place->location.offset - function->offset;
 	if (starts_with(function->name, PYTHON_PREFIX))
-		return rule_for_trampoline(frames, function, within, place->is_return_address, rule);
+		return rule_for_trampoline(frames, function, within, place->is_return_address,
+					   rule);
 	if (!function->details || !function->details->code) {
 		*rule = rule_for_fixed_frame(frames, 0);
 		return !within && !place->is_return_address;

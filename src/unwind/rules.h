@@ -36,6 +36,7 @@ static inline const struct rule *rule_book_find(struct rule_book *book, const st
 	struct recent_rule *recent = &book->recent[hash_u64(key) % RECENT_RULES];
 
 	if (unlikely(recent->key != key))
-		*recent = (struct recent_rule){ key, rule_book_look_up(book, space, pc, is_return_address) };
+		*recent = (struct recent_rule){ key, rule_book_look_up(book, space, pc,
+								       is_return_address) };
 	return recent->rule;
 }

@@ -11,7 +11,8 @@ struct registers {
 	uint32_t known; // A bit for each value.
 };
 
-static inline bool registers_get(const struct registers *registers, uint64_t number, uint64_t *value)
+static inline bool registers_get(const struct registers *registers, uint64_t number,
+				 uint64_t *value)
 {
 	if (number >= ARCH_DWARF_REGISTERS || !(registers->known >> number & 1))
 		return false;

@@ -14,7 +14,7 @@
 
 #define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
 #define MAX_PUSHED 7
-#define BRANCH_STACK_DEPTH 32	 // A call stack in the CPU loses its oldest calls beyond this.
+#define BRANCH_STACK_DEPTH 32 // A call stack in the CPU loses its oldest calls beyond this.
 
 struct unwinder {
 	const struct arch *arch;
@@ -95,7 +95,8 @@ static void load_registers(const struct arch *arch, const struct sample_regs *sa
 	registers->known = 0;
 	for (uint64_t mask = sampled->mask; mask; mask &= mask - 1, value++) {
 		int bit = __builtin_ctzll(mask);
-		if (bit < arch->register_count && bit != arch->ip_bit && arch->registers[bit].dwarf >= 0)
+		if (bit < arch->register_count && bit != arch->ip_bit &&
+		    arch->registers[bit].dwarf >= 0)
 			registers_set(registers, arch->registers[bit].dwarf, *value);
 	}
 }
@@ -122,9 +123,11 @@ static inline enum step step_by(struct walk *walk, const struct rule *rule)
 	if (step > STEP_TO_INTERRUPTED)
 		return step;
 	registers->pc &= arch->code_address_mask;
-	if (step == STEP_TO_CALLER && (*top < old_top || (*top == old_top && registers->pc == old_pc)))
+	if (step == STEP_TO_CALLER &&
+	    (*top < old_top || (*top == old_top && registers->pc == old_pc)))
 		return STEP_FAILED;
-	walk->rule = rule_book_find(&walk->unwinder->book, walk->space, registers->pc, step == STEP_TO_CALLER);
+	walk->rule = rule_book_find(&walk->unwinder->book, walk->space, registers->pc,
+				    step == STEP_TO_CALLER);
 	return walk->rule ? step : STEP_FAILED;
 }
 
@@ -175,7 +178,8 @@ static bool step_by_search(struct walk *walk)
 	uint64_t address;
 
 	for (unsigned pushed = 0; !frames->has_link_register && pushed <= MAX_PUSHED; pushed++) {
-		if (code_address_at(walk, pushed, &address) && follows_call(frames, walk->space, address)) {
+		if (code_address_at(walk, pushed, &address) &&
+		    follows_call(frames, walk->space, address)) {
 			struct rule rule = rule_for_fixed_frame(frames, pushed * sizeof(address));
 			walk->searched_from = walk->searched_from ?: walk->unwinder->length;
 			return try_step(walk, &rule);
@@ -209,7 +213,8 @@ static bool ends_frame_records(const struct walk *walk, const struct rule *previ
 {
 	uint64_t record;
 	return previous->kind == RULE_FRAME_POINTER && walk->rule->kind == RULE_FRAME_POINTER &&
-	       registers_get(&walk->registers, walk->unwinder->arch->frames->frame_pointer, &record) &&
+	       registers_get(&walk->registers, walk->unwinder->arch->frames->frame_pointer,
+			     &record) &&
 	       !record;
 }
 
@@ -217,7 +222,8 @@ static bool walk_to_root(struct walk *walk)
 {
 	for (enum step step = STEP_TO_INTERRUPTED;;) {
 		const struct rule *rule = walk->rule;
-		if (step == STEP_TO_INTERRUPTED && (rule->kind == RULE_GUESS || rule->kind == RULE_FRAME_POINTER))
+		if (step == STEP_TO_INTERRUPTED &&
+		    (rule->kind == RULE_GUESS || rule->kind == RULE_FRAME_POINTER))
 			step = step_without_cfi(walk) ? STEP_TO_CALLER : STEP_FAILED;
 		else
 			step = step_by(walk, rule);
@@ -241,8 +247,8 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	walk.space = space;
 	walk.stack = (struct stack_copy){ sample->user_stack, .size = sample->user_stack_size };
 	// In execve() and exit() the registers outlive the program: there is no stack any more.
-	if (!sample->user_stack_size && sample->cpumode == PERF_RECORD_MISC_KERNEL && arch->frames &&
-	    follows_system_call(arch->frames, space, pc))
+	if (!sample->user_stack_size && sample->cpumode == PERF_RECORD_MISC_KERNEL &&
+	    arch->frames && follows_system_call(arch->frames, space, pc))
 		return STACK_ABSENT;
 	if (!add_exact(unwinder, pc) || !arch->frames ||
 	    sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64 ||
@@ -254,7 +260,8 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	if (walk_to_root(&walk))
 		return STACK_COMPLETE;
 	unwinder->length = walk.searched_from ?: unwinder->length;
-	bool was_full = sample->user_stack_size && sample->user_stack_size == sample->user_stack_capacity;
+	bool was_full = sample->user_stack_size &&
+			sample->user_stack_size == sample->user_stack_capacity;
 	return was_full && walk.stack.was_too_short ? STACK_BEYOND_COPY : STACK_CUT;
 }
 

@@ -17,11 +17,11 @@ MUST_CHECK struct error *unwinder_create(const struct arch *arch, struct unwinde
 void unwinder_destroy(struct unwinder *unwinder);
 
 enum stack_end {
-	STACK_ABSENT,	    // The sample has no user stack.
-	STACK_AS_RECORDED,  // By the kernel or the CPU, and not known to be cut.
-	STACK_COMPLETE,	    // Unwound to the thread's entry.
-	STACK_CUT,	    // It could not be followed, or met the limit that it was recorded with.
-	STACK_BEYOND_COPY,  // It is deeper than the kernel copied.
+	STACK_ABSENT,	   // The sample has no user stack.
+	STACK_AS_RECORDED, // By the kernel or the CPU, and not known to be cut.
+	STACK_COMPLETE,	   // Unwound to the thread's entry.
+	STACK_CUT,	   // It could not be followed, or met the limit that it was recorded with.
+	STACK_BEYOND_COPY, // It is deeper than the kernel copied.
 };
 
 /** *@chain borrows from @sample and from @unwinder, until the next call. */

@@ -59,18 +59,21 @@ static void timed_code_matches_a_byte_model(void **state)
 	char name[16];
 
 	for (int step = 1; step <= STEPS; step++) {
-		uint64_t size = 1 + random_below(&seed, 30), start = random_below(&seed, BYTES - size);
+		uint64_t size = 1 + random_below(&seed, 30),
+			 start = random_below(&seed, BYTES - size);
 		memcpy(owners[step], owners[step - 1], sizeof(owners[0]));
 		for (uint64_t i = 0; i < size; i++)
 			owners[step][start + i] = step;
 		snprintf(name, sizeof(name), "%d", step);
-		assert_ok(jit_table_place(&table, jit_table_add(&table, name, start, size, NULL), start, step));
+		assert_ok(jit_table_place(&table, jit_table_add(&table, name, start, size, NULL),
+					  start, step));
 		if (!random_below(&seed, 5))
 			assert_ok(jit_table_sort(&table));
 	}
 	for (int step = 0; step <= STEPS; step++) {
 		for (int at = 0; at < BYTES; at++)
-			assert_int_equal(strtol(name_at(&table, at, step), NULL, 10), owners[step][at]);
+			assert_int_equal(strtol(name_at(&table, at, step), NULL, 10),
+					 owners[step][at]);
 		assert_int_equal(jit_table_placed_by(&table, step), step);
 	}
 }
@@ -109,7 +112,8 @@ static void a_dump_can_arrive_in_any_two_pieces(void **state)
 		SCOPED(jit_parser) struct jit_parser parser = { .trusts_times = true };
 
 		assert_ok(jit_parse_dump(&parser, dump.data, cut, &table));
-		assert_string_equal(name_at(&table, 0x2000, 200), cut < dump.length ? "" : "a mover");
+		assert_string_equal(name_at(&table, 0x2000, 200),
+				    cut < dump.length ? "" : "a mover");
 		assert_ok(jit_parse_dump(&parser, dump.data + parser.position,
 					 dump.length - parser.position, &table));
 		assert_int_equal(parser.skipped, 1);
@@ -129,7 +133,8 @@ static void a_dump_can_arrive_in_any_two_pieces(void **state)
 
 static void spoiled_file_names_of_v8_keep_their_lines(void **state)
 {
-	static const char spoiled[] = "\3\xd3\x98\0\0\0\0\0\xd0\xfb\xc0\x10\xcf\xac\xc1\xffsrc/app.js";
+	static const char spoiled[] =
+		"\3\xd3\x98\0\0\0\0\0\xd0\xfb\xc0\x10\xcf\xac\xc1\xffsrc/app.js";
 	SCOPED(text) struct text dump = {};
 	SCOPED(jit_table) struct jit_table table = {};
 	SCOPED(jit_parser) struct jit_parser parser = {};

@@ -46,11 +46,13 @@ static void map_file(struct machine *machine, uint64_t time, int pid, uint64_t s
 static void task_record(struct machine *machine, uint32_t type, uint64_t time, int parent, int pid,
 			int tid)
 {
-	struct side_record side = { type, .time = time, .task = { pid, parent, tid, parent, time } };
+	struct side_record side = { type, .time = time,
+				    .task = { pid, parent, tid, parent, time } };
 	assert_ok(machine_apply(machine, &side, NULL));
 }
 
-static void rename_thread(struct machine *machine, uint64_t time, int pid, int tid, const char *name)
+static void rename_thread(struct machine *machine, uint64_t time, int pid, int tid,
+			  const char *name)
 {
 	struct side_record side = { PERF_RECORD_COMM, .time = time, .comm = { pid, tid, name } };
 	assert_ok(machine_apply(machine, &side, NULL));
@@ -109,7 +111,8 @@ static void assert_matches(struct machine *machine, const struct model *model, u
 			assert_string_equal(found.binary ? found.binary->path : "", path ?: "");
 			if (path)
 				assert_int_equal(found.offset,
-						 model->pages[process][at / PAGE].offset + at % PAGE);
+						 model->pages[process][at / PAGE].offset +
+							 at % PAGE);
 		}
 	}
 }

@@ -69,7 +69,8 @@ static void write_note(struct builder *builder)
 	uint64_t words[3];
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		uint64_t seed = hash_bytes(name, strlen(name), hash_pair(builder->details->index, i));
+		uint64_t seed = hash_bytes(name, strlen(name),
+					   hash_pair(builder->details->index, i));
 		words[i] = hash_bytes(builder->details->code, builder->function->size, seed);
 	}
 	builder->id = build_id_from(words, sizeof(words));
@@ -82,7 +83,8 @@ static void write_symbols(struct builder *builder)
 {
 	ADD(builder->image, Elf64_Sym, 0);
 	ADD(builder->image, Elf64_Sym, .st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
-	    .st_shndx = TEXT, .st_value = JIT_IMAGE_CODE_OFFSET, .st_size = builder->function->size);
+	    .st_shndx = TEXT, .st_value = JIT_IMAGE_CODE_OFFSET,
+	    .st_size = builder->function->size);
 }
 
 static void write_symbol_names(struct builder *builder)
@@ -93,9 +95,9 @@ static void write_symbol_names(struct builder *builder)
 
 static void write_abbreviations(struct builder *builder)
 {
-	ADD_BYTES(builder->image, 1, DW_TAG_compile_unit, DW_CHILDREN_no, DW_AT_name, DW_FORM_string,
-		  DW_AT_stmt_list, DW_FORM_sec_offset, DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc,
-		  DW_FORM_data4, 0, 0, 0);
+	ADD_BYTES(builder->image, 1, DW_TAG_compile_unit, DW_CHILDREN_no, DW_AT_name,
+		  DW_FORM_string, DW_AT_stmt_list, DW_FORM_sec_offset, DW_AT_low_pc, DW_FORM_addr,
+		  DW_AT_high_pc, DW_FORM_data4, 0, 0, 0);
 }
 
 static void write_unit(struct builder *builder)
@@ -243,14 +245,16 @@ static Elf64_Phdr segment(uint32_t type, uint32_t flags, uint64_t start, uint64_
 
 static void write_front(const struct builder *builder, uint16_t machine, uint64_t section_table)
 {
-	const Elf64_Shdr *note = &builder->headers[NOTE], *index = &builder->headers[EH_FRAME_HEADER];
+	const Elf64_Shdr *note = &builder->headers[NOTE],
+			 *index = &builder->headers[EH_FRAME_HEADER];
 	const Elf64_Phdr segments[] = {
 		segment(PT_LOAD, PF_R | PF_X, 0, note->sh_offset + note->sh_size),
 		segment(PT_NOTE, PF_R, note->sh_offset, note->sh_size),
 		segment(PT_GNU_EH_FRAME, PF_R, index->sh_offset, index->sh_size),
 	};
 	const Elf64_Ehdr header = {
-		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
 		.e_type = ET_DYN,
 		.e_machine = machine,
 		.e_version = EV_CURRENT,
@@ -276,7 +280,9 @@ struct error *jit_image_build(const struct jit_function *function, uint16_t elf_
 		.image = image,
 		.function = function,
 		.details = function->details,
-		.headers[SYMBOLS] = { .sh_link = SYMBOL_NAMES, .sh_info = 1, .sh_entsize = sizeof(Elf64_Sym) },
+		.headers[SYMBOLS] = { .sh_link = SYMBOL_NAMES,
+				      .sh_info = 1,
+				      .sh_entsize = sizeof(Elf64_Sym) },
 	};
 
 	text_repeat(image, '\0', JIT_IMAGE_CODE_OFFSET);

@@ -20,7 +20,8 @@ struct runtime {
 
 static const struct runtime runtimes[] = {
 	{ "node", "run node with --perf-basic-prof, or --perf-prof for lines and lifetimes" },
-	{ "libnode.so*", "run node with --perf-basic-prof, or --perf-prof for lines and lifetimes" },
+	{ "libnode.so*",
+	  "run node with --perf-basic-prof, or --perf-prof for lines and lifetimes" },
 	{ "deno", "run deno with --v8-flags=--perf-basic-prof" },
 	{ "libjvm.so", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
 		       "-XX:+DumpPerfMapAtExit, or call 'jcmd PID Compiler.perfmap'" },
@@ -176,7 +177,8 @@ uint64_t jit_epoch(struct jit *jit, uint64_t time)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&jit->lock);
 
-	if (!jit->is_closed && (time >= jit->read_at || monotonic_ns() - jit->read_at > STALE_AFTER_NS))
+	if (!jit->is_closed &&
+	    (time >= jit->read_at || monotonic_ns() - jit->read_at > STALE_AFTER_NS))
 		read_files(jit);
 	return (uint64_t)jit->table.sorted << 32 | jit_table_placed_by(&jit->table, time);
 }
@@ -232,7 +234,8 @@ static const void *code_at(void *context, uint64_t offset, uint64_t size)
 
 static bool uses_monotonic_clock(const struct header *header)
 {
-	const struct perf_event_attr *attr = header->events.count ? &header->events.items[0]->attr : NULL;
+	const struct perf_event_attr *attr = header->events.count ? &header->events.items[0]->attr :
+								    NULL;
 	return attr && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC &&
 	       attr->sample_type & PERF_SAMPLE_TIME;
 }

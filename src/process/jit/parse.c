@@ -48,11 +48,14 @@ static struct error *parse_line(struct jit_parser *parser, char *line, struct ji
 	line = trim(line);
 	if (!*line)
 		return NULL;
-	if (!take_hex(&line, &start) || !take_hex(&line, &size) || !jit_range_is_sound(start, size)) {
+	if (!take_hex(&line, &start) || !take_hex(&line, &size) ||
+	    !jit_range_is_sound(start, size)) {
 		parser->skipped++;
 		return NULL;
 	}
-	return size ? jit_table_place(table, jit_table_add(table, line, start, size, NULL), start, 0) : NULL;
+	return size ? jit_table_place(table, jit_table_add(table, line, start, size, NULL), start,
+				      0) :
+		      NULL;
 }
 
 struct error *jit_parse_map(struct jit_parser *parser, char *bytes, size_t size,
@@ -135,7 +138,8 @@ static struct error *parse_move(struct jit_parser *parser, struct cursor *body, 
 	return body->failed ? NULL : jit_table_place(table, function, start, time);
 }
 
-/** Whether the next line of the function at @start comes here, or the record's padding if none is left. */
+/** Whether the next line of the function at @start comes here, or the record's padding if none is
+ * left. */
 static bool is_at_next_line(struct cursor body, uint64_t start, uint64_t lines_left)
 {
 	if (!lines_left)
@@ -143,7 +147,8 @@ static bool is_at_next_line(struct cursor body, uint64_t start, uint64_t lines_l
 	return cursor_u64(&body) - start < JIT_MAX_FUNCTION_SIZE;
 }
 
-/** Some versions of V8 write a file's name after freeing it, which spoils its start, NULs and all. */
+/** Some versions of V8 write a file's name after freeing it, which spoils its start, NULs and all.
+ */
 static const char *take_v8_file(struct cursor *body, uint64_t start, uint64_t lines_left)
 {
 	const char *name = cursor_string(body), *piece = name;
@@ -172,7 +177,8 @@ static struct error *parse_lines(struct jit_parser *parser, struct cursor *body,
 		uint64_t offset = cursor_u64(body) - start - (parser->is_v8 ? V8_LINE_BIAS : 0);
 		uint32_t line = cursor_u32(body);
 		cursor_u32(body); // The column or discriminator.
-		const char *name = parser->is_v8 ? take_v8_file(body, start, count) : cursor_string(body);
+		const char *name = parser->is_v8 ? take_v8_file(body, start, count) :
+						   cursor_string(body);
 		if (!name)
 			return NULL;
 		if (strcmp(name, SAME_FILE) != 0 && strcmp(name, file) != 0 &&

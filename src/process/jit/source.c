@@ -16,7 +16,8 @@
 /** Links on the way are resolved as the process would, so none leads out of its root. */
 static int open_in_root(int root_fd, const char *path, int flags)
 {
-	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	struct open_how how = { .flags = flags,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
@@ -64,7 +65,8 @@ static struct error *check_file(const char *path, int fd, bool trusts_any_owner)
 	struct stat status;
 
 	if (fd < 0 && errno == ELOOP)
-		return error_hint(error_new(ERROR_BAD_DATA, "%s is a symbolic link: not read", path),
+		return error_hint(error_new(ERROR_BAD_DATA, "%s is a symbolic link: not read",
+					    path),
 				  "anyone could have planted it; put the file itself there");
 	if (fd < 0 || fstat(fd, &status))
 		return error_os(errno, "cannot open %s", path);
@@ -126,7 +128,8 @@ struct error *jit_source_read(struct jit_source *source, struct jit_table *table
 {
 	struct stat status;
 
-	if (source->fd < 0 || fstat(source->fd, &status) || (uint64_t)status.st_size == source->size)
+	if (source->fd < 0 || fstat(source->fd, &status) ||
+	    (uint64_t)status.st_size == source->size)
 		return NULL;
 	if ((uint64_t)status.st_size > JIT_MAX_FILE_SIZE) {
 		jit_source_close(source);

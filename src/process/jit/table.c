@@ -17,15 +17,16 @@ void jit_table_deinit(struct jit_table *table)
 	table->sorted = 0;
 }
 
-const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start, uint32_t size,
-					 const struct jit_details *details)
+const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start,
+					 uint32_t size, const struct jit_details *details)
 {
 	struct jit_function *function = arena_new(&table->arena, struct jit_function);
 	const char *copy = arena_strdup(&table->arena, name);
 	if (!function || !copy)
 		return NULL;
 
-	uint64_t offset = JIT_FIRST_OFFSET + ((uint64_t)table->functions.count << SLOT_BITS) + (uint32_t)start;
+	uint64_t offset = JIT_FIRST_OFFSET + ((uint64_t)table->functions.count << SLOT_BITS) +
+			  (uint32_t)start;
 	*function = (struct jit_function){ copy, offset, size, details };
 	SCOPED(error) struct error *err = vec_push(&table->functions, function);
 	return err ? NULL : function;
@@ -146,7 +147,8 @@ static uint64_t ambiguous_offset(struct jit_table *table, const struct candidate
 	if (!entry || name.errnum)
 		return address;
 	if (!entry->pointer)
-		entry->pointer = (void *)jit_table_add(table, text_string(&name), start, end - start, NULL);
+		entry->pointer = (void *)jit_table_add(table, text_string(&name), start,
+						       end - start, NULL);
 	const struct jit_function *function = entry->pointer;
 	return function ? function->offset + (address - start) : address;
 }
@@ -161,7 +163,8 @@ uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t ti
 	const struct jit_placement *found = NULL;
 	struct candidates untimed = {};
 
-	for_each_overlapping(placement, table, address, address + 1) {
+	for_each_overlapping(placement, table, address, address + 1)
+	{
 		if (!placement->time)
 			add_candidate(&untimed, placement);
 		else if (placement->time <= time && is_newer(placement, found))
@@ -176,7 +179,9 @@ uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t ti
 const struct jit_function *jit_table_function(const struct jit_table *table, uint64_t offset)
 {
 	uint64_t slot = (offset - JIT_FIRST_OFFSET) >> SLOT_BITS;
-	const struct jit_function *function = slot < table->functions.count ? table->functions.items[slot] : NULL;
+	const struct jit_function *function = slot < table->functions.count ?
+						      table->functions.items[slot] :
+						      NULL;
 	return function && offset - function->offset < function->size ? function : NULL;
 }
 

@@ -19,7 +19,7 @@ struct jit_line {
 /** What only a jitdump has. */
 struct jit_details {
 	bool is_embedded; // From a recording, which keeps only code and lines.
-	uint64_t index; // The runtime's number for the function.
+	uint64_t index;	  // The runtime's number for the function.
 	const uint8_t *code;
 	const struct jit_line *lines;
 	uint32_t line_count;
@@ -49,10 +49,10 @@ struct jit_moment {
 
 struct jit_table {
 	VEC(const struct jit_function *) functions;
-	VEC(struct jit_placement) placements;	    // By start, up to .sorted.
+	VEC(struct jit_placement) placements; // By start, up to .sorted.
 	size_t sorted;
-	VEC(struct jit_moment) times;	// Of the sorted placements that have one, ascending.
-	struct map ambiguities; // The functions made up for addresses with several names.
+	VEC(struct jit_moment) times; // Of the sorted placements that have one, ascending.
+	struct map ambiguities;	      // The functions made up for addresses with several names.
 	struct arena arena;
 };
 
@@ -60,8 +60,8 @@ void jit_table_deinit(struct jit_table *table);
 DEFINE_SCOPED_VALUE(jit_table);
 
 /** @start is its first address. Copies @name; @details is borrowed. NULL when memory runs out. */
-const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start, uint32_t size,
-					 const struct jit_details *details);
+const struct jit_function *jit_table_add(struct jit_table *table, const char *name, uint64_t start,
+					 uint32_t size, const struct jit_details *details);
 /** @function may be NULL, for a failed jit_table_add(). It is found after jit_table_sort(). */
 MUST_CHECK struct error *jit_table_place(struct jit_table *table,
 					 const struct jit_function *function, uint64_t start,

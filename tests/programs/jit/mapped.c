@@ -27,7 +27,7 @@ int main(int argc, char **argv)
 	}
 	for (int round = 0; round < 5; round++)
 		FOR_A_WHILE(1)
-			((void (*)(long))code)(1000000);
+	((void (*)(long))code)(1000000);
 	printf("%d\n", getpid());
 	return 0;
 }

@@ -13,7 +13,7 @@ static inline long thread_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-#define FOR_A_WHILE(batch)                                      \
+#define FOR_A_WHILE(batch)                                        \
 	for (long until = thread_ms() + 40; thread_ms() < until;) \
 		for (long i = 0; i < (batch); i++)
 

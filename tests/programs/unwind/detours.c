@@ -36,13 +36,13 @@ STEP void through_vdso(void)
 {
 	struct timespec now;
 	FOR_A_WHILE(20000)
-		clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 STEP void through_plt(void)
 {
 	FOR_A_WHILE(200000)
-		next_number(0);
+	next_number(0);
 }
 
 STEP void through_dlopen(const char *path)

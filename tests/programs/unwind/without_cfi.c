@@ -20,5 +20,5 @@ STEP void bare_leaf(void)
 void calls_bare_leaf(void)
 {
 	FOR_A_WHILE(1)
-		bare_leaf();
+	bare_leaf();
 }
