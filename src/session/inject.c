@@ -266,7 +266,8 @@ struct error *inject(struct replay *replay, const struct inject_options *options
 	if (options->unwind)
 		TRY(embedder_create(replay_binaries(replay), EMBED_NAMES, &injector->embedder));
 	TRY(describe_output(injector));
-	TRY(writer_create(options->output, &injector->output, NULL, &injector->writer));
+	struct writer_options writing = { .keep_old = true };
+	TRY(writer_create(options->output, &injector->output, &writing, &injector->writer));
 
 	TRY(replay_in_order(replay, &injector->consumer));
 	TRY(jit_mappings_write_until(&injector->jit_mappings, UINT64_MAX, injector->writer));

@@ -47,7 +47,7 @@ struct jit {
 	struct jit_table table;
 	struct jit_source map, dump;
 	uint64_t read_at; // On CLOCK_MONOTONIC; 0 before the first time.
-	bool is_closed, has_embedded, was_asked;
+	bool is_closed, has_embedded, was_asked, has_answered;
 };
 
 struct jits {
@@ -190,7 +190,9 @@ uint64_t jit_offset(struct jit *jit, uint64_t address, uint64_t time)
 	if (!jit->read_at)
 		read_files(jit);
 	jit->was_asked = true;
-	return jit_table_offset(&jit->table, address, time);
+	uint64_t offset = jit_table_offset(&jit->table, address, time);
+	jit->has_answered |= offset != address;
+	return offset;
 }
 
 const struct jit_function *jit_function_at(struct jit *jit, uint64_t offset)
@@ -396,7 +398,8 @@ void jits_explain(struct jits *jits)
 		read_files(jit);
 		jit_source_explain(&jit->map, jits->options.notices);
 		jit_source_explain(&jit->dump, jits->options.notices);
-		if (!jit->table.placements.count)
+		// A live process may have written its names only after it was asked for them.
+		if (jits->options.is_live ? !jit->table.placements.count : !jit->has_answered)
 			add_trouble(&unnamed, jit);
 		if (jit->table.ambiguities.count)
 			add_trouble(&ambiguous, jit);
