@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import CASES, NOBODY
 from synthetic import (
+    AUXTRACE,
     BRANCH_STACK,
     CALLCHAIN,
     CPU,
@@ -115,6 +116,19 @@ def test_a_cut_file_yields_every_whole_sample(sonde, form):
         result = sonde("script", "-F", "time")
         assert times_of(result) == [*range(1, whole + 1)]
         assert f"cut short at offset {first + whole * size}" in result.stderr
+
+
+def test_aux_data_is_stepped_over_beyond_4_gb(sonde):
+    recording, size = counting(1), 5 << 30
+    recording.record(AUXTRACE, recording.pack("5Q", size, 0, 0, 0, 0))
+    with open("perf.data", "wb") as file:
+        file.write(recording.as_pipe())
+        file.seek(size, os.SEEK_CUR)
+        file.write(counting(2).records[-1] + b"torn")
+        torn_at = file.tell() - 4
+    result = sonde("script", "-F", "time")
+    assert times_of(result) == [1, 2]
+    assert "AUX data" in result.stderr and f"offset {torn_at}" in result.stderr
 
 
 @pytest.mark.parametrize("junk", [b"\0" * 64, b"\xff" * 64, b"some text in the way"])

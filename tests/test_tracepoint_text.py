@@ -3,6 +3,7 @@
 import struct
 from pathlib import Path
 
+import pytest
 from synthetic import RAW, TRACEPOINT, Recording
 
 FIELDS = [
@@ -60,3 +61,12 @@ def test_a_missing_format_is_said(sonde):
     Path("perf.data").write_bytes(recording.as_file())
     result = sonde("script")
     assert len(result.stdout.splitlines()) == 1 and "lacks the format" in result.stderr
+
+
+@pytest.mark.parametrize("opening", [b"(", b"!", b"1+", b"1?1:"])
+def test_endless_nesting_is_given_up_on(sonde, opening):
+    recording = Recording(RAW)
+    recording.tracing_data(b"s", [recording.format(1, b"", b'"%d", ' + opening * 200_000)])
+    recording.sample(1, event=recording.event(TRACEPOINT, 1), rest=recording.raw(bytes(8)))
+    Path("perf.data").write_bytes(recording.as_file())
+    assert sonde("script", "-F", "trace").stdout == "[FAILED TO PARSE]\n"

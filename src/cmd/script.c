@@ -113,6 +113,7 @@ static const struct option script_options[] = {
 	REFUSED("dlfilter", 0, NO_SCRIPTING),
 	REFUSED("dlarg", 0, NO_SCRIPTING),
 	REFUSED("list-dlfilters", 0, NO_SCRIPTING),
+	REFUSED("itrace", 0, NO_AUX),
 	REFUSED("insn-trace", 0, NO_AUX),
 	REFUSED("call-trace", 0, NO_AUX),
 	REFUSED("call-ret-trace", 0, NO_AUX),
@@ -154,6 +155,9 @@ static struct error *run_script(struct invocation *call)
 		print_header(out, replay_reader(replay), args.all_of_header);
 	if (args.header_only)
 		return NULL;
+	if (!args.dump && header_has_feature(replay_header(replay), FEATURE_STAT))
+		return error_hint(error_new(ERROR_UNSUPPORTED, "the recording holds counts, not samples"),
+				  "show them with 'sonde stat report'");
 	return args.dump ? print_dump(out, replay_reader(replay)) :
 			   script_print(out, replay, &args.script);
 }

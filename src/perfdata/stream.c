@@ -8,6 +8,7 @@
 // From this size on, a system call for each sample costs less than copying them all.
 #define LEAP_SIZE 4096
 #define LANDING_SIZE 128
+#define MAX_LEAP ((uint64_t)1 << 48) // Keeps an offset from overflowing.
 
 // simpleperf's own types, whose misc holds the upper half of their size.
 #define IS_SIMPLEPERF_TYPE(type) ((type) >> 8 == 0x80)
@@ -145,6 +146,10 @@ void stream_take_payload(struct stream *stream, uint64_t size, struct text *out)
 		size -= part;
 		if (!size)
 			return;
+		if (!out && stream->can_seek && !stream->is_inflating && size < MAX_LEAP) {
+			stream->read_offset += size - 1; // Its last byte must be there.
+			size = 1;
+		}
 		if (!(stream->is_inflating ? inflate_more(stream) : read_more(stream))) {
 			stream_stop(stream, STREAM_CUT);
 			return;

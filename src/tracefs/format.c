@@ -4,6 +4,9 @@
 
 #include "base/escape.h"
 
+#define PRINT_FORMAT "\nprint fmt:"
+#define LONGEST_PRINT_FORMAT 24000 // Several times any of the kernel's.
+
 void trace_formats_destroy(struct trace_formats *formats)
 {
 	if (!formats)
@@ -98,13 +101,18 @@ static bool convert_fields(struct compiled_format *compiled, const struct tep_fo
 	return true;
 }
 
-/** The parser gives up at a tab in the string of a "print fmt", but takes its escape. */
-static void spell_out_tabs(struct text *out, const char *text, size_t size)
+/** The parser gives up at a tab in a quoted string, and recurses without a bound. */
+static void adapt_for_parser(struct text *out, const char *text, size_t size)
 {
-	const char *print_format = memmem(text, size, "\nprint fmt:", strlen("\nprint fmt:"));
-	bool is_quoted = false;
-	for (const char *at = text; at < text + size; at++) {
-		is_quoted ^= print_format && at > print_format && *at == '"' && at[-1] != '\\';
+	const char *end = text + size;
+	const char *at = memmem(text, size, PRINT_FORMAT, strlen(PRINT_FORMAT)) ?: end;
+	text_bytes(out, text, at - text);
+	if (end - at > LONGEST_PRINT_FORMAT) {
+		text_add(out, PRINT_FORMAT " too long");
+		return;
+	}
+	for (bool is_quoted = false; at < end; at++) {
+		is_quoted ^= *at == '"' && at[-1] != '\\';
 		if (is_quoted && *at == '\t')
 			text_add(out, "\\t");
 		else
@@ -115,13 +123,13 @@ static void spell_out_tabs(struct text *out, const char *text, size_t size)
 struct error *trace_formats_add(struct trace_formats *formats, const char *system, const char *text,
 				size_t size, const struct trace_format **ret)
 {
-	SCOPED(text) struct text spelled = {};
+	SCOPED(text) struct text adapted = {};
 	struct tep_event *event = NULL;
-	spell_out_tabs(&spelled, text, size);
-	TRY(text_flush(&spelled));
+	adapt_for_parser(&adapted, text, size);
+	TRY(text_flush(&adapted));
 	tep_set_long_size(formats->parser, formats->long_size);
 	// A "print fmt" that is too much for the parser is no failure; it only marks the event.
-	if (tep_parse_format(formats->parser, &event, text_string(&spelled), spelled.length,
+	if (tep_parse_format(formats->parser, &event, text_string(&adapted), adapted.length,
 			     system) ||
 	    !event)
 		return error_new(ERROR_BAD_DATA, "a format of the tracepoints in %s is malformed",

@@ -334,6 +334,9 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 	const struct side_record *side = seen->side;
 	if (side->type == RECORD_FINISHED_ROUND && script->options->shows_rounds)
 		text_add(script->out, "PERF_RECORD_FINISHED_ROUND\n");
+	// Someone may be watching a recorder at the other end of the pipe.
+	if (side->type == RECORD_FINISHED_ROUND && !reader_can_seek(replay_reader(script->replay)))
+		return text_flush(script->out);
 	if (side->type >= 32 || !(script->options->side_types >> side->type & 1) || !side->event)
 		return NULL;
 	if (script->cpus.count && side->cpu >= 0 && !map_find(&script->cpus, side->cpu))
