@@ -182,15 +182,15 @@ def kernel(guest, program, new_dir):
         source = PROGRAMS / "busy_filter.bpf.c"
         run("clang", "-target", "bpf", "-O2", *flags, "-c", source, "-o", objects / name)
     script = """
-        ./run_filter with_btf.o ran & loader=$!
         sonde record -o all.data -a -e cpu-clock -- sh -c '
-            ./run_filter bare.o ran_bare & echo $! >bare_loader
+            ./run_filter with_btf.o ran & echo $! >loaders
+            ./run_filter bare.o ran_bare & echo $! >>loaders
             until [ -e ran -a -e ran_bare ]; do sleep 0.3; done
             cat /usr/include/linux/[a-c]*.h >/dev/null'
         sonde annotate -i all.data --no-source -d '[kernel.kallsyms],[9pnet],[9p],[overlay]' >kcore
         programs=$(sonde report -i all.data --sort dso -q | grep -o 'bpf_prog_\\w*' | paste -sd,)
         sonde annotate -i all.data -d "$programs" >loaded 2>loaded.errors
-        kill $loader $(cat bare_loader)
+        kill $(cat loaders)
         as_nobody="setpriv --reuid 65534 bin/sonde annotate -f -i all.data"
         chmod 644 all.data
         $as_nobody -d '[9pnet],[9p],[overlay]' >module_files

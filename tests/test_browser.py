@@ -1,6 +1,7 @@
 """The terminal browser of report, annotate and top, driven through tmux."""
 
 import os
+import random
 import re
 import signal
 import subprocess
@@ -161,6 +162,23 @@ def test_an_interrupt_restores_the_terminal(report):
     browser = report()
     browser.press("C-c")
     browser.shows(r"exited \d+, terminal restored", without="Samples")
+
+
+@pytest.mark.parametrize("command", ["report", "top"])
+def test_any_keys_in_any_order_do_no_harm(terminal, sonde, recording, request, command):
+    if command == "top":
+        args = ["-g", "-d", "0.05", "-p", request.getfixturevalue("running")]
+    else:
+        args = ["-i", recording]
+    browser = terminal(sonde.path, command, *args, size=(60, 12))
+    browser.shows("crunch")
+    keys = "Up Down Down Down Left Right Enter Enter NPage PPage End Home Tab BTab BSpace".split()
+    keys += "+ e c E C < > a a / t d k S L H V n N i ? s l p b o O j r [ ] z f 1".split()
+    chance = random.Random(3)
+    for _ in range(12):
+        browser.press(*chance.choices(keys, k=100))
+    browser.press("C-c")
+    assert re.search("exited [01], terminal restored", browser.shows("exited"))
 
 
 def test_top_is_live_and_annotates(terminal, sonde, running, workload):

@@ -122,19 +122,23 @@ class Selection {
 	// { id, self, total } for each function. A recursive one counts once for each stack.
 	functions() {
 		const { frames, starts, names, kinds } = this.profile;
-		const rows = new Array(names.length).fill(null);
+		const selves = new Map(), totals = new Float64Array(names.length);
 		const lastStack = new Int32Array(names.length).fill(-1);
 		for (const stack of this.stacks) {
-			let at = starts[stack];
-			for (let id; (id = frames[at]) !== END; at++) {
-				rows[id] ??= { id, self: new Sum(), total: new Sum() };
+			const weight = this.weight[stack], leaf = frames[starts[stack + 1] - 2];
+			for (let at = starts[stack], id; (id = frames[at]) !== END; at++) {
 				if (lastStack[id] !== stack)
-					rows[id].total.add(this, stack);
+					totals[id] += weight;
 				lastStack[id] = stack;
 			}
-			rows[frames[at - 1]].self.add(this, stack);
+			if (!selves.has(leaf))
+				selves.set(leaf, new Sum());
+			selves.get(leaf).add(this, stack);
 		}
-		return rows.filter((row) => row && kinds[row.id] !== Kind.command);
+		const nothing = new Sum();
+		return [...names.keys()]
+			.filter((id) => lastStack[id] >= 0 && kinds[id] !== Kind.command)
+			.map((id) => ({ id, self: selves.get(id) ?? nothing, total: { weight: totals[id] } }));
 	}
 
 	// The same test as change_between() in profile/compare.c.
@@ -197,13 +201,15 @@ class Tree {
 	split(frame) {
 		const { frames } = this.selection.profile, shift = frame.depth * this.step;
 		const stacks = this.order.slice(frame.from, frame.to), byId = new Map();
-		for (const stack of stacks) {
-			const id = frames[this.first[stack] + shift];
-			if (!byId.has(id))
-				byId.set(id, new Frame(id, frame));
-			const child = byId.get(id);
-			child.add(this.selection, stack);
+		const owners = new Array(stacks.length);
+		// The stacks start out sorted, so the next one often has the same child.
+		for (let at = 0, child = null; at < stacks.length; at++) {
+			const id = frames[this.first[stacks[at]] + shift];
+			if (child?.id !== id && !(child = byId.get(id)))
+				byId.set(id, child = new Frame(id, frame));
+			child.add(this.selection, stacks[at]);
 			child.to++;
+			owners[at] = child;
 		}
 		let next = frame.from;
 		for (const child of byId.values()) {
@@ -211,8 +217,8 @@ class Tree {
 			next += child.to;
 			child.to = child.from;
 		}
-		for (const stack of stacks)
-			this.order[byId.get(frames[this.first[stack] + shift]).to++] = stack;
+		for (let at = 0; at < stacks.length; at++)
+			this.order[owners[at].to++] = stacks[at];
 
 		// Ids are in the order of the names.
 		return [...byId.values()]

@@ -6,7 +6,9 @@
 #define PERCENT_WIDTH 8
 #define SAMPLES_WIDTH 10
 #define PERIOD_WIDTH 15
-#define NARROWEST_KEY 16
+#define READABLE_NAME 28
+#define READABLE_KEY 16
+#define NARROWEST_KEY 7
 #define STEADY_ROWS 100 // These count towards the widths wherever the cursor is.
 
 struct columns {
@@ -34,21 +36,30 @@ static size_t next_measured(size_t index, struct outline_part part)
 	     line = (outline)->lines.items + next_measured(line - (outline)->lines.items, part)) \
 		if (!line->node)
 
-/** Narrow the other columns for the sake of the widest, but keep them readable. */
-static void take_room(struct columns *columns, int count, int missing)
+/** Take up to @wanted columns from the other keys, leaving each @least. Returns how many. */
+static int take_from_others(struct columns *columns, int count, int wanted, int least)
 {
-	for (; missing > 0; missing--) {
+	int taken = 0;
+	for (; taken < wanted; taken++) {
 		int victim = -1;
 		for (int key = 0; key < count; key++)
-			if (key != columns->widest && columns->widths[key] > NARROWEST_KEY &&
+			if (key != columns->widest && columns->widths[key] > least &&
 			    (victim < 0 || columns->widths[key] > columns->widths[victim]))
 				victim = key;
 		if (victim < 0)
 			break;
 		columns->widths[victim]--;
 	}
-	columns->widths[columns->widest] = max(columns->widths[columns->widest] - missing,
-					       NARROWEST_KEY);
+	return taken;
+}
+
+/** The other keys give way to the widest, and become hard to read only if it would too. */
+static void take_room(struct columns *columns, int count, int missing)
+{
+	int *width = &columns->widths[columns->widest], needed = min(*width, READABLE_NAME);
+	*width -= missing - take_from_others(columns, count, missing, READABLE_KEY);
+	*width += take_from_others(columns, count, needed - *width, NARROWEST_KEY);
+	*width = max(*width, NARROWEST_KEY);
 }
 
 static struct columns fit_columns(const struct outline *outline, struct outline_part part, int room)
