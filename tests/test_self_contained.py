@@ -139,7 +139,7 @@ def test_embedded_code_gives_lines_and_instructions(sonde, program):
     sonde("record", "-N", "--embed", "none", "-o", "bare.data", "./app")
     with_file = sonde(*views[1], "-i", "bare.data").stdout
     os.remove("app")
-    assert "main.cpp:10" in sonde(*views[0]).stdout
+    assert re.search(r"#\n +[\d.]+% +main.cpp:11\b", sonde(*views[0]).stdout)
     instructions = re.compile(r": +([0-9a-f]+: .*)")
     assert instructions.findall(sonde(*views[1]).stdout) == instructions.findall(with_file) != []
 
@@ -177,12 +177,11 @@ def test_two_containers_with_different_files_at_one_path(sonde, spinner):
     assert order == sorted(order) and len(set(order)) == 2
 
 
-def test_version_1_of_the_format_on_arm64(sonde):
-    """The fixture is tests/programs/names on arm64, recorded with --embed code."""
+def test_version_1_of_the_format_from_arm64(sonde):
     shutil.copy(TESTS / "fixtures/embedded-names-v1.data", "perf.data")
-    script = sonde("script", "--inline", "-F", "ip,sym,dso,srcline").stdout
-    assert all(
-        name in script for name in ("innermost", "middle", "shop::Cart::weigh", "main.cpp:10")
-    )
-    assert re.search(r"el0\w+ \(\[kernel.kallsyms\]\)", script)
-    assert "madd" in sonde("annotate", "--stdio", "-s", "shop::Cart::weigh").stdout
+    result = sonde("script", "--inline", "-F", "ip,sym,dso")
+    assert not result.stderr and "[unknown]" not in result.stdout
+    assert re.search(r"square \(inlined\)\n.* work .*\n.* _start ", result.stdout)
+    assert "el0_svc ([kernel.kallsyms])" in result.stdout
+    assert "embedded-names-v1.c:11" in sonde("report", "--stdio", "--sort", "srcline").stdout
+    assert "madd" in sonde("annotate", "--stdio", "-s", "work").stdout

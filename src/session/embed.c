@@ -23,6 +23,7 @@ enum mark {
 	MARK_SYMBOL = 1 << 2,	   // Stored for the range that starts here, as are the next two.
 	MARK_INLINES = 1 << 3,
 	MARK_LAYOUT = 1 << 4,
+	MARK_BINARY = 1 << 5, // At offset 0.
 };
 
 struct tracked {
@@ -323,7 +324,10 @@ static struct error *store_queue(struct embedder *embedder, struct tracked *trac
 	vec_for_each(offset, &tracked->queue)
 		TRY(store_place(embedder, tracked, *offset));
 	tracked->queue.count = 0;
-	return NULL;
+	// A stripped file is mentioned all the same, so that a reader does not ask for it.
+	struct binary_file file;
+	SCOPED(error) struct error *absence = binary_file(tracked->binary, &file);
+	return !absence && first_mark(tracked, 0, MARK_BINARY) ? begin_entry(embedder, 0) : NULL;
 }
 
 struct error *embedder_flush(struct embedder *embedder, struct writer *writer)
