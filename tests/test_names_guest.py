@@ -47,7 +47,9 @@ def test_from_kallsyms_and_from_the_module_file(results, listing):
 
 def test_kernel_names_agree_with_perf(results):
     ours, theirs = (places((results / name).read_text()) for name in ("loaded.txt", "perf.txt"))
-    assert [name for name, _ in ours] == [name for name, _ in theirs]
+    # perf names neither BPF programs nor the vDSO here, even in its own recordings.
+    pairs = [(a, b) for (a, _), (b, _) in zip(ours, theirs, strict=True) if b != "[unknown]"]
+    assert len(pairs) > 20 and all(a == b for a, b in pairs)
 
 
 def test_on_a_machine_with_another_kernel(results, sonde):
