@@ -15,6 +15,7 @@ void metric_plan_deinit(struct metric_plan *plan)
 		formula_deinit(*formula);
 	vec_deinit(&plan->formulas);
 	vec_deinit(&plan->metrics);
+	map_deinit(&plan->asked_for);
 	interner_deinit(&plan->event_texts);
 	vec_deinit(&plan->event_of_text);
 	arena_deinit(&plan->arena);
@@ -166,9 +167,9 @@ static struct error *bind(struct metric_plan *plan, struct metric *metric)
 
 static struct error *add_metric(struct metric_plan *plan, const struct metric_definition *definition)
 {
-	vec_for_each(metric, &plan->metrics)
-		if (metric->definition == definition)
-			return NULL;
+	struct map_entry *asked = map_ensure(&plan->asked_for, (uintptr_t)definition);
+	if (!asked || asked->value++)
+		return asked ? NULL : error_no_memory();
 	struct metric metric = { definition, arena_new(&plan->arena, struct formula) };
 	if (!metric.formula)
 		return error_no_memory();

@@ -29,6 +29,7 @@ struct metric_plan {
 
 	VEC(struct metric) metrics;
 	VEC(struct formula *) formulas;
+	struct map asked_for; // By definition.
 	struct interner event_texts;
 	struct u64_vec event_of_text; // By id: its index in the list.
 	struct arena arena;

@@ -107,7 +107,7 @@ struct rate rate_of(const struct count_table *table, const struct place *place, 
 	if (event_is_clock(event))
 		return (struct rate){ "CPUs utilized", divide(count, table->elapsed.mean), RATE_FINE,
 				      "CPUs utilized" };
-	if (base == NO_BASE)
+	if (base == NO_BASE || event->tool)
 		return (struct rate){ .value = NAN };
 
 	double quotient = divide(count, value_of(table, place, base));

@@ -5,13 +5,6 @@
 #include "base/parse.h"
 #include "event/parser.h"
 
-// An execution breakpoint has one length that the kernel accepts.
-#if defined(__x86_64__) || defined(__i386__)
-#define INSTRUCTION_LENGTH sizeof(long)
-#else
-#define INSTRUCTION_LENGTH HW_BREAKPOINT_LEN_4
-#endif
-
 static struct error *parse_number(struct parser *parser, uint64_t *value)
 {
 	const char *start = parser->at, *digits;
@@ -94,7 +87,7 @@ struct error *parse_breakpoint(struct parser *parser, struct phrase *phrase)
 	event.attr.bp_len = place.attr.bp_len;
 	// A variable's length stays 0 until its symbol is known.
 	if (!event.attr.bp_len && event.attr.bp_type == HW_BREAKPOINT_X)
-		event.attr.bp_len = INSTRUCTION_LENGTH;
+		event.attr.bp_len = INSTRUCTION_BREAKPOINT_LENGTH;
 	else if (!event.attr.bp_len && !event.symbol)
 		event.attr.bp_len = HW_BREAKPOINT_LEN_4;
 	return event_finish(parser, phrase, NULL, &event);

@@ -12,6 +12,13 @@
 /** The most that one list holds: several times the tracepoints of a kernel. */
 #define EVENT_LIMIT 65536
 
+/** The one length that the kernel accepts for an execution breakpoint. */
+#if defined(__x86_64__) || defined(__i386__)
+#define INSTRUCTION_BREAKPOINT_LENGTH sizeof(long)
+#else
+#define INSTRUCTION_BREAKPOINT_LENGTH 4u
+#endif
+
 /** A time that the tool measures itself. The attr of such an event is a dummy: do not open it. */
 enum event_tool {
 	TOOL_NONE,

@@ -179,10 +179,11 @@ struct error *pmu_alias_names(const struct pmu *pmu, struct arena *arena, struct
 	return list_folder(pmu->path, "events", arena, names);
 }
 
-static struct error *read_alias(const struct pmu *pmu, const char *name, struct arena *arena,
+struct error *pmu_alias_read(const struct pmu *pmu, const char *name, struct arena *arena,
 				struct pmu_alias *alias)
 {
 	char line[LINE_SIZE];
+	*alias = (struct pmu_alias){ .unit = "", .scale = 1 };
 	if (!read_attribute(pmu, "events", name, "", line))
 		return error_os(errno, "cannot read the definition of %s/%s/", pmu->name, name);
 	alias->terms = arena_strdup(arena, line);
@@ -200,12 +201,12 @@ static struct error *read_alias(const struct pmu *pmu, const char *name, struct 
 struct error *pmu_alias_find(const struct pmu *pmu, const char *name, struct arena *arena,
 			     struct pmu_alias *alias)
 {
-	*alias = (struct pmu_alias){ .unit = "", .scale = 1 };
+	*alias = (struct pmu_alias){};
 	SCOPED(arena) struct arena scratch = {};
 	SCOPED(vec) struct string_vec names = {};
 	TRY(pmu_alias_names(pmu, &scratch, &names));
 	vec_for_each(known, &names)
 		if (!strcasecmp(*known, name))
-			return read_alias(pmu, *known, arena, alias);
+			return pmu_alias_read(pmu, *known, arena, alias);
 	return NULL;
 }

@@ -18,7 +18,7 @@ struct vendor_event {
 	bool deprecated;			     // Another name for a listed event.
 };
 
-/** Call @visit for each event of this CPU. The strings last for that call. */
+/** Call @visit for each event of this CPU. Only the name does not outlast that call. */
 MUST_CHECK struct error *vendor_events_visit(struct error *(*visit)(void *context,
 								    const struct vendor_event *),
 					     void *context);

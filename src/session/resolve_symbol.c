@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/hw_breakpoint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/suggest.h"
@@ -59,6 +60,12 @@ static struct error *find_in_file(struct search *search, const char *path,
 	return NULL;
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+	return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static struct error *find_in_process(struct search *search, pid_t pid)
 {
 	SCOPED(text) struct text maps = {};
@@ -72,7 +79,8 @@ static struct error *find_in_process(struct search *search, pid_t pid)
 			snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 		else
 			snprintf(path, sizeof(path), "/proc/%d/root%s", pid, file->path);
-		struct error *err = find_in_file(search, path, file);
+		struct error *err =
+			find_in_file(search, is_same_file(path, file->path) ? file->path : path, file);
 		if (!err || (file == files.items && err->code != ERROR_NOT_FOUND))
 			return err;
 		not_in_program = error_first(not_in_program, err);
