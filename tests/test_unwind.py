@@ -78,14 +78,19 @@ def test_leaf_without_a_frame_keeps_its_caller(sonde, program, compiler, level):
 
 
 def build_detours(program, compiler, level, *extra):
+    """Its command line, built in the current directory: the program and a library to load."""
+
+    def build(source, name, *flags):
+        return shutil.copy(program(SOURCES / source, *flags, compiler=compiler, name=name), name)
+
     shared = [level, "-shared", "-fPIC", *extra]
-    linked = program(SOURCES / "library.c", *shared, compiler=compiler, name="liblinked.so")
-    loaded = program(SOURCES / "library.c", *shared, "-O1", compiler=compiler, name="libloaded.so")
+    build("library.c", "liblinked.so", *shared)
+    build("library.c", "libloaded.so", *shared, "-O1")
     frames = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
-    bare_flags = ["-c", "-O2", KEEP_CALLERS, *frames, *WITHOUT_CFI]
-    bare = program(SOURCES / "without_cfi.c", *bare_flags, compiler=compiler, name="bare.o")
-    flags = [level, KEEP_CALLERS, "-fomit-frame-pointer", "-pthread", *extra, bare, linked]
-    return program(SOURCES / "detours.c", *flags, compiler=compiler), loaded
+    build("without_cfi.c", "bare.o", "-c", "-O2", KEEP_CALLERS, *frames, *WITHOUT_CFI)
+    inputs = ["bare.o", "liblinked.so", "-Wl,-rpath,$ORIGIN", "-pthread"]
+    build("detours.c", "detours", level, KEEP_CALLERS, "-fomit-frame-pointer", *extra, *inputs)
+    return "./detours", "./libloaded.so"
 
 
 # Each function, and the callers that every one of its samples must have, in order.
@@ -177,19 +182,9 @@ def test_a_library_keeps_its_names_around_a_hole(sonde, program):
 @pytest.mark.slow_guest
 def test_arm64_stacks_have_names_on_this_host(sonde, guest, program):
     run(ROOT / "scripts/cross-arm64", timeout=None)
-    gcc = "aarch64-linux-gnu-gcc"
-    relocatable = ["-Wl,-soname,liblinked.so", "-Wl,-rpath,$ORIGIN", "-mbranch-protection=standard"]
-    detours, loaded = build_detours(program, gcc, "-O2", *relocatable)
-    linked = program(
-        SOURCES / "library.c",
-        "-O2",
-        "-shared",
-        "-fPIC",
-        *relocatable,
-        compiler=gcc,
-        name="liblinked.so",
-    )
-    script = "sonde record -F 2999 -o perf.data ./detours ./libloaded.so; rm detours *.so"
+    flags = ["-mbranch-protection=standard", "-fno-omit-frame-pointer"]
+    command = build_detours(program, "aarch64-linux-gnu-gcc", "-O2", *flags)
+    script = f"sonde record -o perf.data {' '.join(command)}; rm detours *.so"
     binary = ROOT / "build/arm64/sonde"
-    results = guest(script, detours, loaded, linked, options=["--arm64"], binary=binary)
+    results = guest(script, *command, "liblinked.so", options=["--arm64"], binary=binary)
     assert_detours(user_stacks(sonde, results / "perf.data"))

@@ -44,6 +44,16 @@ bool follows_call_of(const struct arch_frames *frames, const struct space *space
 	return function && pc - (callee.offset - function->start) == address + displacement;
 }
 
+bool is_outside_function(const struct space *space, uint64_t address, uint64_t pc)
+{
+	struct location other = space_locate(space, PERF_RECORD_MISC_USER, address);
+	struct location here = space_locate(space, PERF_RECORD_MISC_USER, pc);
+	if (!here.binary || here.binary != other.binary)
+		return true;
+	const struct symbol *function = binary_symbol(here.binary, here.offset);
+	return function && other.offset - function->start >= function->size;
+}
+
 bool follows_system_call(const struct arch_frames *frames, const struct space *space,
 			 uint64_t address)
 {

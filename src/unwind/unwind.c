@@ -168,7 +168,9 @@ static bool has_no_frame(struct walk *walk)
 		return false;
 	bool is_saved = stack_read(&walk->stack, record + sizeof(record), &saved) &&
 			(saved & walk->unwinder->arch->code_address_mask) == address;
-	return !is_saved && follows_call_of(frames, walk->space, address, registers->pc);
+	// The function's own calls would have left the link register pointing into it.
+	return !is_saved && follows_call(frames, walk->space, address) &&
+	       is_outside_function(walk->space, address - 1, registers->pc);
 }
 
 /** Assembly that uses the frame pointer for data has at most pushed the registers it must keep. */
@@ -248,7 +250,7 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	walk.stack = (struct stack_copy){ sample->user_stack, .size = sample->user_stack_size };
 	// In execve() and exit() the registers outlive the program: there is no stack any more.
 	if (!sample->user_stack_size && sample->cpumode == PERF_RECORD_MISC_KERNEL &&
-	    arch->frames && follows_system_call(arch->frames, space, pc))
+	    arch->frames && (!space_locate(space, PERF_RECORD_MISC_USER, pc).mapping || follows_system_call(arch->frames, space, pc)))
 		return STACK_ABSENT;
 	if (!add_exact(unwinder, pc) || !arch->frames ||
 	    sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64 ||
