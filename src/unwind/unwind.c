@@ -250,7 +250,9 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	walk.stack = (struct stack_copy){ sample->user_stack, .size = sample->user_stack_size };
 	// In execve() and exit() the registers outlive the program: there is no stack any more.
 	if (!sample->user_stack_size && sample->cpumode == PERF_RECORD_MISC_KERNEL &&
-	    arch->frames && (!space_locate(space, PERF_RECORD_MISC_USER, pc).mapping || follows_system_call(arch->frames, space, pc)))
+	    arch->frames &&
+	    (!space_locate(space, PERF_RECORD_MISC_USER, pc).mapping ||
+	     follows_system_call(arch->frames, space, pc)))
 		return STACK_ABSENT;
 	if (!add_exact(unwinder, pc) || !arch->frames ||
 	    sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64 ||
