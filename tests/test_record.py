@@ -201,7 +201,9 @@ def test_control(sonde, toucher):
 def test_delay(sonde, toucher):
     sonde("record", *OUT, *FAULTS, "-D", 600000, toucher, "main", 10)
     assert not leaves(sonde)
-    delayed = sonde.start("record", *OUT, *FAULTS, "-D", 20, toucher, **PIPES, stderr=subprocess.PIPE)
+    delayed = sonde.start(
+        "record", *OUT, *FAULTS, "-D", 20, toucher, **PIPES, stderr=subprocess.PIPE
+    )
     with running(delayed):
         while delayed.stderr.readline() != "sonde: Events enabled\n":
             assert delayed.poll() is None
@@ -264,6 +266,36 @@ def test_registers(sonde, perf, toucher):
 def test_attr(sonde, perf, options, expected):
     sonde("record", *OUT, *options, "true")
     assert re.search(expected, attr_of(perf))
+
+
+def test_cycles_fall_back_to_a_clock(sonde, perf):
+    said = sonde("record", *OUT, "-e", "cycles:u", "true").stderr
+    assert attr_of(perf).startswith("cpu-clock:u: type: 1") == ("using cpu-clock" in said)
+
+
+def test_aligned_compression(sonde, toucher):
+    sonde("record", *OUT, *FAULTS, "--compressed2", toucher, "main", 10)
+    assert "COMPRESSED2" in sonde("report", "--stats", "-i", "perf.data").stdout
+    assert touches(sonde) == {"main": 10}
+
+
+def test_configured_meaning_of_g(sonde, perf):
+    Path(".perfconfig").write_text("[call-graph]\nrecord-mode = dwarf\ndump-size = 4096\n")
+    sonde("record", *OUT, "-g", "true")
+    assert "sample_stack_user: 4096" in attr_of(perf)
+
+
+def test_stacks_of_a_thread_stay_complete(sonde, toucher):
+    """Once the root of a thread's stack is known, less of each copy is taken from the ring."""
+    with running(sonde.start("record", *OUT, *FAULTS, "-g", toucher, **PIPES)) as recorder:
+        order(recorder, "thread 30")
+        wait_until(lambda: touches(sonde))
+        order(recorder, "thread 30")
+        recorder.communicate()
+    found = [stack for stack in stacks(sonde) if stack[0] == "touch_in_thread"]
+    assert len(found) == 60
+    assert found[0][-1] != "[truncated]"
+    assert all(stack == found[0] for stack in found)
 
 
 def test_frequency_limit(sonde, perf):

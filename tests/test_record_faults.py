@@ -75,7 +75,9 @@ def test_closed_pipe_ends_the_command(sonde, toucher):
 @pytest.mark.parametrize("more_follows", [False, True])
 def test_kept_and_lost_add_up(sonde, toucher, more_follows):
     options = ["-m", 4, "--per-thread"]
-    recorder = sonde.start("record", *OUT, *FAULTS, *options, toucher, **PIPES, stderr=subprocess.PIPE)
+    recorder = sonde.start(
+        "record", *OUT, *FAULTS, *options, toucher, **PIPES, stderr=subprocess.PIPE
+    )
     with running(recorder):
         order(recorder, "main 1")
         wait_until(lambda: touches(sonde))

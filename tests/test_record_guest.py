@@ -23,7 +23,7 @@ mkfifo /tmp/orders /tmp/done
 $nobody /tmp/toucher </tmp/orders >/tmp/done &
 exec 3>/tmp/orders 4</tmp/done
 echo main 1 >&3; read done <&4
-sonde record $faults -o user.data -u nobody -- \\
+sonde record $faults --embed names -o user.data -u nobody -- \\
     sh -c './toucher main 10; echo thread 20 >&3; read done <&4'
 exec 3>&-
 

@@ -48,7 +48,8 @@ void raise_descriptor_limit(size_t wanted)
 
 	if (getrlimit(RLIMIT_NOFILE, &limit))
 		return;
-	if (wanted > limit.rlim_max && !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, wanted }))
+	if (wanted > limit.rlim_max &&
+	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, wanted }))
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
@@ -178,7 +179,8 @@ static int open_first(const struct opener *opener, struct open_event *open,
 			open->attr = attr;
 			return fd;
 		}
-		// A PMU that cannot leave out the kernel is still out of reach for want of permission.
+		// A PMU that cannot leave out the kernel is still out of reach for want of
+		// permission.
 		if (errno != EINVAL || refusal != EACCES || place->group_fd >= 0)
 			refusal = errno;
 	} while (fall_back(open->event, errno, &attr));
@@ -189,7 +191,8 @@ static int open_first(const struct opener *opener, struct open_event *open,
 static struct error *add_counter(struct open_event *open, const struct place *place, int fd)
 {
 	const struct event *event = open->event;
-	struct error *err = vec_push(&open->counters, (struct counter){ fd, place->cpu, place->task });
+	struct error *err = vec_push(&open->counters,
+				     (struct counter){ fd, place->cpu, place->task });
 
 	if (err) {
 		close(fd);
@@ -234,7 +237,8 @@ static struct error *open_counters(const struct opener *opener, struct open_even
 		notice_verbose(opener->options->notices, "leaving out thread %d: %s",
 			       place->task.tid, strerror(errnum));
 	}
-	return errnum && !open->counters.count ? explain(opener, open, places->items, errnum) : NULL;
+	return errnum && !open->counters.count ? explain(opener, open, places->items, errnum) :
+						 NULL;
 }
 
 static struct error *list_event_cpus(const struct opener *opener, const struct event *event,
@@ -324,7 +328,8 @@ static void dissolve_group(struct opener *opener, size_t first, size_t size)
 		       "the weak group of %s does not fit: opening its events singly",
 		       events[first].event->name);
 	for (struct open_event *open = events + first; open < events + first + size; open++) {
-		opener->breakpoints -= open->counters.count && open->attr.type == PERF_TYPE_BREAKPOINT;
+		opener->breakpoints -= open->counters.count &&
+				       open->attr.type == PERF_TYPE_BREAKPOINT;
 		close_event(open);
 		open->event->group = 0;
 		open->event->group_name = NULL;
@@ -361,8 +366,8 @@ static struct error *set_filter(const struct event *event, const struct counter 
 {
 	if (!event->filter || !ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
 		return NULL;
-	return error_hint(error_os(errno, "the kernel refuses the filter \"%s\" on %s", event->filter,
-				   event->name),
+	return error_hint(error_os(errno, "the kernel refuses the filter \"%s\" on %s",
+				   event->filter, event->name),
 			  "compare the tracepoint's own fields with == != < > & or ~, and join "
 			  "comparisons with && or ||");
 }
@@ -431,7 +436,8 @@ struct error *capture_reopen(struct capture *capture, const struct open_event *o
 		return NULL;
 	TRY(open_cgroup(open->event, &cgroup_fd));
 	int group_fd = leader == open ? -1 : cpu_wide_counter(leader, cpu)->fd;
-	SCOPED(fd) int fd = open_at(&open->attr, &(struct place){ any_task, cpu, group_fd, cgroup_fd });
+	SCOPED(fd)
+	int fd = open_at(&open->attr, &(struct place){ any_task, cpu, group_fd, cgroup_fd });
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, new_id) ||
 	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, old->fd) || dup3(fd, old->fd, O_CLOEXEC) < 0)
 		return error_os(errno, "cannot observe %s on CPU %d again", open->event->name, cpu);

@@ -13,18 +13,18 @@
 /** One descriptor. */
 struct counter {
 	int fd;
-	int cpu;	  // -1: on any CPU.
+	int cpu;	     // -1: on any CPU.
 	struct task_id task; // -1 and -1: any task.
-	uint64_t id;	  // The kernel's, as in records.
+	uint64_t id;	     // The kernel's, as in records.
 };
 
 struct open_event {
 	struct event *event;
-	struct perf_event_attr attr; // As the kernel took it.
-	size_t leader;		     // An index into the capture's events; its own if it leads.
-	bool user_only;		     // The kernel was left out, for want of permission.
-	bool is_on;		     // It was last enabled, not disabled, from here.
-	struct error *failure;	     // Why it has no counters, under .keep_going.
+	struct perf_event_attr attr;  // As the kernel took it.
+	size_t leader;		      // An index into the capture's events; its own if it leads.
+	bool user_only;		      // The kernel was left out, for want of permission.
+	bool is_on;		      // It was last enabled, not disabled, from here.
+	struct error *failure;	      // Why it has no counters, under .keep_going.
 	VEC(struct counter) counters; // By task, then CPU. None for duration_time and its like.
 };
 
@@ -76,7 +76,8 @@ struct counter_value {
 	uint64_t value, time_enabled, time_running, lost;
 };
 
-/** The counter's own value; PERF_FORMAT_GROUP needs PERF_FORMAT_ID. False if the kernel gave none. */
+/** The counter's own value; PERF_FORMAT_GROUP needs PERF_FORMAT_ID. False if the kernel gave none.
+ */
 bool counter_read(const struct open_event *event, const struct counter *counter,
 		  struct counter_value *value);
 

@@ -48,8 +48,8 @@ struct error *control_create(const char *spec, struct control **ret)
 	if (by_path || starts_with(spec, "fd:"))
 		TRY(split(strchr(spec, ':') + 1, ',', &arena, &ends));
 	if (ends.count != 1 && ends.count != 2)
-		return error_new(ERROR_USAGE, "--control: '%s' is not fifo:CTL[,ACK] or fd:CTL[,ACK]",
-				 spec);
+		return error_new(ERROR_USAGE,
+				 "--control: '%s' is not fifo:CTL[,ACK] or fd:CTL[,ACK]", spec);
 
 	SCOPED(control) struct control *control = malloc(sizeof(*control));
 	if (!control)
@@ -118,7 +118,8 @@ static void obey(char *line, struct capture *capture, struct notices *notices,
 		list_events(capture, operand ?: "", notices);
 	} else if (strcasecmp(verb, "ping") != 0) {
 		notice(notices,
-		       "--control: '%s' is not enable, disable, stop, snapshot, evlist or ping", verb);
+		       "--control: '%s' is not enable, disable, stop, snapshot, evlist or ping",
+		       verb);
 	}
 }
 
@@ -187,7 +188,8 @@ struct error *timetable_parse(const char *text, struct timetable *timetable)
 			TRY(add_switch(timetable, dash + 1));
 	}
 	if (!ranges.count || timetable->switches.count < 2 * ranges.count - 1)
-		return error_new(ERROR_USAGE, "'%s' is not MS, -1, or ranges such as 10-20,30-40", text);
+		return error_new(ERROR_USAGE, "'%s' is not MS, -1, or ranges such as 10-20,30-40",
+				 text);
 	if (!timetable->switches.items[0]) {
 		timetable->start_disabled = false;
 		timetable->done = 1;

@@ -13,7 +13,8 @@
 #include "base/file.h"
 #include "capture/capture.h"
 
-#define GRANT_PERFMON "or grant CAP_PERFMON: sudo setcap cap_perfmon,cap_sys_ptrace,cap_syslog=ep %s"
+#define GRANT_PERFMON \
+	"or grant CAP_PERFMON: sudo setcap cap_perfmon,cap_sys_ptrace,cap_syslog=ep %s"
 
 // Capabilities within a user namespace mean nothing to perf events.
 static bool in_first_user_namespace(void)
@@ -61,7 +62,8 @@ struct requirement {
 	const char *what;
 };
 
-static struct requirement strictest_requirement(const struct open_failure *failure)
+static struct requirement strictest_requirement(const struct open_failure *failure,
+						struct privilege privilege)
 {
 	const struct perf_event_attr *attr = failure->attr;
 
@@ -71,7 +73,9 @@ static struct requirement strictest_requirement(const struct open_failure *failu
 		return (struct requirement){ 0, "observing a whole CPU" };
 	if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
 		return (struct requirement){ 1, "recording physical addresses" };
-	if (!attr->exclude_kernel || attr->branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL)
+	// Above 2 nothing is allowed, and user space alone is worth having.
+	if (privilege.paranoid <= 2 &&
+	    (!attr->exclude_kernel || attr->branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL))
 		return (struct requirement){ 1, "observing the kernel" };
 	return (struct requirement){ 2, "observing a process" };
 }
@@ -89,7 +93,7 @@ static bool belongs_to_another(pid_t tid)
 static struct error *not_permitted(const struct open_failure *failure)
 {
 	struct privilege privilege = privilege_of_self();
-	struct requirement needed = strictest_requirement(failure);
+	struct requirement needed = strictest_requirement(failure, privilege);
 	char self[PATH_MAX] = "sonde", cause[192];
 
 	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
@@ -100,7 +104,8 @@ static struct error *not_permitted(const struct open_failure *failure)
 				  "run as that user or as root, " GRANT_PERFMON, self);
 	}
 	if (!privilege.perfmon && failure->attr->namespaces)
-		return error_hint(because(failure, ERROR_SYSTEM, "namespace records need privilege"),
+		return error_hint(because(failure, ERROR_SYSTEM,
+					  "namespace records need privilege"),
 				  "run as root, " GRANT_PERFMON, self);
 	if (!privilege.perfmon && privilege.paranoid > needed.paranoid) {
 		snprintf(cause, sizeof(cause),
@@ -110,9 +115,10 @@ static struct error *not_permitted(const struct open_failure *failure)
 				  "run 'sudo sysctl kernel.perf_event_paranoid=%d', " GRANT_PERFMON,
 				  needed.paranoid, self);
 	}
-	return error_hint(because(failure, ERROR_SYSTEM, "a security policy forbids it"),
-			  "seccomp, SELinux, AppArmor or kernel lockdown is in the way; a container "
-			  "needs CAP_PERFMON (docker run --cap-add PERFMON)");
+	return error_hint(
+		because(failure, ERROR_SYSTEM, "a security policy forbids it"),
+		"seccomp, SELinux, AppArmor or kernel lockdown is in the way; a container "
+		"needs CAP_PERFMON (docker run --cap-add PERFMON)");
 }
 
 static struct error *no_breakpoint_slot(const struct open_failure *failure)
@@ -121,7 +127,8 @@ static struct error *no_breakpoint_slot(const struct open_failure *failure)
 	char cause[128];
 
 	if (!strcmp(arch, "x86_64"))
-		snprintf(cause, sizeof(cause), "x86-64 has 4 slots for hardware breakpoints, and %s",
+		snprintf(cause, sizeof(cause),
+			 "x86-64 has 4 slots for hardware breakpoints, and %s",
 			 failure->breakpoints < 4 ? "other programs hold some" : "all are taken");
 	else
 		snprintf(cause, sizeof(cause),
@@ -190,19 +197,21 @@ static const struct suspect {
 	  "machines lack" },
 	{ without_clock, "it cannot be timed by that clock", "use -k monotonic or monotonic_raw" },
 	{ without_sampling, "its PMU counts but cannot sample", "count it with 'sonde stat'" },
-	{ without_levels, "its PMU cannot tell user space from the kernel",
-	  "leave out :u and :k" },
+	{ without_levels, "its PMU cannot tell user space from the kernel", "leave out :u and :k" },
 };
 
 // The event opens by itself, so the fault lies with where it was to go.
 static struct error *out_of_place(const struct open_failure *failure)
 {
 	if (failure->cgroup && failure->errnum == ENOENT)
-		return error_hint(because(failure, ERROR_SYSTEM, "its cgroup has no perf_event controller"),
-				  "it comes with any other: write +pids to cgroup.subtree_control in "
-				  "the parent of %s", failure->cgroup);
+		return error_hint(
+			because(failure, ERROR_SYSTEM, "its cgroup has no perf_event controller"),
+			"it comes with any other: write +pids to cgroup.subtree_control in "
+			"the parent of %s",
+			failure->cgroup);
 	if (failure->in_group)
-		return error_hint(because(failure, ERROR_UNSUPPORTED, "it does not fit in its group"),
+		return error_hint(because(failure, ERROR_UNSUPPORTED,
+					  "it does not fit in its group"),
 				  "make the group smaller, or let it split with {...}:W");
 	return because(failure, ERROR_UNSUPPORTED, "it cannot observe that task or CPU");
 }
@@ -219,14 +228,15 @@ static struct error *not_supported(const struct open_failure *failure)
 		return out_of_place(failure);
 	for (size_t i = 0; i < ARRAY_SIZE(suspects); i++)
 		if (suspects[i].leave_out(&attr) && !capture_try(&attr, cpu))
-			return error_hint(because(failure, ERROR_UNSUPPORTED, suspects[i].cause), "%s",
-					  suspects[i].remedy);
+			return error_hint(because(failure, ERROR_UNSUPPORTED, suspects[i].cause),
+					  "%s", suspects[i].remedy);
 	if (attr.type == PERF_TYPE_BREAKPOINT)
 		return bad_breakpoint(failure);
 	if (cpu < 0 && !capture_try(&attr, 0))
 		return error_hint(because(failure, ERROR_UNSUPPORTED, "it cannot follow a task"),
 				  "add -a");
-	return error_hint(because(failure, ERROR_UNSUPPORTED, "it is not supported on this machine"),
+	return error_hint(because(failure, ERROR_UNSUPPORTED,
+				  "it is not supported on this machine"),
 			  "'sonde list' shows what is; most virtual machines have no hardware "
 			  "counters, but cpu-clock works everywhere");
 }
@@ -251,17 +261,20 @@ struct error *diagnose_open(const struct open_failure *failure)
 		return error_hint(because(failure, ERROR_SYSTEM, "the kernel has no perf events"),
 				  "it needs CONFIG_PERF_EVENTS; a sandbox may hide them too");
 	case EMFILE:
-		return error_hint(because(failure, ERROR_LIMIT, "out of file descriptors"),
-				  "each event takes one for every thread and CPU: raise 'ulimit -Hn', "
-				  "or observe whole CPUs with -a");
+		return error_hint(
+			because(failure, ERROR_LIMIT, "out of file descriptors"),
+			"each event takes one for every thread and CPU: raise 'ulimit -Hn', "
+			"or observe whole CPUs with -a");
 	case EOVERFLOW:
-		return error_hint(because(failure, ERROR_LIMIT, "the kernel's stacks are not that deep"),
+		return error_hint(because(failure, ERROR_LIMIT,
+					  "the kernel's stacks are not that deep"),
 				  "raise the sysctl kernel.perf_event_max_stack");
 	case EBUSY:
 		return error_hint(because(failure, ERROR_SYSTEM, "its PMU is in exclusive use"),
 				  "stop the other profiler");
 	case E2BIG:
-		return because(failure, ERROR_LIMIT, "its group is too large, or the kernel too old");
+		return because(failure, ERROR_LIMIT,
+			       "its group is too large, or the kernel too old");
 	case ESRCH:
 		return because(failure, ERROR_NOT_FOUND, "the target has ended");
 	}

@@ -34,7 +34,8 @@ struct drain {
 	struct map old_ids; // By the ids of counters that were opened again.
 	struct error *failure;
 	bool stopping, tasks_ended, was_full;
-	union record_buffer wrapped, rebuilt;
+	union record_buffer *rebuilt;
+	union record_buffer wrapped;
 };
 
 static struct error *add_counter(struct drain *drain, struct map *by_place,
@@ -52,8 +53,8 @@ static struct error *add_counter(struct drain *drain, struct map *by_place,
 	} else {
 		TRY(vec_push(&drain->sources, (struct source){}));
 		entry->value = drain->sources.count;
-		TRY(ring_init(&vec_last(&drain->sources)->ring, counter->fd, drain->options.ring_size,
-			      overwrites));
+		TRY(ring_init(&vec_last(&drain->sources)->ring, counter->fd,
+			      drain->options.ring_size, overwrites));
 	}
 	drain->sources.items[entry->value - 1].task_counters += counter->task.tid >= 0;
 	drain->follows_tasks |= counter->task.tid >= 0;
@@ -86,6 +87,9 @@ struct error *drain_create(const struct capture *capture, const struct drain_opt
 	drain->thread_wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (drain->reader_wakeup < 0 || drain->thread_wakeup < 0)
 		return error_os(errno, "cannot prepare to read the rings");
+	drain->rebuilt = malloc(sizeof(*drain->rebuilt));
+	if (!drain->rebuilt)
+		return error_no_memory();
 	TRY(map_rings(drain, capture));
 	*ret = TAKE(drain);
 	return NULL;
@@ -117,6 +121,7 @@ void drain_destroy(struct drain *drain)
 	fd_leave(&drain->thread_wakeup);
 	pthread_cond_destroy(&drain->collected);
 	pthread_mutex_destroy(&drain->lock);
+	free(drain->rebuilt);
 	free(drain);
 }
 
@@ -166,7 +171,7 @@ static struct error *keep_mapping(struct drain *drain, const struct record *reco
 	if (!side_decode(drain->options.header, record, &side))
 		return keep(drain, record);
 	TRY(drain->options.on_mapping(drain->options.context, &side));
-	return keep(drain, side_encode(trailer_layout(drain), &side, &drain->rebuilt) ?: record);
+	return keep(drain, side_encode(trailer_layout(drain), &side, drain->rebuilt) ?: record);
 }
 
 // With several events, the id starts a sample and ends any other record.
@@ -183,7 +188,8 @@ static const struct record *with_old_id(struct drain *drain, const struct record
 
 static struct error *keep_records(struct drain *drain, struct ring *ring)
 {
-	bool renames = drain->old_ids.count && trailer_layout(drain)->sample_type & PERF_SAMPLE_IDENTIFIER;
+	bool renames = drain->old_ids.count &&
+		       trailer_layout(drain)->sample_type & PERF_SAMPLE_IDENTIFIER;
 
 	if (!drain->copies_stacks && !drain->options.on_mapping && !ring->overwrites && !renames) {
 		size_t start = drain->backlog.count, size = ring_left(ring);
@@ -211,7 +217,7 @@ static struct error *keep_gap_mark(struct drain *drain, uint64_t id, uint64_t ti
 	struct side_record mark = {
 		.type = PERF_RECORD_LOST, .pid = -1, .tid = -1, .time = time, .lost.id = id
 	};
-	return keep(drain, side_encode(trailer_layout(drain), &mark, &drain->rebuilt));
+	return keep(drain, side_encode(trailer_layout(drain), &mark, drain->rebuilt));
 }
 
 // @visit is where the records that were just taken from the ring start in the backlog.
@@ -338,7 +344,8 @@ struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id
 	return map_set(&drain->old_ids, new_id, old_id);
 }
 
-struct error *drain_collect(struct drain *drain, bool with_overwritten, struct record_bytes *records)
+struct error *drain_collect(struct drain *drain, bool with_overwritten,
+			    struct record_bytes *records)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
 	eventfd_t wakeups;

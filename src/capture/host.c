@@ -89,7 +89,8 @@ static struct error *describe_processor(struct header *header)
 	char info[1024], value[128];
 
 	procfs_read_start("/proc/cpuinfo", info, sizeof(info));
-	if (file_read_line(AT_FDCWD, CPUS "/cpu0/regs/identification/midr_el1", value, sizeof(value)))
+	if (file_read_line(AT_FDCWD, CPUS "/cpu0/regs/identification/midr_el1", value,
+			   sizeof(value)))
 		text_add(&id, value);
 	else if (strstr(info, id_labels[0]))
 		for (size_t i = 0; i < ARRAY_SIZE(id_labels); i++)

@@ -11,7 +11,8 @@ int hotplug_listen(void)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
 	SCOPED(fd)
-	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_KOBJECT_UEVENT);
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+			NETLINK_KOBJECT_UEVENT);
 
 	return fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ? -1 : TAKE_FD(fd);
 }

@@ -44,7 +44,9 @@ pid_t procfs_process_of(pid_t tid)
 	char path[64], contents[512];
 
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	const char *line = procfs_read_start(path, contents, sizeof(contents)) ? strstr(contents, label) : NULL;
+	const char *line = procfs_read_start(path, contents, sizeof(contents)) ?
+				   strstr(contents, label) :
+				   NULL;
 	return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : -1;
 }
 
@@ -52,8 +54,9 @@ struct error *list_numbered(const char *directory, const char *prefix, struct in
 {
 	DIR *listing = opendir(directory);
 	if (!listing)
-		return errno == ENOENT || errno == ESRCH ? NULL :
-							   error_os(errno, "cannot list %s", directory);
+		return errno == ENOENT || errno == ESRCH ?
+			       NULL :
+			       error_os(errno, "cannot list %s", directory);
 
 	struct error *err = NULL;
 	for (struct dirent *entry; !err && (entry = readdir(listing));) {

@@ -18,7 +18,8 @@ bool procfs_read_start(const char *path, char *contents, size_t size);
 bool procfs_status(pid_t pid, pid_t tid, struct task_status *status);
 /** The process of a thread, or -1 if it is gone. */
 pid_t procfs_process_of(pid_t tid);
-/** Append the numbers that follow @prefix in the names of a directory, ascending. It may be gone. */
+/** Append the numbers that follow @prefix in the names of a directory, ascending. It may be gone.
+ */
 MUST_CHECK struct error *list_numbered(const char *directory, const char *prefix,
 				       struct int_vec *numbers);
 /** Sort, and drop repeats. */

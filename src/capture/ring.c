@@ -12,15 +12,16 @@ struct error *ring_init(struct ring *ring, int fd, size_t size, bool overwrites)
 {
 	size_t page = getpagesize();
 	// The kernel overwrites when the reader cannot tell it how far it has read.
-	void *memory = mmap(NULL, page + size, PROT_READ | (overwrites ? 0 : PROT_WRITE), MAP_SHARED,
-			    fd, 0);
+	void *memory = mmap(NULL, page + size, PROT_READ | (overwrites ? 0 : PROT_WRITE),
+			    MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED) {
 		struct error *err = error_os(errno, "cannot map a ring of %zu KB", size >> 10);
-		return error_hint(err, err->errnum != EPERM ?
-					       "ask for a smaller one with -m" :
-					       "ask for a smaller one with -m, raise 'ulimit -l' or the "
-					       "sysctl kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK");
+		return error_hint(
+			err, err->errnum != EPERM ?
+				     "ask for a smaller one with -m" :
+				     "ask for a smaller one with -m, raise 'ulimit -l' or the "
+				     "sysctl kernel.perf_event_mlock_kb, or grant CAP_IPC_LOCK");
 	}
 	*ring = (struct ring){
 		.control = memory,
@@ -109,7 +110,8 @@ void ring_take_all(struct ring *ring, void *to)
 
 size_t ring_least_room(const struct ring *ring)
 {
-	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->began_at;
+	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+			ring->began_at;
 	return ring->size - min(used, (uint64_t)ring->size);
 }
 

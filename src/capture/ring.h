@@ -10,7 +10,7 @@ struct ring {
 	uint8_t *data;
 	size_t size; // Of the data: a power of two.
 	bool overwrites;
-	uint64_t at, end;   // What ring_begin() found is left between these.
+	uint64_t at, end; // What ring_begin() found is left between these.
 	uint64_t began_at;
 	uint64_t last_head; // Of a ring that overwrites: where the previous visit started.
 	struct int_vec fds; // Of the counters that write here. Borrowed.

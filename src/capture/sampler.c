@@ -31,7 +31,8 @@ static size_t wanted_ring_size(const struct event_list *events)
 	vec_for_each(event, events) {
 		const struct perf_event_attr *attr = &event->attr;
 		bool copies_stack = attr->sample_stack_user;
-		bool is_frequent = attr->freq ? attr->sample_freq > 10000 : attr->sample_period < 100000;
+		bool is_frequent = attr->freq ? attr->sample_freq > 10000 :
+						attr->sample_period < 100000;
 		if (copies_stack && is_frequent)
 			return HUGE_RING;
 		if (copies_stack || is_frequent)
@@ -84,8 +85,8 @@ static void fit_events_to_ring(const struct sampler *sampler, const struct sampl
 		attr->watermark = 1;
 		attr->wakeup_watermark = options->threadless ? 1 : size / 4;
 		if (sampler->plans[at].sizes_stack_by_ring)
-			attr->sample_stack_user =
-				min((size_t)attr->sample_stack_user, size / STACKS_IN_A_RING);
+			attr->sample_stack_user = min((size_t)attr->sample_stack_user,
+						      size / STACKS_IN_A_RING);
 	}
 }
 
@@ -108,7 +109,8 @@ static struct error *open_tracker(struct sampler *sampler, const struct sampler_
 		.workload = sampled->workload,
 	};
 	struct event tracker = {
-		.attr = sampling_tracker(options->sampling, &sampler->capture->events.items[0].attr),
+		.attr = sampling_tracker(options->sampling,
+					 &sampler->capture->events.items[0].attr),
 		.name = "dummy:u",
 		.levels_chosen = true,
 	};
@@ -259,8 +261,9 @@ static void tell_of_missing_kernel(const struct event_list *events, const bool *
 {
 	for (size_t at = 0; at < events->count; at++) {
 		if (wanted_kernel[at] && events->items[at].attr.exclude_kernel) {
-			notice(notices, "user space only: the kernel's samples and stacks are left out, "
-					"as they need root or kernel.perf_event_paranoid=1");
+			notice(notices,
+			       "user space only: the kernel's samples and stacks are left out, "
+			       "as they need root or kernel.perf_event_paranoid=1");
 			return;
 		}
 	}
@@ -287,14 +290,13 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	struct event_list *events = options->events;
 	struct notices *notices = options->capture.notices;
 
-	if (!events->count)
-		TRY(sampling_add_default_event(events, notices));
+	TRY(sampling_choose_events(events, notices));
 	SCOPED(heap) bool *wanted_kernel = calloc(events->count, sizeof(*wanted_kernel));
 	sampler->plans = calloc(events->count, sizeof(*sampler->plans));
 	if (!wanted_kernel || !sampler->plans)
 		return error_no_memory();
-	TRY(sampling_configure(events, options->sampling, target_is_cpu_wide(options->target), notices,
-			       sampler->plans));
+	TRY(sampling_configure(events, options->sampling, target_is_cpu_wide(options->target),
+			       notices, sampler->plans));
 	for (size_t at = 0; at < events->count; at++)
 		wanted_kernel[at] = !events->items[at].attr.exclude_kernel;
 	TRY(open_events(sampler, options));

@@ -16,7 +16,8 @@ struct sampler_options {
 	bool threadless;    // The caller polls the counters, which wake at every record.
 	bool excludes_self; // From the tracepoints.
 	struct capture_options capture;
-	/** A ring_size of 0 is chosen here, and .on_mapping goes to the tracker. Needs no .header. */
+	/** A ring_size of 0 is chosen here, and .on_mapping goes to the tracker. Needs no .header.
+	 */
 	struct drain_options drain;
 };
 
@@ -32,7 +33,8 @@ struct sampler {
 };
 
 /** The events are left disabled. */
-MUST_CHECK struct error *sampler_init(struct sampler *sampler, const struct sampler_options *options);
+MUST_CHECK struct error *sampler_init(struct sampler *sampler,
+				      const struct sampler_options *options);
 void sampler_deinit(struct sampler *sampler);
 DEFINE_SCOPED_VALUE(sampler);
 

@@ -18,7 +18,7 @@ enum {
 #define MAX_SAMPLE_RATE "kernel.perf_event_max_sample_rate"
 
 // The fields that follow every record other than a sample.
-#define TRAILER_FIELDS                                                                  \
+#define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
@@ -80,7 +80,8 @@ struct error *ring_size_parse(const char *text, size_t *bytes)
 	uint64_t size;
 
 	if (strchr(text, ','))
-		return error_new(ERROR_USAGE, "a second size is for AUX tracing, which sonde lacks");
+		return error_new(ERROR_USAGE,
+				 "a second size is for AUX tracing, which sonde lacks");
 	if (strpbrk(text, "BKMGbkmg") && !strpbrk(text, "xX")) {
 		TRY(parse_size(text, &size));
 	} else {
@@ -111,10 +112,13 @@ static struct error *set_frequency(struct planner *planner, uint64_t wanted,
 	attr->sample_freq = min(wanted, limit);
 	if (wanted <= limit || wanted == FREQUENCY_MAX || planner->lowered_frequency)
 		return NULL;
-	struct error *err = error_new(ERROR_LIMIT, "%" PRIu64 " Hz is above " MAX_SAMPLE_RATE, wanted);
+	struct error *err = error_new(ERROR_LIMIT, "%" PRIu64 " Hz is above " MAX_SAMPLE_RATE,
+				      wanted);
 	if (planner->options->strict_frequency)
-		return error_hint(err, "raise that sysctl, or ask for at most %" PRIu64 " Hz", limit);
-	notice(planner->notices, "%s: sampling at the maximum of %" PRIu64 " Hz", err->message, limit);
+		return error_hint(err, "raise that sysctl, or ask for at most %" PRIu64 " Hz",
+				  limit);
+	notice(planner->notices, "%s: sampling at the maximum of %" PRIu64 " Hz", err->message,
+	       limit);
 	error_destroy(err);
 	planner->lowered_frequency = true;
 	return NULL;
@@ -122,7 +126,8 @@ static struct error *set_frequency(struct planner *planner, uint64_t wanted,
 
 static bool samples_every_hit(const struct event *event)
 {
-	return event->attr.type == PERF_TYPE_TRACEPOINT || event->attr.type == PERF_TYPE_BREAKPOINT ||
+	return event->attr.type == PERF_TYPE_TRACEPOINT ||
+	       event->attr.type == PERF_TYPE_BREAKPOINT ||
 	       event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
 }
 
@@ -137,7 +142,9 @@ static struct error *set_rate(struct planner *planner, struct event *event)
 		period = 1;
 	if (!period)
 		return set_frequency(planner,
-				     frequency ?: options->default_frequency ?: DEFAULT_FREQUENCY,
+				     frequency				?:
+					     options->default_frequency ?:
+									  DEFAULT_FREQUENCY,
 				     &event->attr);
 	event->attr.freq = 0;
 	event->attr.sample_period = period;
@@ -178,9 +185,11 @@ static struct error *set_stacks(const struct sampling_options *options, struct e
 		copy_stack(attr, arch->sample_mask, size ?: DWARF_STACK_SIZE);
 	} else if (plan->stacks == STACKS_LBR) {
 		if (attr->branch_sample_type)
-			return error_new(ERROR_USAGE, "--call-graph lbr cannot be used with -b or -j");
+			return error_new(ERROR_USAGE,
+					 "--call-graph lbr cannot be used with -b or -j");
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-					   PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 	}
 	return NULL;
@@ -213,7 +222,8 @@ static void set_reading(const struct sampling_options *options, struct event *ev
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->inherit_stat = options->thread_counts;
 	if (options->thread_counts || options->running_time)
-		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED |
+				     PERF_FORMAT_TOTAL_TIME_RUNNING;
 	if (event->sample_read) {
 		attr->sample_type |= PERF_SAMPLE_READ;
 		attr->read_format |= grouped ? PERF_FORMAT_GROUP : 0;
@@ -245,14 +255,17 @@ static struct error *configure_event(struct planner *planner, struct event_list 
 		return error_hint(error_new(ERROR_USAGE, "%s cannot be sampled", event->name),
 				  "count it with 'sonde stat'");
 	if (event->terms.time == TERM_OFF)
-		return error_new(ERROR_UNSUPPORTED, "%s: time=0 is refused: sonde needs the time of a "
-						    "sample to know which code was mapped", event->name);
+		return error_new(ERROR_UNSUPPORTED,
+				 "%s: time=0 is refused: sonde needs the time of a "
+				 "sample to know which code was mapped",
+				 event->name);
 	TRY(set_rate(planner, event));
 	set_fields(planner, event);
 	set_reading(planner->options, event, event_group_size(events, at) > 1);
 	set_common_flags(planner->options, event);
 	TRY(set_stacks(planner->options, event, plan));
-	if (planner->options->no_samples || (event->sample_read && event_leader(events, at) != at)) {
+	if (planner->options->no_samples ||
+	    (event->sample_read && event_leader(events, at) != at)) {
 		event->attr.freq = 0;
 		event->attr.sample_period = 0;
 	}
@@ -263,7 +276,8 @@ static struct error *configure_event(struct planner *planner, struct event_list 
 static uint64_t shared_fields(const struct event_list *events,
 			      const struct sampling_options *options, bool cpu_wide)
 {
-	uint64_t fields = options->sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	uint64_t fields = options->sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			  PERF_SAMPLE_TIME;
 
 	if (events->count > 1)
 		fields |= PERF_SAMPLE_IDENTIFIER;
@@ -323,23 +337,45 @@ struct perf_event_attr sampling_tracker(const struct sampling_options *options,
 	return attr;
 }
 
-struct error *sampling_add_default_event(struct event_list *events, struct notices *notices)
+static bool can_sample_cycles(const struct event *cycles)
 {
 	int refusal = capture_try(&(struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
-							     .config = PERF_COUNT_HW_CPU_CYCLES,
+							     .config = cycles->attr.config,
 							     .sample_period = 1000000,
 							     .exclude_kernel = 1,
 							     .exclude_hv = 1 },
 				  -1);
 
 	// Without permission, no event opens: leave it to that failure to explain.
-	if (!refusal || refusal == EACCES || refusal == EPERM) {
-		size_t first = events->count;
+	return !refusal || refusal == EACCES || refusal == EPERM;
+}
+
+static struct error *turn_into_clock(struct event_list *events, struct event *event)
+{
+	event->attr.type = PERF_TYPE_SOFTWARE;
+	event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	event->attr.precise_ip = 0;
+	event->most_precise = false;
+	if (!event->named)
+		event->name = arena_printf(&events->arena, "cpu-clock%s",
+					   event->name + strcspn(event->name, ":/"));
+	return event->name ? NULL : error_no_memory();
+}
+
+struct error *sampling_choose_events(struct event_list *events, struct notices *notices)
+{
+	if (!events->count) {
 		TRY(event_list_parse(events, "cycles"));
-		for (size_t at = first; at < events->count; at++)
-			events->items[at].most_precise = true;
-		return NULL;
+		vec_for_each(event, events)
+			event->most_precise = true;
 	}
-	notice(notices, "no PMU here can sample cycles: using cpu-clock");
-	return event_list_parse(events, "cpu-clock");
+	vec_for_each(event, events) {
+		if (!event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
+		    can_sample_cycles(event))
+			continue;
+		TRY(turn_into_clock(events, event));
+		notice(notices, "no PMU here can sample cycles: using cpu-clock");
+		notices = NULL;
+	}
+	return NULL;
 }

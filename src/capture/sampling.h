@@ -65,6 +65,5 @@ void sampling_add_tracking(const struct sampling_options *options, struct perf_e
 /** An event that yields only those records, at once, and lays them out as @first would. */
 struct perf_event_attr sampling_tracker(const struct sampling_options *options,
 					const struct perf_event_attr *first);
-/** Append cycles to @events, or cpu-clock with a notice where there is no PMU. */
-MUST_CHECK struct error *sampling_add_default_event(struct event_list *events,
-						    struct notices *notices);
+/** Give an empty list cycles. Where no PMU can sample them, cpu-clock takes their place. */
+MUST_CHECK struct error *sampling_choose_events(struct event_list *events, struct notices *notices);

@@ -100,7 +100,8 @@ static void find_module_files(struct modules *modules)
 	char path[PATH_MAX];
 
 	uname(&kernel);
-	snprintf(modules->directory, sizeof(modules->directory), "/lib/modules/%s/", kernel.release);
+	snprintf(modules->directory, sizeof(modules->directory), "/lib/modules/%s/",
+		 kernel.release);
 	snprintf(path, sizeof(path), "%smodules.dep", modules->directory);
 	SCOPED(error) struct error *unreadable = file_read(AT_FDCWD, path, &modules->installed);
 	if (unreadable)
@@ -153,10 +154,11 @@ static struct error *take_module(const struct modules *modules, const struct mod
 			 module->file);
 	else
 		snprintf(path, sizeof(path), "[%s]", module->name);
-	return take_code(sink, (struct side_mmap){ .start = module->start,
-						   .length = length,
-						   .build_id = running_module_build_id(module->name),
-						   .path = path });
+	return take_code(sink,
+			 (struct side_mmap){ .start = module->start,
+					     .length = length,
+					     .build_id = running_module_build_id(module->name),
+					     .path = path });
 }
 
 struct error *snapshot_kernel(const struct snapshot_sink *sink)
@@ -166,8 +168,9 @@ struct error *snapshot_kernel(const struct snapshot_sink *sink)
 
 	notice_error(sink->notices, NOTICE_VERBOSE, kallsyms_each(NULL, find_start, &start));
 	if (!start.address) {
-		notice(sink->notices, "the kernel hides its addresses, so its functions will have no "
-				      "names: run 'sudo sysctl kernel.kptr_restrict=0', or as root");
+		notice(sink->notices,
+		       "the kernel hides its addresses, so its functions will have no "
+		       "names: run 'sudo sysctl kernel.kptr_restrict=0', or as root");
 		return NULL;
 	}
 	TRY(list_modules(&modules));
@@ -244,7 +247,8 @@ static struct error *take_function(const struct bpf_functions *functions, size_t
 		text_printf(&symbol, "_%s", name);
 	struct side_record side = { .type = PERF_RECORD_KSYMBOL };
 	side.ksymbol = (struct side_ksymbol){ functions->addresses[at], functions->lengths[at],
-					      PERF_RECORD_KSYMBOL_TYPE_BPF, 0, text_string(&symbol) };
+					      PERF_RECORD_KSYMBOL_TYPE_BPF, 0,
+					      text_string(&symbol) };
 	return sink->take(sink->context, &side);
 }
 

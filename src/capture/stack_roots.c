@@ -41,14 +41,17 @@ void stack_roots_learn(struct stack_roots *roots, const struct sample *sample, u
 
 	if (!stack_pointer_of(sample, &sp))
 		return;
-	if (root->tid == sample->tid && outermost && stack_holds(sample, root->address - sp, outermost)) {
+	if (root->tid == sample->tid && outermost &&
+	    stack_holds(sample, root->address - sp, outermost)) {
 		if (++root->confirmations == CONFIRMATIONS_NEEDED)
-			__atomic_store_n(&root->published, root->address << TAG_BITS | tag_of(root->tid),
+			__atomic_store_n(&root->published,
+					 root->address << TAG_BITS | tag_of(root->tid),
 					 __ATOMIC_RELAXED);
 		return;
 	}
 	__atomic_store_n(&root->published, 0, __ATOMIC_RELAXED);
-	// Searching is as slow as copying, so a thread that keeps changing stacks is searched rarely.
+	// Searching is as slow as copying, so a thread that keeps changing stacks is searched
+	// rarely.
 	bool is_due = root->tid != sample->tid || ++root->misses % CONFIRMATIONS_NEEDED == 0;
 	root->tid = sample->tid;
 	root->confirmations = 0;

@@ -12,7 +12,7 @@ struct target {
 	struct int_vec cpus; // Empty for all. With tasks: observe them only on these CPUs.
 	bool all_cpus;
 	bool by_user;
-	uid_t uid; // Or ANY_USER.
+	uid_t uid;		   // Or ANY_USER.
 	struct workload *workload; // Owned; may be NULL.
 };
 

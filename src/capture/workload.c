@@ -129,7 +129,8 @@ int workload_fd(const struct workload *workload)
 static bool await_status(struct workload *workload, int flags)
 {
 	struct workload_exit *exit = &workload->exit;
-	pid_t pid = TEMP_FAILURE_RETRY(wait4(workload->pid, &exit->wait_status, flags, &exit->usage));
+	pid_t pid =
+		TEMP_FAILURE_RETRY(wait4(workload->pid, &exit->wait_status, flags, &exit->usage));
 
 	workload->reaped = pid < 0 || (pid && !WIFSTOPPED(exit->wait_status));
 	return pid;

@@ -35,16 +35,20 @@ static void apply_defaults(const struct invocation *call, struct record_args *ar
 	struct stat output;
 
 	if (!recorder->path)
-		recorder->path =
-			!fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) ? "-" : "perf.data";
+		recorder->path = !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) ?
+					 "-" :
+					 "perf.data";
 	if (call->as_perf)
 		live->sampling.default_frequency = PERF_FREQUENCY;
-	if (!args->stacks_given && (recorder->wall || (!call->as_perf && !args->events.count)))
+	if (!args->stacks_given && !live->sampling.stacks.mode &&
+	    (recorder->wall || (!call->as_perf && !args->events.count)))
 		live->sampling.stacks.mode = STACKS_AUTO;
 	if (!args->inherit_given)
 		live->no_inherit = args->target.tids.count && !args->target.pids.count;
 	if (!args->embed_given)
 		recorder->embed = recorder->no_build_ids ? EMBED_NONE : EMBED_NAMES;
+	if (recorder->compressed2 && !recorder->compression_level)
+		recorder->compression_level = 1;
 	recorder->no_cache |= recorder->no_build_ids;
 	live->omits_tasks = args->synthesis >= SYNTH_NONE;
 	live->omits_mappings = args->synthesis >= SYNTH_TASK;
@@ -70,13 +74,16 @@ static struct error *check_conflicts(const struct invocation *call, const struct
 		bool found;
 		const char *why;
 	} conflicts[] = {
-		{ sampling->frequency && sampling->period, "give a frequency (-F) or a period (-c), not both" },
-		{ sampling->all_user && sampling->all_kernel, "--all-user and --all-kernel leave nothing" },
+		{ sampling->frequency && sampling->period,
+		  "give a frequency (-F) or a period (-c), not both" },
+		{ sampling->all_user && sampling->all_kernel,
+		  "--all-user and --all-kernel leave nothing" },
 		{ sampling->user_callchains && sampling->kernel_callchains,
 		  "--user-callchains and --kernel-callchains leave nothing" },
 		{ recorder->no_build_ids && (recorder->embed || recorder->all_build_ids),
 		  "--embed and --buildid-all need the build ids that -B leaves out" },
-		{ renames && is_special, "--switch-output and --timestamp-filename need a file: give -o" },
+		{ renames && is_special,
+		  "--switch-output and --timestamp-filename need a file: give -o" },
 		{ recorder->rotation.max_files && !recorder->rotation.enabled,
 		  "--switch-max-files needs --switch-output" },
 		{ writes_to_stdout(args) && call->terminal.is_tty,
@@ -84,8 +91,9 @@ static struct error *check_conflicts(const struct invocation *call, const struct
 		{ recorder->live.per_thread && !target_has_tasks(&args->target) &&
 			  (args->target.all_cpus || args->target.cpus.count || !call->argc),
 		  "--per-thread needs a command, -p or -t, and not whole CPUs" },
-		{ recorder->wall && (args->target.cpus.count || has_cgroups(&args->events) ||
-				     args->timetable.start_disabled || args->control || sampling->overwrite),
+		{ recorder->wall &&
+			  (args->target.cpus.count || has_cgroups(&args->events) ||
+			   args->timetable.start_disabled || args->control || sampling->overwrite),
 		  "--wall must see every switch, so it cannot be used with -C, -G, -D, --control or "
 		  "--overwrite" },
 	};
@@ -137,7 +145,8 @@ static void announce_file(void *call, const struct finished_file *file)
 static bool unwinds(const struct live *live)
 {
 	for (size_t at = 0; at < live_header(live)->events.count; at++)
-		if (live_plan(live, at)->stacks == STACKS_AUTO || live_plan(live, at)->stacks == STACKS_DWARF)
+		if (live_plan(live, at)->stacks == STACKS_AUTO ||
+		    live_plan(live, at)->stacks == STACKS_DWARF)
 			return true;
 	return false;
 }
@@ -150,8 +159,8 @@ static void announce_trust(struct invocation *call, const struct live *live)
 	if (totals->stacks && unwinds(live)) {
 		// Rounded down, so that 100% means all.
 		uint64_t per_mille = (totals->stacks - totals->truncated) * 1000 / totals->stacks;
-		announce(call, "%.1f%% of stacks complete, %" PRIu64 " samples lost", (double)per_mille / 10,
-			 lost);
+		announce(call, "%.1f%% of stacks complete, %" PRIu64 " samples lost",
+			 (double)per_mille / 10, lost);
 	} else if (lost) {
 		announce(call, "%" PRIu64 " samples lost", lost);
 	}
@@ -199,15 +208,18 @@ static struct error *record_target(struct invocation *call, struct record_args *
 	TRY(recorder_create(options, &recorder));
 
 	if (call->command != &cmd_record) {
-		const struct record_hook *hook = container_of(call->command, struct hooked_record, command)->hook;
+		const struct record_hook *hook =
+			container_of(call->command, struct hooked_record, command)->hook;
 		if (hook)
 			TRY(hook->opened(hook->context, recorder_live(recorder), &args->target));
 	}
 	const struct live_watch watches[] = {
 		{ stop_fd },
-		{ options->rotation.enabled ? rotation_fd : -1, on_rotation_signal, &(struct rotation_signal){ rotation_fd, recorder } },
+		{ options->rotation.enabled ? rotation_fd : -1, on_rotation_signal,
+		  &(struct rotation_signal){ rotation_fd, recorder } },
 	};
-	TRY(recorder_run(recorder, &(struct live_loop){ watches, ARRAY_SIZE(watches), args->stop_after_ns }));
+	TRY(recorder_run(recorder,
+			 &(struct live_loop){ watches, ARRAY_SIZE(watches), args->stop_after_ns }));
 	announce_trust(call, recorder_live(recorder));
 	return NULL;
 }
@@ -236,7 +248,8 @@ static struct error *run_record(struct invocation *call)
 	if (args.dry_run)
 		return NULL;
 	TRY(stop_signals_open(&stop_fd));
-	TRY(target_prepare(call, &args.target, &(struct workload_options){ writes_to_stdout(&args) }));
+	TRY(target_prepare(call, &args.target,
+			   &(struct workload_options){ writes_to_stdout(&args) }));
 
 	struct error *err = record_target(call, &args, stop_fd);
 	target_conclude(call, &args.target, signal_take(stop_fd));
@@ -248,13 +261,14 @@ const struct command cmd_record = {
 	.summary = "Sample a command or a running system into perf.data",
 	.usage = "[OPTIONS] [--] COMMAND [ARGS...]\n"
 		 "[OPTIONS] -p PID|-t TID|-u USER|-a|-C CPUS [-- COMMAND [ARGS...]]",
-	.description = "With no -e, it samples cycles (or cpu-clock) 999 times a second, with complete\n"
-		       "stacks. Beside a target, the command only says how long to record.\n"
-		       "\n"
-		       "    sonde record ./server --port 80\n"
-		       "    sonde record -p 1234 --stop-after 10\n"
-		       "    sonde record --wall make\n"
-		       "    sonde record -a -g -e sched:sched_switch -- sleep 1",
+	.description =
+		"With no -e, it samples cycles (or cpu-clock) 999 times a second, with complete\n"
+		"stacks. Beside a target, the command only says how long to record.\n"
+		"\n"
+		"    sonde record ./server --port 80\n"
+		"    sonde record -p 1234 --stop-after 10\n"
+		"    sonde record --wall make\n"
+		"    sonde record -a -g -e sched:sched_switch -- sleep 1",
 	.options = record_options,
 	.operands = OPERANDS_COMMAND,
 	.run = run_record,

@@ -79,8 +79,10 @@ static struct error *set_clock(const struct option_use *use)
 		const char *name, *short_name;
 		clockid_t id;
 	} clocks[] = {
-		{ "monotonic", "mono", CLOCK_MONOTONIC }, { "monotonic_raw", "raw", CLOCK_MONOTONIC_RAW },
-		{ "realtime", "real", CLOCK_REALTIME },	  { "boottime", "boot", CLOCK_BOOTTIME },
+		{ "monotonic", "mono", CLOCK_MONOTONIC },
+		{ "monotonic_raw", "raw", CLOCK_MONOTONIC_RAW },
+		{ "realtime", "real", CLOCK_REALTIME },
+		{ "boottime", "boot", CLOCK_BOOTTIME },
 		{ "tai", "tai", CLOCK_TAI },
 	};
 	struct sampling_options *sampling = use->field;
@@ -99,7 +101,8 @@ static struct error *set_clock(const struct option_use *use)
 			return NULL;
 		}
 	}
-	return error_new(ERROR_USAGE, "'%s' is not monotonic, monotonic_raw, realtime, boottime or tai",
+	return error_new(ERROR_USAGE,
+			 "'%s' is not monotonic, monotonic_raw, realtime, boottime or tai",
 			 use->value);
 }
 
@@ -119,7 +122,7 @@ static struct error *set_rotation(const struct option_use *use)
 	const char *when = use->value ?: "signal";
 
 	rotation->enabled = true;
-	if (!strcasecmp(when, "signal")) 
+	if (!strcasecmp(when, "signal"))
 		return NULL;
 	// Letter case tells minutes from megabytes.
 	if (strpbrk(when, "BKMGTkg"))
@@ -127,14 +130,16 @@ static struct error *set_rotation(const struct option_use *use)
 	else if (strpbrk(when, "smhd"))
 		TRY(parse_duration(when, NS_PER_SECOND, &rotation->ns));
 	if (!rotation->size && !rotation->ns)
-		return error_new(ERROR_USAGE, "'%s' is not signal, a time such as 10m or a size such as 10M",
+		return error_new(ERROR_USAGE,
+				 "'%s' is not signal, a time such as 10m or a size such as 10M",
 				 when);
 	return NULL;
 }
 
 static struct error *set_synthesis(const struct option_use *use)
 {
-	static const enum synthesis gives[] = { SYNTH_ALL, SYNTH_MMAP, SYNTH_TASK, SYNTH_NONE, SYNTH_NONE };
+	static const enum synthesis gives[] = { SYNTH_ALL, SYNTH_MMAP, SYNTH_TASK, SYNTH_NONE,
+						SYNTH_NONE };
 	SCOPED(vec) struct string_vec kinds = {};
 	enum synthesis *synthesis = use->field;
 
@@ -154,14 +159,16 @@ static struct error *check_number(const struct option_use *use)
 	return use->value ? parse_unsigned(use->value, UINT32_MAX, &number) : NULL;
 }
 
-static const struct option_type sample_fields = { VALUE_NONE, set_sample_fields, .negatable = true };
+static const struct option_type sample_fields = { VALUE_NONE, set_sample_fields,
+						  .negatable = true };
 static const struct option_type period_field = { VALUE_NONE, set_period_field, .negatable = true };
 static const struct option_type period = { VALUE_REQUIRED, set_period };
 static const struct option_type any_branch = { VALUE_NONE, set_branch_filter };
 static const struct option_type branch_filter = { VALUE_REQUIRED, set_branch_filter };
 static const struct option_type registers = { VALUE_ATTACHED, set_registers };
 static const struct option_type clock_name = { VALUE_REQUIRED, set_clock };
-static const struct option_type compression = { VALUE_ATTACHED, set_compression, .negatable = true };
+static const struct option_type compression = { VALUE_ATTACHED, set_compression,
+						.negatable = true };
 static const struct option_type rotation = { VALUE_ATTACHED, set_rotation };
 static const struct option_type synthesis = { VALUE_REQUIRED, set_synthesis };
 static const struct option_type needless_number = { VALUE_REQUIRED, check_number };
@@ -171,8 +178,11 @@ static const struct option_type needless_optional_number = { VALUE_ATTACHED, che
 #define RECORDER(member) FIELD(recorder.member)
 #define LIVE(member) RECORDER(live.member)
 #define SAMPLING(member) LIVE(sampling.member)
-#define SAMPLE_FIELD(name, letter, bits, help) \
-	{ name, letter, &sample_fields, SAMPLING(sample_type), NULL, help, .constant = (bits) }
+#define SAMPLE_FIELD(name, letter, bits, help)                                   \
+	{                                                                        \
+		name, letter, &sample_fields, SAMPLING(sample_type), NULL, help, \
+			.constant = (bits)                                       \
+	}
 
 static const struct option what_and_when[] = {
 	OPTION_GROUP(target_options, FIELD(target)),
@@ -187,7 +197,8 @@ static const struct option what_and_when[] = {
 	{ "all-user", 0, &option_flag, SAMPLING(all_user), NULL, "Sample user space only" },
 	{ "all-kernel", 0, &option_flag, SAMPLING(all_kernel), NULL, "Sample the kernel only" },
 	{ "freq", 'F', &option_frequency, SAMPLING(frequency), "HZ", "Samples a second, or max",
-	  .differs = "the default is 999, as each sample has a whole stack; 4000 under the name perf" },
+	  .differs =
+		  "the default is 999, as each sample has a whole stack; 4000 under the name perf" },
 	{ "strict-freq", 0, &option_flag, SAMPLING(strict_frequency), NULL,
 	  "Fail if the kernel does not allow that frequency" },
 	{ "count", 'c', &period, SAMPLING(period), "N", "Sample every Nth event instead" },
@@ -205,7 +216,8 @@ static const struct option what_and_when[] = {
 };
 
 static const struct option what_a_sample_holds[] = {
-	{ NULL, 'g', &option_stacks_on, SAMPLING(stacks), NULL, "Record stacks (the default without -e)",
+	{ NULL, 'g', &option_stacks_on, SAMPLING(stacks), NULL,
+	  "Record stacks (the default without -e)",
 	  .differs = "complete stacks, unwound while recording; fp under the name perf" },
 	{ "call-graph", 0, &option_call_graph, SAMPLING(stacks), "HOW",
 	  "auto[,SIZE], fp[,DEPTH], dwarf[,SIZE], lbr or none", .given = GIVEN(FIELD(stacks_given)),
@@ -224,11 +236,15 @@ static const struct option what_a_sample_holds[] = {
 	SAMPLE_FIELD("data", 'd', PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC,
 		     "Record the data address and its source"),
 	SAMPLE_FIELD("phys-data", 0, PERF_SAMPLE_PHYS_ADDR, "Record the physical data address"),
-	SAMPLE_FIELD("data-page-size", 0, PERF_SAMPLE_DATA_PAGE_SIZE, "Record the data's page size"),
-	SAMPLE_FIELD("code-page-size", 0, PERF_SAMPLE_CODE_PAGE_SIZE, "Record the code's page size"),
-	SAMPLE_FIELD("weight", 'W', PERF_SAMPLE_WEIGHT_STRUCT, "Record the weight, such as a latency"),
+	SAMPLE_FIELD("data-page-size", 0, PERF_SAMPLE_DATA_PAGE_SIZE,
+		     "Record the data's page size"),
+	SAMPLE_FIELD("code-page-size", 0, PERF_SAMPLE_CODE_PAGE_SIZE,
+		     "Record the code's page size"),
+	SAMPLE_FIELD("weight", 'W', PERF_SAMPLE_WEIGHT_STRUCT,
+		     "Record the weight, such as a latency"),
 	SAMPLE_FIELD("transaction", 0, PERF_SAMPLE_TRANSACTION, "Record transaction flags"),
-	SAMPLE_FIELD("raw-samples", 'R', PERF_SAMPLE_RAW, "Record raw data, as tracepoints always do"),
+	SAMPLE_FIELD("raw-samples", 'R', PERF_SAMPLE_RAW,
+		     "Record raw data, as tracepoints always do"),
 	{ "branch-any", 'b', &any_branch, SAMPLING(branch_sample_type), NULL,
 	  "Record the last branches taken" },
 	{ "branch-filter", 'j', &branch_filter, SAMPLING(branch_sample_type), "KINDS",
@@ -247,9 +263,12 @@ static const struct option what_a_sample_holds[] = {
 static const struct option other_records[] = {
 	{ "stat", 's', &option_flag, SAMPLING(thread_counts), NULL,
 	  "Record each new thread's counts when it exits" },
-	{ "switch-events", 0, &option_flag, SAMPLING(switch_events), NULL, "Record context switches" },
-	{ "namespaces", 0, &option_flag, SAMPLING(namespaces), NULL, "Record the namespaces of tasks" },
-	{ "all-cgroups", 0, &option_flag, SAMPLING(cgroups), NULL, "Record the cgroup of each sample" },
+	{ "switch-events", 0, &option_flag, SAMPLING(switch_events), NULL,
+	  "Record context switches" },
+	{ "namespaces", 0, &option_flag, SAMPLING(namespaces), NULL,
+	  "Record the namespaces of tasks" },
+	{ "all-cgroups", 0, &option_flag, SAMPLING(cgroups), NULL,
+	  "Record the cgroup of each sample" },
 	{ "no-bpf-event", 0, &option_flag, SAMPLING(no_bpf_events), NULL,
 	  "Do not record the names of BPF programs" },
 	{ "synth", 0, &synthesis, FIELD(synthesis), "KINDS",
@@ -278,7 +297,10 @@ static const struct option output_and_rings[] = {
 	  "Where to write: perf.data, or standard output if that is a pipe; - is standard output" },
 	{ "compression-level", 'z', &compression, RECORDER(compression_level), "LEVEL",
 	  "Compress with zstd, from 1 (the default) to 22" },
-	{ "max-size", 0, &option_size, RECORDER(max_size), "SIZE", "Stop when this much is written" },
+	{ "compressed2", 0, &option_flag, RECORDER(compressed2), NULL,
+	  "As -z, in the aligned records that perf reads from 6.16 on", .is_new = true },
+	{ "max-size", 0, &option_size, RECORDER(max_size), "SIZE",
+	  "Stop when this much is written" },
 	{ "switch-output", 0, &rotation, RECORDER(rotation), "WHEN",
 	  "Go on in a new file after a time (30s), a size (10M) or SIGUSR2 (signal, the default)",
 	  .differs = "every file has its own build ids and names" },
@@ -288,7 +310,8 @@ static const struct option output_and_rings[] = {
 	  "Add the time to the file's name" },
 	{ "overwrite", 0, &option_flag, SAMPLING(overwrite), NULL,
 	  "Keep only the samples that the rings hold at the end, or at --switch-output",
-	  .differs = "tasks and mappings are tracked throughout, so those that ended keep their names" },
+	  .differs =
+		  "tasks and mappings are tracked throughout, so those that ended keep their names" },
 	{ "mmap-pages", 'm', &option_ring_size, LIVE(ring_size), "PAGES",
 	  "The size of each ring, in pages or with B, K, M or G",
 	  .differs = "the default fits the events, and what the user may lock" },
@@ -296,7 +319,8 @@ static const struct option output_and_rings[] = {
 	  "Use a ring for each thread, not each CPU; implies -i" },
 	{ "no-buffering", 0, &option_flag, RECORDER(no_buffering), NULL,
 	  "Write records within milliseconds" },
-	{ "aio", 0, &needless_optional_number, 0, "N", "Keep writing apart from draining (always done)" },
+	{ "aio", 0, &needless_optional_number, 0, "N",
+	  "Keep writing apart from draining (always done)" },
 	{ "proc-map-timeout", 0, &needless_number, 0, "MS",
 	  "Not needed: the mappings of a process are always read to their end" },
 	{ "realtime", 'r', &option_int, FIELD(realtime_priority), "PRIORITY",
@@ -325,7 +349,9 @@ const struct option record_options[] = {
 	REFUSED("num-thread-synthesize", 0, "one thread reads /proc; --synth limits what it reads"),
 	REFUSED("tail-synthesize", 0, "tasks are tracked from the start, with --overwrite too"),
 	REFUSED("switch-output-event", 0, "use --switch-output=signal, and send SIGUSR2"),
-	REFUSED("debuginfod", 0, "recording never waits for the network; report uses $DEBUGINFOD_URLS"),
-	REFUSED("no-timestamp", 0, "sonde needs the time of a sample to know which code was mapped"),
+	REFUSED("debuginfod", 0,
+		"recording never waits for the network; report uses $DEBUGINFOD_URLS"),
+	REFUSED("no-timestamp", 0,
+		"sonde needs the time of a sample to know which code was mapped"),
 	{},
 };

@@ -64,7 +64,8 @@ const struct option target_options[] = {
 	{ "all-cpus", 'a', &option_flag, FIELD(all_cpus), NULL,
 	  "Observe the whole system (the default without a command)" },
 	{ "cpu", 'C', &option_cpus, FIELD(cpus), "LIST", "Observe only these CPUs, such as 0,2-3",
-	  .differs = "with -p, -t or -u it observes those tasks on those CPUs, where perf drops -C" },
+	  .differs =
+		  "with -p, -t or -u it observes those tasks on those CPUs, where perf drops -C" },
 	{},
 };
 
@@ -80,7 +81,8 @@ struct error *target_prepare(struct invocation *call, struct target *target,
 		return NULL;
 	// Were it ignored, the command's status would be lost.
 	signal(SIGCHLD, SIG_DFL);
-	struct error *err = workload_create((const char *const *)call->argv, options, &target->workload);
+	struct error *err = workload_create((const char *const *)call->argv, options,
+					    &target->workload);
 	if (err && (err->errnum == ENOENT || err->errnum == EACCES))
 		call->exit_status = err->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 	return err;
@@ -120,7 +122,8 @@ void target_conclude(struct invocation *call, struct target *target, int stop_si
 	if (killer == SIGINT || killer == SIGTERM)
 		call->exit_signal = stop_signal ?: killer;
 	else if (killer)
-		notice(&call->terminal.notices, "%s: %s", workload_name(workload), strsignal(killer));
+		notice(&call->terminal.notices, "%s: %s", workload_name(workload),
+		       strsignal(killer));
 }
 
 static struct error *set_frequency(const struct option_use *use)
@@ -141,9 +144,14 @@ static struct error *set_call_graph(const struct option_use *use)
 static struct error *set_stacks_on(const struct option_use *use)
 {
 	struct stack_options *stacks = use->field;
+	const char *configured = config_call_graph(&use->call->config);
 
-	if (stacks->mode == STACKS_NONE)
-		stacks->mode = use->call->as_perf ? STACKS_FP : STACKS_AUTO;
+	if (stacks->mode != STACKS_NONE)
+		return NULL;
+	if (configured)
+		return error_wrap(stack_options_parse(configured, stacks),
+				  "call-graph.record-mode");
+	stacks->mode = use->call->as_perf ? STACKS_FP : STACKS_AUTO;
 	return NULL;
 }
 

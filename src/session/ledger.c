@@ -1,6 +1,6 @@
 #include "session/ledger.h"
 
-enum { KERNEL_PID = -1 };
+enum { KERNEL_PID = -1, FEW_FACTS = 256 };
 
 struct thread {
 	int32_t tid;
@@ -18,6 +18,7 @@ struct process {
 	int32_t pid;
 	VEC(struct thread) threads;
 	VEC(struct fact *) facts; // Oldest first.
+	size_t facts_kept;	  // When those out of date were last dropped.
 };
 
 static void release_fact(struct fact *fact)
@@ -31,6 +32,7 @@ static void forget_facts(struct process *process)
 	vec_for_each(fact, &process->facts)
 		release_fact(*fact);
 	vec_deinit(&process->facts);
+	process->facts_kept = 0;
 }
 
 static void process_destroy(struct process *process)
@@ -127,29 +129,39 @@ static void apply_exit(struct ledger *ledger, const struct side_task *task)
 	}
 }
 
-static bool supersedes(const struct side_record *new, const struct side_record *old)
+// A later fact with the same key takes the place of this one.
+static uint64_t key_of(const struct side_record *side)
 {
-	if (new->type != old->type)
-		return false;
-	if (new->type == PERF_RECORD_KSYMBOL)
-		return new->ksymbol.address == old->ksymbol.address;
-	if (new->type == PERF_RECORD_CGROUP)
-		return !strcmp(new->cgroup.path, old->cgroup.path);
-	return new->mmap.start <= old->mmap.start &&
-	       new->mmap.start + new->mmap.length >= old->mmap.start + old->mmap.length;
+	if (side->type == PERF_RECORD_KSYMBOL)
+		return side->ksymbol.address;
+	if (side->type == PERF_RECORD_CGROUP)
+		return hash_bytes(side->cgroup.path, strlen(side->cgroup.path), 0);
+	return hash_pair(side->mmap.start, side->mmap.length);
 }
 
-static void drop_superseded(struct process *process, const struct side_record *side)
+static bool is_retraction(const struct side_record *side)
 {
+	return side->type == PERF_RECORD_KSYMBOL &&
+	       side->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+}
+
+// Facts are replayed in their order, so those that are out of date cost only room.
+static struct error *drop_outdated(struct process *process)
+{
+	SCOPED(map) struct map latest = {};
 	size_t kept = 0;
 
+	vec_for_each(fact, &process->facts)
+		TRY(map_set_pointer(&latest, key_of(&(*fact)->side), *fact));
 	vec_for_each(fact, &process->facts) {
-		if (supersedes(side, &(*fact)->side))
-			release_fact(*fact);
-		else
+		if (map_pointer(&latest, key_of(&(*fact)->side)) == *fact &&
+		    !is_retraction(&(*fact)->side))
 			process->facts.items[kept++] = *fact;
+		else
+			release_fact(*fact);
 	}
-	process->facts.count = kept;
+	process->facts.count = process->facts_kept = kept;
+	return NULL;
 }
 
 static const char **name_of(struct side_record *side)
@@ -164,11 +176,8 @@ static struct error *apply_fact(struct ledger *ledger, int32_t pid, struct side_
 	struct process *process;
 
 	TRY(ensure_process(ledger, pid, &process));
-	// What existed at the start does not overlap, however much of it there is.
-	if (side.time)
-		drop_superseded(process, &side);
-	if (side.type == PERF_RECORD_KSYMBOL && side.ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		return NULL;
+	if (process->facts.count > 2 * process->facts_kept + FEW_FACTS)
+		TRY(drop_outdated(process));
 
 	size_t size = strlen(*name_of(&side)) + 1;
 	SCOPED(heap) struct fact *fact = malloc(sizeof(*fact) + size);
@@ -220,7 +229,9 @@ static struct error *write_process(const struct process *process, struct output 
 	int32_t pid = process->pid;
 
 	vec_for_each(thread, &process->threads) {
-		struct side_record side = { .type = PERF_RECORD_COMM, .pid = pid, .tid = thread->tid };
+		struct side_record side = { .type = PERF_RECORD_COMM,
+					    .pid = pid,
+					    .tid = thread->tid };
 		side.comm = (struct side_comm){ pid, thread->tid, thread->comm };
 		if (*thread->comm)
 			TRY(write_side(output, &side));

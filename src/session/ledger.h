@@ -15,5 +15,5 @@ void ledger_deinit(struct ledger *ledger);
 /** Take any side record, in time order. */
 MUST_CHECK struct error *ledger_apply(struct ledger *ledger, const struct side_record *side);
 /** Add records of time 0 for all that holds now, with the trailer of @attr. */
-MUST_CHECK struct error *ledger_write(const struct ledger *ledger, const struct perf_event_attr *attr,
-				      struct writer *writer);
+MUST_CHECK struct error *ledger_write(const struct ledger *ledger,
+				      const struct perf_event_attr *attr, struct writer *writer);

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "binary/kallsyms.h"
+#include "capture/existing.h"
 #include "capture/hotplug.h"
 #include "capture/sampler.h"
-#include "capture/snapshot.h"
 #include "perfdata/order.h"
 #include "process/jit/jit.h"
 
@@ -61,7 +61,8 @@ static struct error *pin_mapping(void *context, struct side_record *side)
 	}
 	jits_pin(machine_jits(live->machine), mmap);
 	uint64_t now = clock_ns(first_attr(live)->clockid);
-	return binaries_pin(live->binaries, mmap, side->time && side->time < now ? now - side->time : 0);
+	return binaries_pin(live->binaries, mmap,
+			    side->time && side->time < now ? now - side->time : 0);
 }
 
 struct error *live_create(const struct live_options *options, struct live **ret)
@@ -138,62 +139,28 @@ struct error *live_deliver(struct live *live, const struct record *record)
 	return err;
 }
 
-static struct error *deliver_made(struct live *live, const struct side_record *side)
+static struct error *deliver_made(void *context, const struct side_record *side)
 {
+	struct live *live = context;
 	const struct record *record = side_encode(first_attr(live), side, &live->made);
 	return record ? live_deliver(live, record) : NULL;
-}
-
-static struct error *deliver_existing(void *context, const struct side_record *existing)
-{
-	struct side_record side = *existing;
-
-	if (side.type == PERF_RECORD_MMAP2 && side.mmap.pid != -1)
-		TRY(pin_mapping(context, &side));
-	return deliver_made(context, &side);
-}
-
-static bool samples_kernel(const struct live *live)
-{
-	vec_for_each(open, &live->sampler.capture->events)
-		if (!open->attr.exclude_kernel)
-			return true;
-	return false;
-}
-
-static struct error *deliver_existing_tasks(struct live *live, const struct snapshot_sink *sink)
-{
-	const struct live_options *options = &live->options;
-	const struct target *target = options->target;
-	bool before_exec = target_is_workload(target) && !workload_is_held_at_exec(target->workload);
-	struct snapshot_options wanted = {
-		.code_mappings = !before_exec && !options->omits_mappings,
-		.data_mappings = options->sampling.sample_type & PERF_SAMPLE_ADDR,
-		.namespaces = options->sampling.namespaces,
-	};
-	SCOPED(vec) struct task_vec tasks = {};
-
-	if (target_is_cpu_wide(target)) {
-		TRY(list_all_tasks(&tasks));
-		return snapshot_tasks(&tasks, &wanted, sink);
-	}
-	return snapshot_tasks(&live->sampler.tracker->tasks, &wanted, sink);
 }
 
 // The tracker is already on, so whatever changes meanwhile is told again by a later record.
 static struct error *deliver_snapshot(struct live *live)
 {
 	const struct live_options *options = &live->options;
-	struct snapshot_sink sink = { deliver_existing, live, options->notices };
+	struct existing_options wanted = {
+		.sampler = &live->sampler,
+		.target = options->target,
+		.sampling = &options->sampling,
+		.omits_tasks = options->omits_tasks,
+		.omits_mappings = options->omits_mappings,
+		.pin = pin_mapping,
+	};
 
-	if (samples_kernel(live)) {
-		TRY(snapshot_kernel(&sink));
-		if (!options->sampling.no_bpf_events)
-			TRY(snapshot_bpf(&sink));
-	}
-	if (options->sampling.cgroups)
-		TRY(snapshot_cgroups(&sink));
-	return options->omits_tasks ? NULL : deliver_existing_tasks(live, &sink);
+	return describe_existing(&wanted,
+				 &(struct snapshot_sink){ deliver_made, live, options->notices });
 }
 
 static struct error *enqueue(struct live *live, const struct record_bytes *records, bool may_lend)
@@ -208,8 +175,8 @@ static struct error *enqueue(struct live *live, const struct record_bytes *recor
 		if (unlikely(time < live->delivered_until) && record->type == PERF_RECORD_SAMPLE)
 			continue;
 		if (may_lend && record->size >= LARGE_RECORD)
-			TRY(order_push(&live->order, &(struct record){ .size = sizeof(*record) }, time,
-				       (uintptr_t)record));
+			TRY(order_push(&live->order, &(struct record){ .size = sizeof(*record) },
+				       time, (uintptr_t)record));
 		else
 			TRY(order_push(&live->order, record, time, 0));
 	}
@@ -230,7 +197,8 @@ static struct error *collect(struct live *live, bool with_overwritten)
 static struct error *deliver_released(struct live *live)
 {
 	for (struct ordered_record next; order_next(&live->order, &next);)
-		TRY(live_deliver(live, next.tag ? (const struct record *)(uintptr_t)next.tag : next.record));
+		TRY(live_deliver(live, next.tag ? (const struct record *)(uintptr_t)next.tag :
+						  next.record));
 	return NULL;
 }
 
@@ -337,7 +305,8 @@ static struct error *await_work(const struct run *run)
 static struct error *grant(struct live *live, struct control_requests requests)
 {
 	if (requests.enabled || requests.disabled)
-		notice(live->options.notices, "Events %s", requests.enabled ? "enabled" : "disabled");
+		notice(live->options.notices, "Events %s",
+		       requests.enabled ? "enabled" : "disabled");
 	if (requests.snapshot)
 		TRY(live_flush(live));
 	return requests.stop ? error_stop() : NULL;
@@ -359,11 +328,14 @@ static struct error *serve_requests(const struct run *run)
 	uint64_t elapsed = monotonic_ns() - run->started;
 
 	if (run->watched[WATCH_CONTROL].revents)
-		TRY(grant(live, control_serve(options->control, live_capture(live), options->notices)));
-	for (int cpu; run->watched[WATCH_CPUS].revents && (cpu = hotplug_next_cpu(run->hotplug_fd)) >= 0;)
+		TRY(grant(live,
+			  control_serve(options->control, live_capture(live), options->notices)));
+	for (int cpu;
+	     run->watched[WATCH_CPUS].revents && (cpu = hotplug_next_cpu(run->hotplug_fd)) >= 0;)
 		sampler_resume_cpu(&live->sampler, cpu, options->notices);
 	if (options->timetable)
-		TRY(grant(live, timetable_advance(options->timetable, live_capture(live), elapsed)));
+		TRY(grant(live,
+			  timetable_advance(options->timetable, live_capture(live), elapsed)));
 	for (size_t i = 0; i < run->loop->watch_count; i++) {
 		const struct live_watch *watch = &run->loop->watches[i];
 		if (run->watched[OWN_WATCHES + i].revents)
@@ -377,7 +349,8 @@ static struct error *serve_requests(const struct run *run)
 static struct error *observe(struct live *live, const struct live_loop *loop)
 {
 	struct workload *workload = live->options.target->workload;
-	SCOPED(heap) struct pollfd *watched = calloc(OWN_WATCHES + loop->watch_count, sizeof(*watched));
+	SCOPED(heap)
+	struct pollfd *watched = calloc(OWN_WATCHES + loop->watch_count, sizeof(*watched));
 	SCOPED(fd) int hotplug_fd = hotplug_listen();
 
 	if (!watched)

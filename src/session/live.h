@@ -22,21 +22,23 @@ struct live;
 
 /** Pointers are borrowed until live_destroy(). */
 struct live_options {
-	/** Resolved; the attrs are completed in place. Empty: cycles is added, or else cpu-clock. */
+	/** Resolved; the attrs are completed in place. Empty: cycles is added, or else cpu-clock.
+	 */
 	struct event_list *events;
 	struct target *target;
 	struct sampling_options sampling;
 	size_t ring_size; // Bytes for each CPU. 0: what the events need and the user may lock.
 	bool no_inherit;
-	bool per_thread;	     // A ring for each thread and not each CPU; implies no_inherit.
-	bool excludes_self; // AND onto the filter of each tracepoint that it is not sonde's own hit.
+	bool per_thread;    // A ring for each thread and not each CPU; implies no_inherit.
+	bool excludes_self; // AND onto the filter of each tracepoint that it is not sonde's own
+			    // hit.
 	bool marks_gaps;
 	bool threadless; // For live_begin(): start no threads, and wake pollers at every record.
 	bool omits_tasks, omits_mappings; // From the records of what existed at the start.
 	struct binaries_options binaries; // Its .notices are filled in.
-	const struct filter *filter; // May be NULL.
-	struct timetable *timetable; // May be NULL.
-	struct control *control;     // May be NULL.
+	const struct filter *filter;	  // May be NULL.
+	struct timetable *timetable;	  // May be NULL.
+	struct control *control;	  // May be NULL.
 	struct notices *notices;
 };
 
@@ -53,7 +55,8 @@ struct live_loop {
 	const struct live_watch *watches;
 	size_t watch_count;
 	uint64_t stop_after_ns; // 0: no limit.
-	/** Called every @tick_ns, between records, however busy or idle the rings are. May be NULL. */
+	/** Called every @tick_ns, between records, however busy or idle the rings are. May be NULL.
+	 */
 	struct error *(*tick)(void *context);
 	uint64_t tick_ns;
 	void *context;
@@ -76,8 +79,9 @@ MUST_CHECK struct error *live_run(struct live *live, struct consumer *consumer,
 				  const struct live_loop *loop);
 
 /**
- * In place of live_run(), for a caller with its own loop: deliver what already exists, and leave the
- * events disabled. It enables them, polls the counters of both captures, and calls live_flush().
+ * In place of live_run(), for a caller with its own loop: deliver what already exists, and leave
+ * the events disabled. It enables them, polls the counters of both captures, and calls
+ * live_flush().
  */
 MUST_CHECK struct error *live_begin(struct live *live, struct consumer *consumer);
 

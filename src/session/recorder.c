@@ -61,11 +61,13 @@ static struct perf_event_attr stored_attr(const struct recorder *recorder, size_
 		attr.exclude_callchain_user = 0;
 		attr.sample_max_stack = UINT16_MAX;
 	} else if (attr.sample_type & PERF_SAMPLE_CALLCHAIN && !attr.sample_max_stack &&
-		   file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", &kernels_depth)) {
+		   file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack",
+				    &kernels_depth)) {
 		// Readers tell by it which chains were cut.
 		attr.sample_max_stack = min(kernels_depth, UINT16_MAX);
 	}
-	if (is_off_cpu_event(recorder, at) || (recorder->wall && wall_weighs(recorder->wall, opened)))
+	if (is_off_cpu_event(recorder, at) ||
+	    (recorder->wall && wall_weighs(recorder->wall, opened)))
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	return attr;
 }
@@ -81,7 +83,8 @@ static struct error *describe_events(struct recorder *recorder)
 		struct perf_event_attr attr = stored_attr(recorder, at);
 		struct recorded_event *stored;
 		TRY(header_add_event(header, &attr,
-				     is_off_cpu_event(recorder, at) ? OFF_CPU_EVENT : opened->name, &stored));
+				     is_off_cpu_event(recorder, at) ? OFF_CPU_EVENT : opened->name,
+				     &stored));
 		vec_for_each(id, &opened->ids)
 			TRY(header_add_id(header, stored, *id));
 		if (attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
@@ -92,9 +95,9 @@ static struct error *describe_events(struct recorder *recorder)
 		if ((*opened)->group_size)
 			header_set_group(header, header->events.items[(*opened)->index],
 					 (*opened)->group_size, (*opened)->group_name);
-	return formats->bytes ?
-		       header_set_feature(header, FEATURE_TRACING_DATA, formats->bytes, formats->size) :
-		       NULL;
+	return formats->bytes ? header_set_feature(header, FEATURE_TRACING_DATA, formats->bytes,
+						   formats->size) :
+				NULL;
 }
 
 static struct error *describe_recording(struct recorder *recorder)
@@ -110,7 +113,8 @@ static struct error *describe_recording(struct recorder *recorder)
 	clockid_t clock = header->events.items[0]->attr.clockid;
 	clock_getres(clock, &resolution);
 	header->clock_resolution_ns = resolution.tv_nsec;
-	header->clock = (struct clock_reference){ clock, clock_ns(CLOCK_REALTIME), clock_ns(clock) };
+	header->clock = (struct clock_reference){ clock, clock_ns(CLOCK_REALTIME),
+						  clock_ns(clock) };
 	return NULL;
 }
 
@@ -118,7 +122,8 @@ static struct error *start_file(struct recorder *recorder)
 {
 	const struct recorder_options *options = &recorder->options;
 	struct writer_options how = { .keep_old = true,
-				      .compression_level = options->compression_level };
+				      .compression_level = options->compression_level,
+				      .compressed2 = options->compressed2 };
 
 	header_deinit(&recorder->header);
 	recorder->header = (struct header){};
@@ -136,8 +141,9 @@ static struct error *list_all_build_ids(struct recorder *recorder)
 	for (size_t id = 0; id < binaries_count(binaries); id++) {
 		const struct binary *binary = binaries_at(binaries, id);
 		struct recorded_binary entry = { binary->path, binary->build_id, -1,
-						 binary_is_kernel(binary) ? PERF_RECORD_MISC_KERNEL :
-									    PERF_RECORD_MISC_USER };
+						 binary_is_kernel(binary) ?
+							 PERF_RECORD_MISC_KERNEL :
+							 PERF_RECORD_MISC_USER };
 		if (binary->build_id.size)
 			TRY(header_add_binary(&recorder->header, entry));
 	}
@@ -222,7 +228,8 @@ static struct error *note_place(struct recorder *recorder, struct location place
 static struct error *note_places(struct recorder *recorder, const struct sample *sample,
 				 const struct space *space, struct chain chain)
 {
-	TRY(note_place(recorder, space_locate(space, sample->cpumode, sample->ip), sample->ip, false));
+	TRY(note_place(recorder, space_locate(space, sample->cpumode, sample->ip), sample->ip,
+		       false));
 	for (struct chain_frame frame = chain_start(chain, sample->cpumode); chain_next(&frame);)
 		TRY(note_place(recorder, space_locate(space, frame.cpumode, frame.address),
 			       frame.address, frame.is_return_address));
@@ -249,7 +256,8 @@ static struct error *store_with_chain(struct recorder *recorder, struct sample s
 				      struct chain chain)
 {
 	static const uint64_t too_long[] = { PERF_CONTEXT_USER, TRUNCATED_ADDRESS };
-	const struct perf_event_attr *attr = &recorder->header.events.items[sample.event->index]->attr;
+	const struct perf_event_attr *attr =
+		&recorder->header.events.items[sample.event->index]->attr;
 	uint64_t registers[64];
 
 	keep_registers(&sample.user_regs, attr->sample_regs_user, registers);
@@ -298,7 +306,8 @@ static struct error *store_in_wall_time(struct recorder *recorder, const struct 
 	bool is_unwound = live_plan(recorder->live, sample.event->index)->stacks == STACKS_AUTO;
 	return store_with_chain(recorder, sample,
 				is_unwound ? seen->chain :
-					     (struct chain){ sample.callchain, sample.callchain_length });
+					     (struct chain){ sample.callchain,
+							     sample.callchain_length });
 }
 
 static struct error *stop_if_full(const struct recorder *recorder)
@@ -333,7 +342,8 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 	if (side.type == PERF_RECORD_MMAP2 && recorder->options.no_build_ids) {
 		side.mmap.build_id = (struct build_id){};
 		side.misc &= ~PERF_RECORD_MISC_MMAP_BUILD_ID;
-		record = side_encode(&recorder->header.events.items[0]->attr, &side, &recorder->encoded);
+		record = side_encode(&recorder->header.events.items[0]->attr, &side,
+				     &recorder->encoded);
 	}
 	if (recorder->options.rotation.enabled)
 		TRY(ledger_apply(&recorder->ledger, &side));
@@ -364,8 +374,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
 		TRY(wall_add_events(live));
 	TRY(live_create(live, &recorder->live));
 	if (options->wall)
-		TRY(wall_create(recorder->live, (struct wall_sink){ store_wait, recorder }, live->notices,
-				&recorder->wall));
+		TRY(wall_create(recorder->live, (struct wall_sink){ store_wait, recorder },
+				live->notices, &recorder->wall));
 	TRY(embedder_create(live_binaries(recorder->live), options->embed, &recorder->embedder));
 	*ret = TAKE(recorder);
 	return NULL;

@@ -9,8 +9,8 @@ struct recorder;
 
 /** When to finish a file and go on in the next. */
 struct rotation {
-	bool enabled;	   // With neither limit, only recorder_rotate() does it.
-	uint64_t size, ns; // 0: no such limit.
+	bool enabled;	    // With neither limit, only recorder_rotate() does it.
+	uint64_t size, ns;  // 0: no such limit.
 	unsigned max_files; // 0: keep all.
 };
 
@@ -25,11 +25,12 @@ struct recorder_options {
 	struct live_options live;
 	const char *path; // "-" is standard output.
 	int compression_level;
+	bool compressed2; // See struct writer_options.
 	enum embed_level embed;
 	bool wall; // Add the time that threads spend off the CPU.
 	bool no_build_ids, all_build_ids, no_cache;
 	bool no_buffering;
-	bool stamps_name; // Add the time to the name of a finished file, as rotation does.
+	bool stamps_name;  // Add the time to the name of a finished file, as rotation does.
 	uint64_t max_size; // Stop when this much is written in all. 0: no limit.
 	struct rotation rotation;
 	char *const *command_line;

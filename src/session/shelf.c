@@ -15,7 +15,8 @@ static char *stamped_name(const char *path, uint64_t stamp)
 	char digits[32], *name;
 
 	strftime(digits, sizeof(digits), "%Y%m%d%H%M%S", localtime_r(&seconds, &local));
-	return asprintf(&name, "%s.%s%02u", path, digits, (unsigned)(stamp % 100)) < 0 ? NULL : name;
+	return asprintf(&name, "%s.%s%02u", path, digits, (unsigned)(stamp % 100)) < 0 ? NULL :
+											 name;
 }
 
 struct error *shelf_add(struct shelf *shelf, const char *path)
@@ -23,7 +24,8 @@ struct error *shelf_add(struct shelf *shelf, const char *path)
 	SCOPED(heap) char *name = NULL;
 
 	do {
-		shelf->last_stamp = max(shelf->last_stamp + 1, clock_ns(CLOCK_REALTIME) / NS_PER_STAMP);
+		shelf->last_stamp = max(shelf->last_stamp + 1,
+					clock_ns(CLOCK_REALTIME) / NS_PER_STAMP);
 		free(name);
 		name = stamped_name(path, shelf->last_stamp);
 		if (!name)

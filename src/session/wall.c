@@ -7,7 +7,8 @@
 struct waiter {
 	int32_t pid, tid, cpu;
 	uint64_t since; // 0 while it runs.
-	// Its time on the CPU that no sample stands for yet, up to .ran_until; that is 0 if unknown.
+	// Its time on the CPU that no sample stands for yet, up to .ran_until; that is 0 if
+	// unknown.
 	uint64_t ran, ran_until;
 	// Where it stopped. The cpumode is 0 if that is unknown.
 	uint8_t cpumode;
@@ -70,8 +71,9 @@ struct error *wall_create(struct live *live, struct wall_sink sink, struct notic
 		.follows_children = switches->attr.inherit || !live_capture(live)->tasks.count,
 	};
 	if (switches->attr.exclude_kernel)
-		notice(notices, "waits are timed but have no stacks: threads switch in the kernel, and "
-				"observing it needs root or kernel.perf_event_paranoid=1");
+		notice(notices,
+		       "waits are timed but have no stacks: threads switch in the kernel, and "
+		       "observing it needs root or kernel.perf_event_paranoid=1");
 	return NULL;
 }
 
@@ -110,7 +112,8 @@ static struct error *add_waiter(struct wall *wall, int32_t pid, int32_t tid, uin
 }
 
 // One that is in fact running shows it by its next record, which cancels the wait.
-static struct error *add_existing(struct wall *wall, struct task_id task, union record_buffer *buffer)
+static struct error *add_existing(struct wall *wall, struct task_id task,
+				  union record_buffer *buffer)
 {
 	struct task_status status;
 
@@ -218,7 +221,8 @@ static struct error *take_switch(struct wall *wall, const struct side_record *si
 		return NULL;
 	waiter->cpu = side->cpu;
 	if (side->context_switch.is_out) {
-		// Its sample would have ended any earlier wait: the stack that is held is an old one.
+		// Its sample would have ended any earlier wait: the stack that is held is an old
+		// one.
 		if (waiter->since)
 			waiter->cpumode = 0;
 		waiter->since = side->time;

@@ -4,8 +4,8 @@
 // SWITCH marks its return. The time between the two records becomes the period of one sample with
 // that stack, so the samples of a clock event and these add up to the thread's lifetime.
 //
-// The clock's timer skips the time that a hypervisor takes away, and rounds the rest. So its samples
-// get as their period the time on the CPU that the switches show since the sample before.
+// The clock's timer skips the time that a hypervisor takes away, and rounds the rest. So its
+// samples get as their period the time on the CPU that the switches show since the sample before.
 #pragma once
 
 #include "session/live.h"
