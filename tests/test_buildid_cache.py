@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from placed_samples import build_id, names, place, symbols
-from support import PROGRAMS, run
+from support import CASES, PROGRAMS, run
 
 
 @pytest.fixture
@@ -68,6 +68,17 @@ def test_missing_and_adding_a_recording_to_another_directory(sonde, app):
     sonde(*cache, "-a", "perf.data")
     assert sonde(*cache, "-M", "perf.data").stdout == ""
     assert not Path(".debug").exists()
+
+
+def test_adding_notes_sdt_markers(sonde, program):
+    marked = program(CASES / "sdt-arguments/main.c", "-O2")
+    sonde("buildid-cache", "--add", marked)
+    assert "sdt_" in sonde("list", "sdt").stdout
+
+
+def test_files_of_a_process_s_namespace(sonde, app):
+    sonde("buildid-cache", "--target-ns", os.getpid(), "--add", app)
+    assert listed(sonde) == [f"{build_id(app)} {app}"]
 
 
 def test_one_bad_file_does_not_stop_the_rest(sonde, app, program):

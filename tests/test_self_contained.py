@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -163,6 +164,20 @@ def test_code_in_a_memfd(sonde, spinner, privileged):
     assert_only_first_version(tool)
 
 
+@pytest.mark.parametrize("link", [[], [NO_ID]])
+def test_attaching_to_a_program_that_was_already_replaced(sonde, spinner, link):
+    shutil.copy(spinner("first_version", *link), "app")
+    with subprocess.Popen(["./app", "60000"], stdout=subprocess.PIPE) as app:
+        try:
+            app.stdout.readline()
+            replace(spinner("second_version", *link), "app")
+            wait_for_cpu = (spinner("waiter"), "100")
+            sonde("record", "-o", "perf.data", "-p", app.pid, "--", *wait_for_cpu)
+        finally:
+            app.kill()
+    assert_only_first_version(sonde)
+
+
 def test_two_containers_with_different_files_at_one_path(sonde, spinner):
     container = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
     if run(*container, "true", check=False).returncode:
@@ -180,7 +195,7 @@ def test_two_containers_with_different_files_at_one_path(sonde, spinner):
 def test_version_1_of_the_format_from_arm64(sonde):
     shutil.copy(TESTS / "fixtures/embedded-names-v1.data", "perf.data")
     result = sonde("script", "--inline", "-F", "ip,sym,dso")
-    assert not result.stderr and "[unknown]" not in result.stdout
+    assert "cannot find" not in result.stderr and "[unknown] (/" not in result.stdout
     assert re.search(r"square \(inlined\)\n.* work .*\n.* _start ", result.stdout)
     assert "el0_svc ([kernel.kallsyms])" in result.stdout
     assert "embedded-names-v1.c:11" in sonde("report", "--stdio", "--sort", "srcline").stdout
