@@ -1,5 +1,6 @@
 #include "binary/files.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <libdeflate.h>
 #include <linux/openat2.h>
@@ -48,6 +49,12 @@ int open_regular_in_root(int root_fd, const char *path)
 	if (place < 0 || !is_regular(place, "", AT_EMPTY_PATH))
 		return -1;
 	return open_in_root(root_fd, path, READ_FLAGS);
+}
+
+bool is_plain_elf(int fd)
+{
+	char magic[SELFMAG];
+	return pread_full(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }
 
 struct error *memory_file(const void *bytes, size_t size, int *fd)

@@ -23,6 +23,9 @@ int open_regular(int dir_fd, const char *path);
 /** The same for a process whose root is @root_fd: its links cannot lead out of there. */
 int open_regular_in_root(int root_fd, const char *path);
 
+/** Any file can be mapped as code, and one that would unpack to gigabytes must not be opened. */
+bool is_plain_elf(int fd);
+
 /** An anonymous file with a copy of @bytes. */
 MUST_CHECK struct error *memory_file(const void *bytes, size_t size, int *fd);
 /** Append all of @from, whose position is not used, to @to. Returns 0 or an errno. */

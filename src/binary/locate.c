@@ -122,6 +122,10 @@ static bool try_fd(struct search *search, int fd, const char *path)
 			reject(search, error_os(errno, "cannot open %s", path));
 		return false;
 	}
+	if (search->body->binary.kind == BINARY_FILE && !is_plain_elf(owned)) {
+		reject(search, error_new(ERROR_BAD_DATA, "%s is not an ELF file", path));
+		return false;
+	}
 	// A live run lasts, and reading a mapped file that has shrunk would end it.
 	if (search->for_debug_file && !options_of(search)->header && !search->body->is_target &&
 	    !shield_from_writers(&owned, path))

@@ -77,7 +77,7 @@ static bool is_the_mapped_file(const struct wanted *wanted, const struct image *
 static bool consider(struct wanted *wanted, int fd)
 {
 	SCOPED(fd) int owned = fd;
-	if (owned < 0 || fstat(owned, &wanted->pin.status))
+	if (owned < 0 || !is_plain_elf(owned) || fstat(owned, &wanted->pin.status))
 		return false;
 	SCOPED(image) struct image *image = NULL;
 	SCOPED(error) struct error *err = image_from_fd(owned, wanted->mmap->path, &image);

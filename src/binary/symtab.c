@@ -73,20 +73,31 @@ static uint64_t extent(const struct symtab *symtab, const struct symtab_entry *e
 	return min((uint64_t)entry->size, symtab->items[next].start - entry->start);
 }
 
+/** Of the aliases from @first up to @end. */
+static const struct symtab_entry *best_alias(const struct symtab *symtab, size_t first, size_t end)
+{
+	const struct symtab_entry *best = &symtab->items[first];
+	for (size_t i = first + 1; i < end; i++)
+		if (is_better_alias(&symtab->items[i], best))
+			best = &symtab->items[i];
+	return best;
+}
+
 bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *symbol)
 {
 	size_t end = count_at_most(symtab->items, symtab->count, start, offset);
 	for (unsigned tries = 0; end && tries < NESTING_LIMIT; tries++) {
-		size_t first = end - 1;
-		while (first && symtab->items[first - 1].start == symtab->items[first].start)
-			first--;
-		const struct symtab_entry *best = &symtab->items[first];
-		for (size_t i = first + 1; i < end; i++)
-			if (is_better_alias(&symtab->items[i], best))
-				best = &symtab->items[i];
-		*symbol = (struct symbol){ best->start, extent(symtab, best, end), best->name };
-		if (offset - symbol->start < symbol->size)
-			return true;
+		uint64_t start = symtab->items[end - 1].start, longest = 0;
+		size_t first = end;
+		while (first && symtab->items[first - 1].start == start)
+			longest = max(longest, extent(symtab, &symtab->items[--first], end));
+		// Choosing an alias demangles, so it waits until one of them is known to fit.
+		if (offset - start < longest) {
+			const struct symtab_entry *best = best_alias(symtab, first, end);
+			*symbol = (struct symbol){ start, extent(symtab, best, end), best->name };
+			if (offset - start < symbol->size)
+				return true;
+		}
 		end = first;
 	}
 	return false;
