@@ -104,7 +104,19 @@ def test_record_evicts_only_its_own_oldest_entries(sonde, build, monkeypatch):
     for name in "abc":
         with build(name, name).open("ab") as binary:
             binary.write(bytes(600 << 10))
-        sonde("record", "-o", "perf.data", "--call-graph", "none", "-e", "cpu-clock:u", "-F", "99", f"./{name}", "100")
+        sonde(
+            "record",
+            "-o",
+            "perf.data",
+            "--call-graph",
+            "none",
+            "-e",
+            "cpu-clock:u",
+            "-F",
+            "99",
+            f"./{name}",
+            "100",
+        )
     kept = {Path(line).name for line in listed(sonde)}
     assert {"by-hand", "c"} <= kept and "a" not in kept
 

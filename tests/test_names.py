@@ -214,7 +214,12 @@ RUST_NAMES = {
 @pytest.mark.parametrize("scheme", RUST_NAMES)
 def test_rust_names(sonde, program, scheme):
     flags = ["-C", "symbol-mangling-version=v0"] if scheme == "v0" else []
-    sonde("record", "-o", "perf.data", program(CASES / "rust-names/main.rs", "-O", "--crate-name", "names", *flags))
+    sonde(
+        "record",
+        "-o",
+        "perf.data",
+        program(CASES / "rust-names/main.rs", "-O", "--crate-name", "names", *flags),
+    )
     report = sonde("report", "--stdio", "--no-children", "-g", "none", "--sort", "sym").stdout
     rows = re.findall(r"([\d.]+)% +\[\.\] (.*\S)", report)[:4]
     assert sorted(name for _, name in rows) == sorted([RUST_PRICE, *RUST_NAMES[scheme]])

@@ -40,7 +40,9 @@ def test_case_replaced_binary(sonde, program, when, flags):
         program(CASES / "replaced-binary/main.c", "-O2", f"-DVERSION={n}") for n in (1, 2)
     )
     shutil.copy(first, "app")
-    recorder = sonde.start("record", "-o", "perf.data", *flags, "sh", "-c", "echo $$ > pid; exec ./app")
+    recorder = sonde.start(
+        "record", "-o", "perf.data", *flags, "sh", "-c", "echo $$ > pid; exec ./app"
+    )
     if when == "while":
         pid = wait_until(lambda: Path("pid").exists() and Path("pid").read_text().strip())
         wait_until(lambda: Path(f"/proc/{pid}/comm").read_text() == "app\n")
@@ -63,7 +65,15 @@ def test_changed_as_soon_as_it_has_run(sonde, spinner, link, change):
 def test_two_builds_in_one_file(sonde, spinner, link):
     builds = [spinner(name, *link) for name in ("first_version", "second_version")]
     shutil.copy(builds[0], "app")
-    sonde("record", "-o", "perf.data", "-N", "sh", "-c", f"./app 200; cat {builds[1]} > app; ./app 200; rm app")
+    sonde(
+        "record",
+        "-o",
+        "perf.data",
+        "-N",
+        "sh",
+        "-c",
+        f"./app 200; cat {builds[1]} > app; ./app 200; rm app",
+    )
     order = [name for name in names(sonde) if name.endswith("_version")]
     assert order == sorted(order) and len(set(order)) == 2
 
@@ -86,6 +96,16 @@ def test_a_recording_by_perf_gives_no_wrong_name(sonde, perf, spinner, flags):
     assert counts(sonde).most_common(1)[0][0] == "[unknown]"
     notices = sonde("script").stderr
     assert ("not the file" if flags == ["-z"] else build_id(spinner("first_version"))) in notices
+
+
+def test_a_file_overwritten_just_after_perf_gives_no_wrong_name(sonde, perf, spinner):
+    shutil.copy(spinner("first_version"), "app")
+    perf("record", "-o", "perf.data", "-z", "./app", "100")
+    shutil.copy(spinner("second_version"), "app")
+    one_tick_later = os.stat("perf.data").st_mtime_ns + 1_000_000
+    os.utime("app", ns=(one_tick_later, one_tick_later))
+    assert "second_version" not in counts(sonde)
+    assert "has changed" in sonde("script").stderr
 
 
 def test_a_file_swapped_under_perf_gives_no_wrong_name(sonde, perf, spinner):
@@ -120,7 +140,9 @@ def test_names_go_through_a_pipe(sonde, spinner):
 
 def test_names_survive_a_killed_recorder(sonde, spinner):
     shutil.copy(spinner("first_version"), "app")
-    recorder = sonde.start("record", "-o", "perf.data", "-N", "./app", "60000", start_new_session=True)
+    recorder = sonde.start(
+        "record", "-o", "perf.data", "-N", "./app", "60000", start_new_session=True
+    )
     try:
         wait_until(lambda: sonde("script", check=False).stdout.count("first_version") > 50)
     finally:

@@ -232,10 +232,15 @@ static bool try_recorded_path(struct search *search)
 static bool was_swapped_while_recording(const struct body *body)
 {
 	const struct binaries_options *options = &body->registry->options;
-	struct stat now;
 	if (!body->id_is_from_table || !body->key.inode || options->symfs || !body->file_path ||
-	    !recorded_here(body->registry) || stat(body->file_path, &now) ||
-	    now.st_ino == body->key.inode)
+	    !recorded_here(body->registry))
+		return false;
+	struct stat now;
+	if (stat(body->file_path, &now) || now.st_ino == body->key.inode)
+		return false;
+	struct build_id id = {};
+	error_destroy(file_build_id(body->file_path, &id));
+	if (!build_id_equal(&id, &body->binary.build_id))
 		return false;
 	uint64_t duration = options->header->last_sample_time - options->header->first_sample_time;
 	uint64_t age = options->recorded_until_ns - timespec_ns(now.st_mtim);

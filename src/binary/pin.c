@@ -249,7 +249,8 @@ struct error *binaries_pin(struct binaries *binaries, struct side_mmap *mmap, ui
 bool shield_from_writers(int *fd, const char *path)
 {
 	struct pin pin = { *fd };
-	if (fstat(pin.fd, &pin.status) || path_is_installed(path) || pin.status.st_size > LATE_COPY_LIMIT)
+	if (fstat(pin.fd, &pin.status) || path_is_installed(path) ||
+	    pin.status.st_size > LATE_COPY_LIMIT)
 		return true;
 	bool is_whole = make_copy(&pin);
 	*fd = pin.fd;

@@ -27,7 +27,8 @@ static const struct option cache_options[] = {
 	{ "update", 'u', &option_list, FIELD(update), "FILES",
 	  "Add binaries, in place of the copies with their build ids" },
 	{ "list", 'l', &option_flag, FIELD(list), NULL, "List the entries",
-.differs = "also lists binaries that have since changed or gone: those are what a cache is for" },
+	  .differs =
+		  "also lists binaries that have since changed or gone: those are what a cache is for" },
 	{ "missing", 'M', &option_string, FIELD(missing), "RECORDING",
 	  "List the build ids of a recording that the cache lacks" },
 	{ "force", 'f', &option_flag, FIELD(force), NULL, "Read a recording whoever owns it" },
@@ -60,14 +61,22 @@ static void tell(const struct job *job, const char *action, const struct cache_e
 		       build_id_text(&entry->build_id).hex, entry->path);
 }
 
+static struct error *open_recording(const struct job *job, struct input_args *input,
+				    struct replay **replay, struct binary_vec *sampled)
+{
+	input->force = job->args.force;
+	input->binaries.offline = !job->args.debuginfod;
+	TRY(input_open(job->call, input, replay));
+	return replay_sampled_binaries(*replay, sampled);
+}
+
 static struct error *add_recording(const struct job *job, const char *path)
 {
 	struct invocation *call = job->call;
-	struct input_args input = { path, job->args.force, { .offline = !job->args.debuginfod } };
+	struct input_args input = { path };
 	SCOPED(replay) struct replay *replay = NULL;
-	TRY(input_open(call, &input, &replay));
 	SCOPED(vec) struct binary_vec sampled = {};
-	TRY(replay_sampled_binaries(replay, &sampled));
+	TRY(open_recording(job, &input, &replay, &sampled));
 	vec_for_each(binary, &sampled) {
 		struct cache_entry entry;
 		struct binary_file file;
@@ -178,11 +187,10 @@ static struct error *list(struct invocation *call)
 static struct error *list_missing(const struct job *job)
 {
 	struct invocation *call = job->call;
-	struct input_args input = { job->args.missing, job->args.force };
+	struct input_args input = { job->args.missing };
 	SCOPED(replay) struct replay *replay = NULL;
-	TRY(input_open(call, &input, &replay));
 	SCOPED(vec) struct binary_vec sampled = {};
-	TRY(replay_sampled_binaries(replay, &sampled));
+	TRY(open_recording(job, &input, &replay, &sampled));
 	vec_for_each(binary, &sampled) {
 		struct cache_entry entry;
 		if ((*binary)->build_id.size &&

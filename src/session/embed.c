@@ -269,8 +269,8 @@ static struct error *store_code(struct embedder *embedder, const struct symbol *
 {
 	SCOPED(text) struct text code = {};
 	SCOPED(error)
-	struct error *unreadable =
-		binary_code(embedder->binary, symbol->start, symbol->size, &code);
+	struct error *unreadable = binary_code(embedder->binary, symbol->start, symbol->size,
+					       &code);
 	for (size_t done = 0; !unreadable && done < code.length; done += CODE_PIECE_SIZE) {
 		size_t size = min(code.length - done, (size_t)CODE_PIECE_SIZE);
 		TRY(begin_entry(embedder, size));
