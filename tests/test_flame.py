@@ -197,6 +197,12 @@ def test_options_that_do_not_go_together(sonde, args, words):
     assert words in sonde.fails("flame", *args)
 
 
+def test_an_input_is_never_the_output(sonde, recording):
+    shutil.copy(recording, "perf.data")
+    assert "would be lost" in sonde.fails("flame", "-o", "./perf.data")
+    assert Path("perf.data").read_bytes() == recording.read_bytes()
+
+
 def test_a_command_is_recorded_first_and_keeps_its_status(sonde, recording):
     script = f"{recording.with_name('two_workers')} 60; exit 3"
     assert sonde("flame", "-o", "x.SVG", "--", "sh", "-c", script, check=False).returncode == 3
