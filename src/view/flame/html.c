@@ -179,6 +179,20 @@ static struct error *write_profile(const struct flame *flame, struct text *out)
 	return NULL;
 }
 
+/** With no "<" at all, a name is no markup even to a tool that does not know it is in a script. */
+static struct error *write_inert_profile(const struct flame *flame, struct text *out)
+{
+	SCOPED(text) struct text json = {};
+	TRY(write_profile(flame, &json));
+	const char *rest = text_string(&json);
+	for (const char *angle; (angle = strchr(rest, '<')); rest = angle + 1) {
+		text_bytes(out, rest, angle - rest);
+		text_add(out, "\\u003c");
+	}
+	text_add(out, rest);
+	return text_flush(&json);
+}
+
 static void write_script(struct text *out)
 {
 	const char *const parts[] = { flame_model_js,	 flame_widgets_js, flame_graph_js,
@@ -199,7 +213,7 @@ struct error *flame_write_html(const struct flame *flame, struct text *out)
 		else if (starts_with(slot, "{{script}}"))
 			write_script(out);
 		else
-			TRY(write_profile(flame, out));
+			TRY(write_inert_profile(flame, out));
 	}
 	text_add(out, rest);
 	return NULL;
