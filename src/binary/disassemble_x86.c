@@ -1,7 +1,6 @@
 // Zydis decodes and spells the operands. Its mnemonics are Intel's first choices (jnz, movzx),
 // while people know objdump's (jne, movzbl), so those are respelled here.
 #include <Zydis/Zydis.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/dynlib.h"
@@ -166,8 +165,15 @@ static const char *needed_suffix(const struct decoded *decoded)
 	}
 }
 
-#define append(array, ...) \
-	snprintf((array) + strlen(array), sizeof(array) - strlen(array), __VA_ARGS__)
+static void append_all(char *buffer, size_t size, const char *const *strings)
+{
+	size_t length = strlen(buffer);
+	for (; *strings; strings++)
+		for (const char *at = *strings; *at && length + 1 < size; at++)
+			buffer[length++] = *at;
+	buffer[length] = '\0';
+}
+#define append(array, ...) append_all(array, sizeof(array), (const char *[]){ __VA_ARGS__, NULL })
 
 static void add_mnemonic(const struct x86_disassembler *self, const struct decoded *decoded,
 			 enum assembly_syntax syntax, struct instruction_text *text)
@@ -179,7 +185,7 @@ static void add_mnemonic(const struct x86_disassembler *self, const struct decod
 
 	for (size_t i = 0; i < ARRAY_SIZE(conditionals); i++) {
 		if (starts_with(name, conditionals[i])) {
-			append(text->mnemonic, "%s%s", conditionals[i],
+			append(text->mnemonic, conditionals[i],
 			       respell(conditions, name + strlen(conditionals[i])));
 			return;
 		}
@@ -187,13 +193,12 @@ static void add_mnemonic(const struct x86_disassembler *self, const struct decod
 	if (mnemonic == ZYDIS_MNEMONIC_MOV && decoded->info.raw.imm[0].size == 64)
 		append(text->mnemonic, "movabs");
 	else if (syntax == SYNTAX_INTEL)
-		append(text->mnemonic, "%s", name);
+		append(text->mnemonic, name);
 	else if (starts_with(name, "movzx") || starts_with(name, "movsx"))
-		append(text->mnemonic, "%.4s%s%s", name, size_suffix(operands[1].size),
-		       size_suffix(operands[0].size));
+		append(text->mnemonic, name[3] == 'z' ? "movz" : "movs",
+		       size_suffix(operands[1].size), size_suffix(operands[0].size));
 	else
-		append(text->mnemonic, "%s%s", respell(att_mnemonics, name),
-		       needed_suffix(decoded));
+		append(text->mnemonic, respell(att_mnemonics, name), needed_suffix(decoded));
 }
 
 static struct error *format(struct disassembler *base, const uint8_t *bytes,
@@ -220,13 +225,13 @@ static struct error *format(struct disassembler *base, const uint8_t *bytes,
 		ZyanConstCharPointer value;
 		zydis->ZydisFormatterTokenGetValue(token, &type, &value);
 		if (type == ZYDIS_TOKEN_PREFIX)
-			append(text->mnemonic, "%s ", value);
+			append(text->mnemonic, value, " ");
 		else if (type == ZYDIS_TOKEN_MNEMONIC)
 			add_mnemonic(self, &decoded, syntax, text);
 		else if (type == ZYDIS_TOKEN_TYPECAST)
-			append(text->operands, "%s ", value);
+			append(text->operands, value, " ");
 		else if (type != ZYDIS_TOKEN_WHITESPACE && !instruction->is_direct)
-			append(text->operands, "%s", value);
+			append(text->operands, value);
 	} while (ZYAN_SUCCESS(zydis->ZydisFormatterTokenNext(&token)));
 	return NULL;
 }

@@ -53,8 +53,7 @@ static bool has_recording_options(const struct load_args *load)
 
 static struct error *check_choices(const struct invocation *call, const struct flame_args *args)
 {
-	if (args->folded &&
-	    (call->argc || args->event || has_recording_options(&args->load)))
+	if (args->folded && (call->argc || args->event || has_recording_options(&args->load)))
 		return error_new(ERROR_USAGE, "--folded takes no command, and none of the options "
 					      "that read, name or filter a recording");
 	if (args->unit && !args->folded)

@@ -2,7 +2,7 @@
 //
 //	miller: miller_main > grind > crunch > (inlined) stir
 //	weaver: weaver_main > weave, for a third as long; then a thread with a hostile name and
-//function
+// function
 //
 // The argument is the miller's CPU time in milliseconds. With "forever" the two run until killed.
 #define _GNU_SOURCE

@@ -119,7 +119,13 @@ void pen_repeat(struct pen *pen, enum style style, const char *string, int count
 
 void pen_spaces(struct pen *pen, int count)
 {
-	pen_repeat(pen, STYLE_PLAIN, " ", count);
+	if (pen->screen) {
+		pen_repeat(pen, STYLE_PLAIN, " ", count);
+		return;
+	}
+	count = max(min(count, pen->limit - pen->column), 0);
+	text_repeat(pen->text, ' ', count);
+	pen->column += count;
 }
 
 void pen_tab(struct pen *pen)

@@ -263,8 +263,8 @@ static struct error *limit_changed(struct browser *browser, enum prompt_result r
 	if (result != PROMPT_ACCEPTED)
 		return NULL;
 	SCOPED(error)
-	struct error *err =
-		parse_double(browser->prompt.typed, &browser->outline.options.percent_limit);
+	struct error *err = parse_double(browser->prompt.typed,
+					 &browser->outline.options.percent_limit);
 	if (err)
 		browser_say(browser, "%s", err->message);
 	return outline_relist(&browser->outline);
