@@ -200,6 +200,8 @@ def kernel(guest, program, new_dir):
         ! sonde annotate -i all.data -d "$programs" 2>unloaded.errors
         dd if=/dev/zero of=/dev/null &
         sonde top -a -d 0.5 --stop-after 1.2 --sort comm,cpu >top
+        taskset -p 1 $!
+        sonde top -u root -C 0 -K -d 0.5 --stop-after 1.2 --sort comm,cpu >top_of_user
     """
     shared = guest(script, program(PROGRAMS / "run_filter.c", "-lbpf"), *objects.iterdir())
     return lambda name: (shared / name).read_text()
@@ -241,3 +243,4 @@ def test_the_kernel_and_its_modules_come_from_kcore(kernel):
 @pytest.mark.guest
 def test_top_sees_the_whole_system(kernel):
     assert re.search(r"% +dd +\d+", kernel("top"))
+    assert set(re.findall(r"% +\S+ +(\d+)", kernel("top_of_user"))) == {"000"}

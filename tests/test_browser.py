@@ -172,8 +172,8 @@ def test_any_keys_in_any_order_do_no_harm(terminal, sonde, recording, request, c
         args = ["-i", recording]
     browser = terminal(sonde.path, command, *args, size=(60, 12))
     browser.shows("crunch")
-    keys = "Up Down Down Down Left Right Enter Enter NPage PPage End Home Tab BTab BSpace".split()
-    keys += "+ e c E C < > a a / t d k S L H V n N i ? s l p b o O j r [ ] z f 1".split()
+    named = "Up Down Down Down Left Right Enter Enter NPage PPage End Home Tab BTab BSpace"
+    keys = [*named.split(), *"+ecEC<>aa/tdkSLHVnNi?slpboOjr[]zf1"]
     chance = random.Random(3)
     for _ in range(12):
         browser.press(*chance.choices(keys, k=100))
