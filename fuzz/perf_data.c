@@ -14,12 +14,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-// libtraceevent drops a token or two when it gives up on a malformed format.
-const char *__lsan_default_suppressions(void) // NOLINT(bugprone-reserved-identifier)
-{
-	return "leak:libtraceevent";
-}
-
 struct memory_file {
 	int fd;
 	char path[32];

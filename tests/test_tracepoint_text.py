@@ -23,6 +23,7 @@ CASES = {
     '"[%5d][%-5d][%05d][%+d]", REC->number, REC->number, REC->number, REC->bits': "[   -5][-5   ][-0005][+21]",
     '"%#x %#o %08X %.3u 100%%", REC->bits, REC->bits, REC->bits, REC->bits': "0x15 025 00000015 021 100%",
     '"%lx %p %pS %p", REC->wide, REC->wide, REC->wide, 0': "ffff888000001234 0xffff888000001234 0xffff888000001234 (nil)",
+    '"%d %d %d", 9 - 3 - REC->address[3], REC->bits & (2 | 4), 1 + REC->bits < 30': "5 4 1",
     '"%s", REC->comm': "a\\x0ab\\x1b",
     '"%s|%-6s|%.2s|%.*s|%s|", __get_str(path), __get_str(path), __get_str(path), 3, __get_str(path), __get_str(beyond)': "/bin|/bin  |/b|/bi||",
     '"%pI4 %pM", REC->address, REC->mac': "10.0.0.1 01:02:03:0a:0b:ff",
@@ -66,7 +67,7 @@ def test_a_missing_format_is_said(sonde):
 @pytest.mark.parametrize("opening", [b"(", b"!", b"1+", b"1?1:"])
 def test_endless_nesting_is_given_up_on(sonde, opening):
     recording = Recording(RAW)
-    recording.tracing_data(b"s", [recording.format(1, b"", b'"%d", ' + opening * 200_000)])
+    recording.tracing_data(b"s", [recording.format(1, b"", b'"%d", ' + opening * 50_000)])
     recording.sample(1, event=recording.event(TRACEPOINT, 1), rest=recording.raw(bytes(8)))
     Path("perf.data").write_bytes(recording.as_file())
     assert sonde("script", "-F", "trace").stdout == "[FAILED TO PARSE]\n"

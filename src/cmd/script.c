@@ -156,7 +156,8 @@ static struct error *run_script(struct invocation *call)
 	if (args.header_only)
 		return NULL;
 	if (!args.dump && header_has_feature(replay_header(replay), FEATURE_STAT))
-		return error_hint(error_new(ERROR_UNSUPPORTED, "the recording holds counts, not samples"),
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "the recording holds counts, not samples"),
 				  "show them with 'sonde stat report'");
 	return args.dump ? print_dump(out, replay_reader(replay)) :
 			   script_print(out, replay, &args.script);

@@ -1,17 +1,11 @@
 #include "tracefs/format_private.h"
 
-#include <traceevent/event-parse.h>
-
 #include "base/escape.h"
-
-#define PRINT_FORMAT "\nprint fmt:"
-#define LONGEST_PRINT_FORMAT 24000 // Several times any of the kernel's.
 
 void trace_formats_destroy(struct trace_formats *formats)
 {
 	if (!formats)
 		return;
-	tep_free(formats->parser);
 	map_deinit(&formats->by_id);
 	map_deinit(&formats->kernel_strings);
 	arena_deinit(&formats->arena);
@@ -22,9 +16,8 @@ struct error *trace_formats_create(const void *tracing_data, size_t size,
 				   struct trace_formats **ret)
 {
 	SCOPED(trace_formats) struct trace_formats *formats = calloc(1, sizeof(*formats));
-	if (!formats || !(formats->parser = tep_alloc()))
+	if (!formats)
 		return error_no_memory();
-	tep_set_loglevel(TEP_LOG_NONE);
 	formats->long_size = sizeof(long);
 	struct cursor in = cursor_over(tracing_data, size, false);
 	TRY(tracing_data_read(formats, &in));
@@ -48,103 +41,6 @@ struct error *trace_formats_of(struct header *header, struct trace_formats **ret
 	}
 	*ret = TAKE(formats);
 	return NULL;
-}
-
-static bool is_number_size(uint32_t size)
-{
-	return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
-static struct trace_field convert_field(const struct tep_format_field *parsed, bool swapped)
-{
-	struct trace_field field = {
-		.name = parsed->name,
-		.type = parsed->type,
-		.offset = parsed->offset,
-		.size = parsed->size,
-		.element_size = is_number_size(parsed->elementsize) ? parsed->elementsize : 1,
-		.is_signed = parsed->flags & TEP_FIELD_IS_SIGNED,
-		.is_pointer = parsed->flags & TEP_FIELD_IS_POINTER,
-		.is_long = parsed->flags & TEP_FIELD_IS_LONG,
-		.is_dynamic = parsed->flags & TEP_FIELD_IS_DYNAMIC,
-		.is_relative = parsed->flags & TEP_FIELD_IS_RELATIVE,
-		.swapped = swapped,
-	};
-	if (parsed->flags & TEP_FIELD_IS_ARRAY || field.is_dynamic || !is_number_size(field.size)) {
-		// The library takes any array of bytes for a string, addresses and UUIDs included.
-		bool is_text = strstr(field.type, "char") && !strstr(field.type, "unsigned") &&
-			       !field.is_pointer;
-		field.kind = is_text ? TRACE_FIELD_STRING : TRACE_FIELD_ARRAY;
-	}
-	return field;
-}
-
-static bool convert_fields(struct compiled_format *compiled, const struct tep_format *parsed)
-{
-	const struct tep_format_field *lists[] = { parsed->common_fields, parsed->fields };
-	size_t count = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		for (const struct tep_format_field *field = lists[i]; field; field = field->next)
-			count++;
-	struct trace_field *fields = arena_array(&compiled->owner->arena, count + 1,
-						 sizeof(*fields));
-	if (!fields)
-		return false;
-	compiled->format.fields = fields;
-	compiled->format.field_count = count;
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		for (const struct tep_format_field *field = lists[i]; field; field = field->next) {
-			*fields = convert_field(field, compiled->owner->swapped);
-			fields++->is_common = !i;
-		}
-	}
-	return true;
-}
-
-/** The parser gives up at a tab in a quoted string, and recurses without a bound. */
-static void adapt_for_parser(struct text *out, const char *text, size_t size)
-{
-	const char *end = text + size;
-	const char *at = memmem(text, size, PRINT_FORMAT, strlen(PRINT_FORMAT)) ?: end;
-	text_bytes(out, text, at - text);
-	if (end - at > LONGEST_PRINT_FORMAT) {
-		text_add(out, PRINT_FORMAT " too long");
-		return;
-	}
-	for (bool is_quoted = false; at < end; at++) {
-		is_quoted ^= *at == '"' && at[-1] != '\\';
-		if (is_quoted && *at == '\t')
-			text_add(out, "\\t");
-		else
-			text_char(out, *at);
-	}
-}
-
-struct error *trace_formats_add(struct trace_formats *formats, const char *system, const char *text,
-				size_t size, const struct trace_format **ret)
-{
-	SCOPED(text) struct text adapted = {};
-	struct tep_event *event = NULL;
-	adapt_for_parser(&adapted, text, size);
-	TRY(text_flush(&adapted));
-	tep_set_long_size(formats->parser, formats->long_size);
-	// A "print fmt" that is too much for the parser is no failure; it only marks the event.
-	if (tep_parse_format(formats->parser, &event, text_string(&adapted), adapted.length,
-			     system) ||
-	    !event)
-		return error_new(ERROR_BAD_DATA, "a format of the tracepoints in %s is malformed",
-				 system);
-	struct compiled_format *compiled = arena_new(&formats->arena, struct compiled_format);
-	if (!compiled)
-		return error_no_memory();
-	compiled->owner = formats;
-	compiled->format = (struct trace_format){ (unsigned)event->id, event->system, event->name };
-	if (!convert_fields(compiled, &event->format))
-		return error_no_memory();
-	TRY(print_steps_compile(compiled, event));
-	if (ret)
-		*ret = &compiled->format;
-	return map_set_pointer(&formats->by_id, compiled->format.id, &compiled->format);
 }
 
 const struct trace_format *trace_formats_find(const struct trace_formats *formats, uint64_t id)

@@ -1,10 +1,9 @@
 // The string of a "print fmt", compiled into steps: some literal text, then one conversion.
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <traceevent/event-parse.h>
 
 #include "base/escape.h"
-#include "tracefs/format_private.h"
+#include "tracefs/format_expression.h"
 
 #define MAX_WIDTH 4096
 #define LITERAL_BLOCK 16 // Literals are padded by this much, so that most are copied at once.
@@ -27,20 +26,9 @@ struct print_step {
 };
 
 struct step_parser {
-	const struct compiled_format *format;
-	const char *at;
-	const struct tep_print_arg *next_arg;
-	bool failed;
+	const char *at; // In the string.
+	struct format_parser arguments;
 };
-
-static const struct expression *take_argument(struct step_parser *parser)
-{
-	const struct tep_print_arg *arg = parser->next_arg;
-	const struct expression *expression = arg ? expression_compile(parser->format, arg) : NULL;
-	parser->failed |= !expression;
-	parser->next_arg = arg ? arg->next : NULL;
-	return expression;
-}
 
 /** Up to just past the % of the next conversion. False if there is none. */
 static bool parse_literal(struct step_parser *parser, struct text *literal)
@@ -63,7 +51,7 @@ static int parse_amount(struct step_parser *parser, const struct expression **fr
 	int amount = 0;
 	if (*parser->at == '*') {
 		parser->at++;
-		*from = take_argument(parser);
+		*from = format_parse_argument(&parser->arguments);
 	}
 	for (; isdigit((unsigned char)*parser->at); parser->at++)
 		amount = min(amount * 10 + *parser->at - '0', MAX_WIDTH);
@@ -99,27 +87,28 @@ static void parse_conversion(struct step_parser *parser, struct print_step *step
 	for (; *parser->at && strchr("hlLzZtj", *parser->at); parser->at++)
 		step->size = *parser->at == 'h' ? max(step->size / 2, 1) : 8;
 	step->conversion = *parser->at;
-	parser->failed |= !step->conversion || !strchr("diuxXocsp", step->conversion);
-	if (parser->failed)
+	parser->arguments.failed |= !step->conversion || !strchr("diuxXocsp", step->conversion);
+	if (parser->arguments.failed)
 		return;
 	parser->at++;
 	step->is_plain_number = step->is_plain && !strchr("csp", step->conversion);
 	if (step->conversion == 'p')
 		parse_extension(parser, step);
-	parser->failed |= step->extension[0] ==
-			  'b'; // A bitmap, which is better shown as its bytes.
-	step->value = take_argument(parser);
+	if (step->extension[0] == 'b') // A bitmap, which is better shown as its bytes.
+		parser->arguments.failed = true;
+	step->value = format_parse_argument(&parser->arguments);
 	if (step->value)
 		step->load = expression_as_load(step->value);
 }
 
-struct error *print_steps_compile(struct compiled_format *format, const struct tep_event *event)
+struct error *print_steps_compile(struct compiled_format *format, const char *text)
 {
 	SCOPED(vec) VEC(struct print_step) steps = {};
 	struct arena *arena = &format->owner->arena;
-	struct step_parser parser = { format, event->print_fmt.format, event->print_fmt.args };
-	if (event->flags & TEP_EVENT_FL_FAILED || !parser.at)
-		return NULL;
+	SCOPED(text) struct text string = {};
+	struct step_parser parser = { .arguments = { text, &format->format, arena } };
+	format_parse_string(&parser.arguments, &string);
+	parser.at = text_string(&string);
 	for (bool has_conversion = true; has_conversion;) {
 		SCOPED(text) struct text literal = {};
 		SCOPED(text) struct text escaped = {};
@@ -127,7 +116,7 @@ struct error *print_steps_compile(struct compiled_format *format, const struct t
 		has_conversion = parse_literal(&parser, &literal);
 		if (has_conversion)
 			parse_conversion(&parser, &step);
-		if (parser.failed)
+		if (parser.arguments.failed)
 			return NULL;
 		text_lines(&escaped, text_string(&literal));
 		step.literal_length = escaped.length;
