@@ -149,12 +149,13 @@ CONTAINER = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-c"
 @needs_root
 def test_containers_that_are_gone_keep_their_own_names(sonde, program, mapped, here):
     versions = [
-        program(CASES / "replaced-binary/main.c", "-O2", f"-DVERSION={number}") for number in (1, 2)
+        program(PROGRAMS / "spin_for.c", "-O2", f"-DHOT={name}")
+        for name in ("first_version", "second_version")
     ]
     # Each has its own /tmp, and in it another program at one path and another map for one PID.
     inside = (
         "exec 3<{version} 4<{mapped}; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >app; cat <&4 >jit;"
-        "chmod +x app jit; ./jit '%p 6 {name}\n'; ./app"
+        "chmod +x app jit; ./jit '%p 6 {name}\n'; ./app 200"
     )
     for version, name in zip(versions, ("jit_one", "jit_two"), strict=True):
         script = inside.format(version=version, mapped=mapped, name=name)

@@ -155,7 +155,7 @@ def test_a_missing_binary_cuts_the_stack(sonde, perf, program):
     [
         ["/usr/bin/python3", SOURCES / "interpreter.py"],
         ["gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-c", *ROOT.glob("src/process/*.c")],
-        ["sh", "-c", "head -c 1500000 /usr/bin/python3 | xz -T2 >/dev/null"],
+        ["sh", "-c", "head -c 1000000 /usr/bin/python3 | xz -T2 >/dev/null"],
     ],
     ids=["python3", "gcc", "xz"],
 )

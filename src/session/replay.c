@@ -2,8 +2,8 @@
 
 #include <stdatomic.h>
 
-#include "base/clock.h"
 #include "base/workers.h"
+#include "binary/files.h"
 #include "perfdata/order.h"
 #include "process/jit/jit.h"
 #include "session/embed_jit.h"
@@ -68,17 +68,26 @@ static struct error *find_sample_times(struct replay *replay)
 	return NULL;
 }
 
+/** 0 for a pipe. */
+static uint64_t last_modified(const struct replay *replay)
+{
+	const char *path = replay->options.path;
+	struct stat status;
+
+	if (!reader_can_seek(replay->reader) ||
+	    (strcmp(path, "-") != 0 ? stat(path, &status) : fstat(STDIN_FILENO, &status)))
+		return 0;
+	return timespec_ns(status.st_mtim);
+}
+
 static struct error *create_parts(struct replay *replay)
 {
 	const struct replay_options *options = &replay->options;
 	struct binaries_options binaries = options->binaries;
-	int64_t modified = reader_info(replay->reader)->modified;
 
 	binaries.header = replay->header;
 	binaries.notices = options->notices;
-	if (reader_can_seek(replay->reader) &&
-	    modified > 0) // Rounded up, as it is in whole seconds.
-		binaries.recorded_until_ns = (modified + 1) * NS_PER_SECOND;
+	binaries.recorded_until_ns = last_modified(replay);
 	TRY(binaries_create(&binaries, &replay->binaries));
 
 	struct machine_options machine = {

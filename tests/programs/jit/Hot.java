@@ -6,7 +6,7 @@ public class Hot {
 
     static long outer() {
         long x = 1;
-        for (int i = 0; i < 700; i++) x = hot(x);
+        for (int i = 0; i < 400; i++) x = hot(x);
         return x;
     }
 

@@ -6,7 +6,7 @@ function hot(count) {
 
 function outer() {
   let sum = 0;
-  while (process.cpuUsage().user < 600000) sum += hot(1e6);
+  while (process.cpuUsage().user < 400000) sum += hot(1e6);
   return sum;
 }
 
