@@ -266,7 +266,9 @@ def test_vmlinux_is_moved_and_must_match(sonde, flags):
     assert "ab" * 20 in sonde("script", *flags).stderr
 
 
-@pytest.mark.parametrize("packer, suffix", [("true", ""), ("xz", ".xz"), ("gzip", ".gz")])
+@pytest.mark.parametrize(
+    "packer, suffix", [("true", ""), ("xz", ".xz"), ("gzip", ".gz"), ("zstd", ".zst")]
+)
 def test_module_files(sonde, here, packer, suffix):
     Path("m.c").write_text(
         "void usual(void) {}\n"
