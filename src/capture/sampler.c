@@ -302,11 +302,15 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	TRY(open_events(sampler, options));
 	tell_of_missing_kernel(events, wanted_kernel, notices);
 	TRY(describe_events(sampler, events));
-	TRY(describe_tracepoints(sampler, events));
+	return describe_tracepoints(sampler, events);
+}
+
+struct error *sampler_start(struct sampler *sampler, const struct sampler_options *options)
+{
 	if (!options->threadless)
 		TRY(drain_start(sampler->samples) ?: drain_start(sampler->side_records));
 	if (options->excludes_self)
-		TRY(exclude_own_threads(events));
+		TRY(exclude_own_threads(options->events));
 	return capture_set_filters(sampler->capture);
 }
 

@@ -32,9 +32,12 @@ struct sampler {
 	struct int_vec lingering; // See linger.h.
 };
 
-/** The events are left disabled. */
+/** Open the events and map the rings. */
 MUST_CHECK struct error *sampler_init(struct sampler *sampler,
 				      const struct sampler_options *options);
+/** Start the threads and set the filters, with the same @options. The events stay disabled. */
+MUST_CHECK struct error *sampler_start(struct sampler *sampler,
+				       const struct sampler_options *options);
 void sampler_deinit(struct sampler *sampler);
 DEFINE_SCOPED_VALUE(sampler);
 

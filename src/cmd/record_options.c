@@ -345,7 +345,7 @@ const struct option record_options[] = {
 	REFUSED("kcore", 0, "--embed code stores the code of the sampled functions"),
 	REFUSED("threads", 0, "one thread drains the rings; if samples are lost, raise -m"),
 	REFUSED("affinity", 0, "run sonde under taskset"),
-	REFUSED("mmap-flush", 0, "writes are batched by time: ten a second"),
+	REFUSED("mmap-flush", 0, "writes are batched by time: four a second"),
 	REFUSED("num-thread-synthesize", 0, "one thread reads /proc; --synth limits what it reads"),
 	REFUSED("tail-synthesize", 0, "tasks are tracked from the start, with --overwrite too"),
 	REFUSED("switch-output-event", 0, "use --switch-output=signal, and send SIGUSR2"),

@@ -102,6 +102,7 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 						      .notices = options->notices,
 						      .is_live = true },
 			   &live->machine));
+	TRY(sampler_start(&live->sampler, &how));
 	*ret = TAKE(live);
 	return NULL;
 }
@@ -267,7 +268,8 @@ struct run {
 static uint64_t time_to_wait(const struct run *run)
 {
 	const struct timetable *timetable = run->live->options.timetable;
-	uint64_t elapsed = monotonic_ns() - run->started, until = elapsed + ROUND_NS;
+	uint64_t elapsed = monotonic_ns() - run->started,
+		 until = elapsed + (run->loop->lives_by_ticks ? run->loop->tick_ns : ROUND_NS);
 
 	if (run->loop->tick)
 		until = min(until, run->next_tick - run->started);
@@ -373,6 +375,9 @@ static struct error *observe(struct live *live, const struct live_loop *loop)
 			return error_stop();
 		now = monotonic_ns();
 		if (loop->tick && now >= run.next_tick) {
+			// A second round lets out what the first brought.
+			if (loop->lives_by_ticks)
+				TRY(run_round(live));
 			run.next_tick = max(run.next_tick + loop->tick_ns, now + loop->tick_ns / 2);
 			TRY(loop->tick(loop->context));
 		}

@@ -60,6 +60,8 @@ struct live_loop {
 	struct error *(*tick)(void *context);
 	uint64_t tick_ns;
 	void *context;
+	/** Records are needed only by each tick, and then all of them. This spares wake-ups. */
+	bool lives_by_ticks;
 	/** Called once the events are on, before the workload is released. May be NULL. */
 	struct error *(*started)(void *context);
 };

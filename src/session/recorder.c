@@ -10,8 +10,8 @@
 #include "session/shelf.h"
 #include "session/wall.h"
 
-// A record waits up to two rounds for its turn, and then at most this long for the disk.
-#define FLUSH_NS (100 * NS_PER_MS)
+// The longest that a record waits for the file. Each flush costs as much as a hundred samples.
+#define FLUSH_NS (250 * NS_PER_MS)
 #define UNBUFFERED_FLUSH_NS (2 * NS_PER_MS)
 
 struct recorder {
@@ -200,15 +200,25 @@ struct error *recorder_rotate(struct recorder *recorder)
 	return next_file(recorder);
 }
 
+// Ticks divide the time between files evenly, so that each file ends on one.
+static uint64_t tick_interval(const struct recorder_options *options)
+{
+	uint64_t longest = options->no_buffering ? UNBUFFERED_FLUSH_NS : FLUSH_NS;
+	uint64_t file_ns = options->rotation.ns;
+
+	return file_ns ? max(file_ns / ((file_ns - 1) / longest + 1), NS_PER_MS) : longest;
+}
+
 static struct error *on_tick(void *context)
 {
 	struct recorder *recorder = context;
 	const struct rotation *rotation = &recorder->options.rotation;
 
 	TRY(end_round(recorder));
+	uint64_t age = monotonic_ns() - recorder->file_started;
 	struct writer_totals written = writer_totals(recorder->writer);
 	if ((rotation->size && written.samples && written.file_bytes >= rotation->size) ||
-	    (rotation->ns && monotonic_ns() - recorder->file_started >= rotation->ns))
+	    (rotation->ns && age + tick_interval(&recorder->options) / 2 >= rotation->ns))
 		return recorder_rotate(recorder);
 	return NULL;
 }
@@ -402,7 +412,8 @@ struct error *recorder_run(struct recorder *recorder, const struct live_loop *lo
 
 	own.started = on_start;
 	own.tick = on_tick;
-	own.tick_ns = recorder->options.no_buffering ? UNBUFFERED_FLUSH_NS : FLUSH_NS;
+	own.tick_ns = tick_interval(&recorder->options);
+	own.lives_by_ticks = true;
 	own.context = recorder;
 	TRY(start_file(recorder));
 	TRY(live_run(recorder->live, &recorder->consumer, &own));
