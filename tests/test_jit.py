@@ -213,6 +213,17 @@ def test_a_jitdump_gives_lines_and_code(sonde, maps):
         assert sonde("report", "-i", path, *by_line).stdout.split()[1] == "hot.js:3"
 
 
+def test_names_that_come_late_through_a_pipe(sonde):
+    piped = sonde("record", "-o", "-", "node", "--perf-prof", SOURCES / "hot.js", text=False).stdout
+    for dump in Path().glob("jit-*.dump"):
+        dump.unlink()
+    by_name = ["--stdio", "--no-children", "-g", "none", "--sort", "dso,sym"]
+    report = sonde("report", *by_name, input=piped, text=False)
+    assert b"hot.js" in report.stdout
+    assert not re.search(rb"[1-9][\d.]*\.\d\d% +\[JIT\].* 0x0", report.stdout)
+    assert b"no names" not in report.stderr
+
+
 def test_the_jvm(sonde, maps):
     run("javac", "-d", ".", SOURCES / "Hot.java")
     flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]

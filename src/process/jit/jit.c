@@ -191,7 +191,7 @@ uint64_t jit_offset(struct jit *jit, uint64_t address, uint64_t time)
 		read_files(jit);
 	jit->was_asked = true;
 	uint64_t offset = jit_table_offset(&jit->table, address, time);
-	jit->has_answered |= offset != address;
+	jit->has_answered |= jit_table_function(&jit->table, offset) != NULL;
 	return offset;
 }
 
@@ -201,25 +201,38 @@ const struct jit_function *jit_function_at(struct jit *jit, uint64_t offset)
 	return jit_table_function(&jit->table, offset);
 }
 
+/** The function at @offset, which may be an address that has since got a name, and how far in. */
+static const struct jit_function *resolve(struct jit *jit, uint64_t offset, uint64_t *within)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&jit->lock);
+
+	if (offset < JIT_FIRST_OFFSET)
+		offset = jit_table_late_offset(&jit->table, offset);
+	const struct jit_function *function = jit_table_function(&jit->table, offset);
+	*within = function ? offset - function->offset : 0;
+	return function;
+}
+
 static const char *symbol_at(void *context, uint64_t offset, uint64_t *start, uint64_t *size)
 {
-	const struct jit_function *function = jit_function_at(context, offset);
+	uint64_t within;
+	const struct jit_function *function = resolve(context, offset, &within);
 	if (!function)
 		return NULL;
-	*start = function->offset;
+	*start = offset - within;
 	*size = function->size;
 	return function->name;
 }
 
 static bool line_at(void *context, uint64_t offset, const char **file, uint32_t *line)
 {
-	const struct jit_function *function = jit_function_at(context, offset);
+	uint64_t within;
+	const struct jit_function *function = resolve(context, offset, &within);
 	const struct jit_details *details = function ? function->details : NULL;
 	if (!details || !details->line_count)
 		return false;
 	// A prologue comes before the first line, and belongs to it.
-	size_t at = count_at_most(details->lines + 1, details->line_count - 1, offset,
-				  offset - function->offset);
+	size_t at = count_at_most(details->lines + 1, details->line_count - 1, offset, within);
 	*file = details->lines[at].file;
 	*line = details->lines[at].line;
 	return true;
@@ -227,10 +240,10 @@ static bool line_at(void *context, uint64_t offset, const char **file, uint32_t 
 
 static const void *code_at(void *context, uint64_t offset, uint64_t size)
 {
-	const struct jit_function *function = jit_function_at(context, offset);
+	uint64_t within;
+	const struct jit_function *function = resolve(context, offset, &within);
 	if (!function || !function->details || !function->details->code)
 		return NULL;
-	uint64_t within = offset - function->offset;
 	return size <= function->size - within ? function->details->code + within : NULL;
 }
 
@@ -398,8 +411,9 @@ void jits_explain(struct jits *jits)
 		read_files(jit);
 		jit_source_explain(&jit->map, jits->options.notices);
 		jit_source_explain(&jit->dump, jits->options.notices);
-		// A live process may have written its names only after it was asked for them.
-		if (jits->options.is_live ? !jit->table.placements.count : !jit->has_answered)
+		// Other than from a file, names can come after they were asked for.
+		bool may_be_late = jits->options.is_live || jit->has_embedded;
+		if (may_be_late ? !jit->table.placements.count : !jit->has_answered)
 			add_trouble(&unnamed, jit);
 		if (jit->table.ambiguities.count)
 			add_trouble(&ambiguous, jit);

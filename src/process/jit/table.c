@@ -6,6 +6,7 @@
 // Functions lie so far apart that a relative call out of one never seems to reach another. The low
 // half of an offset is that of the address, for whoever reads the disassembly.
 #define SLOT_BITS 33
+#define NEVER_NAMED (UINT64_C(1) << 63) // Keeps an address from getting the name of later code.
 
 void jit_table_deinit(struct jit_table *table)
 {
@@ -158,22 +159,47 @@ static bool is_newer(const struct jit_placement *a, const struct jit_placement *
 	return !b || (compare(a->time, b->time) ?: compare(a->sequence, b->sequence)) > 0;
 }
 
+static uint64_t offset_in(const struct jit_placement *placement, uint64_t address)
+{
+	return placement->function->offset + (address - placement->start);
+}
+
+static uint64_t offset_among(struct jit_table *table, const struct candidates *candidates,
+			     uint64_t address)
+{
+	if (candidates->count > 1)
+		return ambiguous_offset(table, candidates, address);
+	return candidates->count ? offset_in(candidates->named[0], address) : address;
+}
+
 uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t time)
 {
 	const struct jit_placement *found = NULL;
 	struct candidates untimed = {};
+	bool is_too_early = false;
 
 	for_each_overlapping(placement, table, address, address + 1)
 	{
 		if (!placement->time)
 			add_candidate(&untimed, placement);
-		else if (placement->time <= time && is_newer(placement, found))
+		else if (placement->time > time)
+			is_too_early = true;
+		else if (is_newer(placement, found))
 			found = placement;
 	}
-	if (!found && untimed.count > 1)
-		return ambiguous_offset(table, &untimed, address);
-	found = found ?: untimed.named[0];
-	return found ? found->function->offset + (address - found->start) : address;
+	if (found)
+		return offset_in(found, address);
+	if (is_too_early && !untimed.count)
+		return address | NEVER_NAMED;
+	return offset_among(table, &untimed, address);
+}
+
+uint64_t jit_table_late_offset(struct jit_table *table, uint64_t address)
+{
+	struct candidates all = {};
+
+	for_each_overlapping(placement, table, address, address + 1) add_candidate(&all, placement);
+	return offset_among(table, &all, address);
 }
 
 const struct jit_function *jit_table_function(const struct jit_table *table, uint64_t offset)

@@ -81,8 +81,10 @@ struct jit_placement *jit_table_overlapping(const struct jit_table *table, uint6
 	for (struct jit_placement *placement = NULL;       \
 	     (placement = jit_table_overlapping(table, start, end, placement));)
 
-/** The offset of what ran at @address at @time; @address itself if nothing is known. */
+/** The offset of what ran at @address at @time; @address itself if nothing is known yet. */
 uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t time);
+/** For an address that was looked up before its name was known, and whose time is lost. */
+uint64_t jit_table_late_offset(struct jit_table *table, uint64_t address);
 /** The function that has @offset, or NULL. */
 const struct jit_function *jit_table_function(const struct jit_table *table, uint64_t offset);
 /** How many placements had been made by @time. */
