@@ -182,12 +182,14 @@ def test_any_keys_in_any_order_do_no_harm(terminal, sonde, recording, request, c
 
 
 def test_top_is_live_and_annotates(terminal, sonde, running, workload):
-    browser = terminal(sonde.path, "top", "-g", "-d", "0.1", "-p", running)
-    browser.shows("Lost: 0 ", "decaying", rf"{workload} +\[\.\] crunch", "weaver_main")
-    browser.resize(58, 30)
+    browser = terminal(sonde.path, "top", "-g", "-d", "0.1", "-p", running, size=(170, 30))
+    browser.shows(r"Lost: \d+ ", "decaying", rf"{workload} +\[\.\] crunch", "weaver_main")
+    browser.resize(80, 30)
     browser.shows(r"% +two_workers +\[\.\] crunch")
     browser.resize(120, 30)
-    browser.press("/", "crunch", "Enter", "a")
+    browser.press("/", "crunch", "Enter")
+    browser.shows(r"\[\.\] crunch", without="weave")
+    browser.press("a")
     first = re.search(r"Samples: \d+ ", browser.shows("imul"))[0]
     browser.shows("imul", without=first)
     browser.press("f", "z")

@@ -43,32 +43,39 @@ void browser_save(struct browser *browser, const char *stem, struct text *conten
 		browser_say(browser, "%s written", path);
 }
 
-static const struct binding *bindings_of(const struct browser *browser)
+static struct error *toggle_live(struct browser *browser, enum key key)
 {
-	return browser->code ? code_bindings : row_bindings;
+	browser->live->frozen ^= key == 'f';
+	browser->live->zeroing ^= key == 'z';
+	return NULL;
 }
 
-struct error *show_help(struct browser *browser, enum key key)
+static const struct binding live_bindings[] = {
+	{ { 'f' }, toggle_live, "f", "Freeze or resume" },
+	{ { 'z' }, toggle_live, "z", "Zero the weights at each refresh, or let them decay" },
+	{},
+};
+
+/** The keys of the view in front, and then top's. NULL after the last. */
+static const struct binding *next_binding(const struct browser *browser,
+					  const struct binding *after)
+{
+	const struct binding *next = after	   ? after + 1 :
+				     browser->code ? code_bindings :
+						     row_bindings;
+	if (next->act)
+		return next;
+	return browser->live && after->act != toggle_live ? live_bindings : NULL;
+}
+
+static struct error *show_help(struct browser *browser)
 {
 	struct popup *popup = &browser->popup;
 	TRY(popup_open(popup, POPUP_TEXT, "Keys"));
 	TRY(popup_add(popup, "↑ ↓ [ ]",
 		      "Move, or scroll sideways; also PgUp, PgDn, Space, Home, End", 0));
-	for (const struct binding *binding = bindings_of(browser); binding->act; binding++)
-		if (binding->help && (browser->live || !binding->is_live))
-			TRY(popup_add(popup, binding->label, binding->help, 0));
-	return NULL;
-}
-
-struct error *toggle_frozen(struct browser *browser, enum key key)
-{
-	browser->live->frozen ^= true;
-	return NULL;
-}
-
-struct error *toggle_zeroing(struct browser *browser, enum key key)
-{
-	browser->live->zeroing ^= true;
+	for (const struct binding *binding = NULL; (binding = next_binding(browser, binding));)
+		TRY(popup_add(popup, binding->label, binding->help, 0));
 	return NULL;
 }
 
@@ -122,9 +129,11 @@ struct error *browser_try_annotate(struct browser *browser, const struct hot_fun
 
 static struct error *act_on(struct browser *browser, enum key key)
 {
-	for (const struct binding *binding = bindings_of(browser); binding->act; binding++)
+	if (key == '?' || key == 'h' || key == PRESSED_HELP)
+		return show_help(browser);
+	for (const struct binding *binding = NULL; (binding = next_binding(browser, binding));)
 		for (size_t i = 0; i < ARRAY_SIZE(binding->keys); i++)
-			if (binding->keys[i] == key && (browser->live || !binding->is_live))
+			if (binding->keys[i] == key)
 				return binding->act(browser, key);
 	if (browser->code)
 		scroll_key(&browser->code->scroll, browser->code->shown.count, key);

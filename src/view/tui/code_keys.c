@@ -118,12 +118,11 @@ static struct error *save(struct browser *browser, enum key key)
 	return NULL;
 }
 
+// clang-format off
 const struct binding code_bindings[] = {
 	{ { PRESSED_ENTER, PRESSED_RIGHT }, follow, "Enter →", "Follow this jump or call" },
 	{ { 'H' }, go_to_heat, "H", "Go to the hottest instruction" },
-	{ { PRESSED_TAB, PRESSED_BACK_TAB },
-	  go_to_heat,
-	  "Tab",
+	{ { PRESSED_TAB, PRESSED_BACK_TAB }, go_to_heat, "Tab",
 	  "Go to the next hottest; with Shift, back" },
 	{ { '/' }, search, "/", "Search" },
 	{ { 'n', 'N' }, find_again, "n N", "Go to the next or the previous match" },
@@ -131,23 +130,13 @@ const struct binding code_bindings[] = {
 	{ { 'l' }, show_place, "l", "Show this line's file in full" },
 	{ { 'i' }, explain_source, "i", "Say why source is missing or in doubt" },
 	{ { 't' }, change_numbers, "t", "Show percentages, periods or samples" },
-	{ { 'p', 'b' },
-	  change_numbers,
-	  "p b",
+	{ { 'p', 'b' }, change_numbers, "p b",
 	  "Percent of the function or of all; of period or of hits" },
 	{ { 'o', 'O' }, change_labels, "o O", "Toggle addresses or offsets" },
-	{ { 'j', 'r', 'k' },
-	  toggle_detail,
-	  "j r k",
+	{ { 'j', 'r', 'k' }, toggle_detail, "j r k",
 	  "Toggle the jump's arrow, raw bytes, places of hot lines" },
 	{ { 'P' }, save, "P", "Save the listing to perf.annotation.N" },
-	{ { 'f' }, toggle_frozen, "f", "Freeze or resume", .is_live = true },
-	{ { 'z' },
-	  toggle_zeroing,
-	  "z",
-	  "Zero the weights at each refresh, or let them decay",
-	  .is_live = true },
-	{ { '?', 'h', PRESSED_HELP }, show_help },
 	{ { 'q', PRESSED_ESCAPE, PRESSED_LEFT }, go_back, "q Esc ←", "Go back" },
 	{},
 };
+// clang-format on

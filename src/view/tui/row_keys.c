@@ -339,10 +339,9 @@ static struct error *quit(struct browser *browser, enum key key)
 	return error_stop();
 }
 
+// clang-format off
 const struct binding row_bindings[] = {
-	{ { PRESSED_ENTER, PRESSED_RIGHT, '+' },
-	  toggle_fold,
-	  "Enter → +",
+	{ { PRESSED_ENTER, PRESSED_RIGHT, '+' }, toggle_fold, "Enter → +",
 	  "Expand or fold one level of the call tree" },
 	{ { PRESSED_LEFT }, step_out, "←", "Fold, go up the tree, then zoom out" },
 	{ { 'e', 'c' }, toggle_fold, "e c", "Expand or fold all of this tree" },
@@ -357,19 +356,11 @@ const struct binding row_bindings[] = {
 	{ { 'm' }, show_menu, "m", "Menu of actions" },
 	{ { 'S' }, toggle_children, "S", "Sort by self, or with children" },
 	{ { 'L' }, ask_limit, "L", "Hide what is under a percentage" },
-	{ { 'H', 'V', 'n' },
-	  toggle_column,
-	  "H V n",
+	{ { 'H', 'V', 'n' }, toggle_column, "H V n",
 	  "Toggle headings, paths of binaries, numbers of samples" },
 	{ { 'i' }, show_header, "i", "About the recording" },
 	{ { 'P' }, save, "P", "Save the list to perf.hist.N" },
-	{ { 'f' }, toggle_frozen, "f", "Freeze or resume", .is_live = true },
-	{ { 'z' },
-	  toggle_zeroing,
-	  "z",
-	  "Zero the weights at each refresh, or let them decay",
-	  .is_live = true },
-	{ { '?', 'h', PRESSED_HELP }, show_help },
 	{ { 'q' }, quit, "q", "Quit" },
 	{},
 };
+// clang-format on

@@ -27,8 +27,7 @@ struct browser {
 struct binding {
 	enum key keys[3];
 	struct error *(*act)(struct browser *browser, enum key key);
-	const char *label, *help; // Both are NULL for one that the help leaves out.
-	bool is_live;		  // Only in top.
+	const char *label, *help; // For the list of keys.
 };
 
 extern const struct binding row_bindings[], code_bindings[];
@@ -44,8 +43,3 @@ MUST_CHECK struct error *browser_explain(struct browser *browser, const char *ti
 					 const struct error *problem);
 /** Write @contents to a new file called @stem.N, and say so. */
 void browser_save(struct browser *browser, const char *stem, struct text *contents);
-
-// Actions that both tables have.
-struct error *show_help(struct browser *browser, enum key key);
-struct error *toggle_frozen(struct browser *browser, enum key key);
-struct error *toggle_zeroing(struct browser *browser, enum key key);
