@@ -243,4 +243,4 @@ def test_the_kernel_and_its_modules_come_from_kcore(kernel):
 @pytest.mark.guest
 def test_top_sees_the_whole_system(kernel):
     assert re.search(r"% +dd +\d+", kernel("top"))
-    assert set(re.findall(r"% +\S+ +(\d+)", kernel("top_of_user"))) == {"000"}
+    assert set(re.findall(r"\n +[\d.]+% +\S+ +(\d+)", kernel("top_of_user"))) == {"000"}
