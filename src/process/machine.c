@@ -462,11 +462,6 @@ const struct arch *machine_arch(const struct machine *machine)
 	return machine->arch;
 }
 
-struct binaries *machine_binaries(const struct machine *machine)
-{
-	return machine->options.binaries;
-}
-
 struct jits *machine_jits(const struct machine *machine)
 {
 	return machine->jits;

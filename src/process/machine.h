@@ -55,6 +55,5 @@ void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64
 const char *machine_cgroup(const struct machine *machine, uint64_t id);
 
 const struct arch *machine_arch(const struct machine *machine);
-struct binaries *machine_binaries(const struct machine *machine);
 /** What is known of generated code: see process/jit/jit.h. */
 struct jits *machine_jits(const struct machine *machine);
