@@ -4,10 +4,11 @@ import itertools
 import os
 import random
 import re
+import struct
 from pathlib import Path
 
 import pytest
-from support import CASES, NOBODY
+from support import CASES, NOBODY, ROOT
 from synthetic import (
     AUXTRACE,
     BRANCH_STACK,
@@ -190,6 +191,15 @@ def test_nothing_readable_gives_the_cause(sonde, data, cause):
     saved(data)
     for command in ("script", "evlist", "buildid-list"):
         assert cause in sonde.fails(command)
+
+
+def test_the_first_commit_layout_still_leads_to_the_features(sonde):
+    data = (ROOT / "fuzz/perf_data/commit-version-1").read_bytes()
+    data_offset, data_size = struct.unpack_from("<QQ", data, 40)
+    saved(data[: data_offset + data_size])
+    result = sonde("script", "--header", "-F", "period")
+    assert "# hostname : far\n" in result.stdout and result.stdout.endswith(" 99 \n")
+    assert "incomplete" in result.stderr
 
 
 def test_a_directory_that_is_no_recording(sonde):
