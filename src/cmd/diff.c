@@ -158,6 +158,7 @@ static struct error *load_side(struct diff_run *run, size_t index)
 	loaded->naming.by_name = true;
 	loaded->naming.no_addresses = !run->args.wants_shares;
 	loaded->naming.none = true;
+	loaded->collect.by_comm = !sort_keys_tell_threads(&run->keys);
 	sort_keys_require(&run->keys, &loaded->profile.field_mask, &loaded->naming);
 	return load_profile(run->call, &side->args, loaded);
 }
@@ -200,7 +201,7 @@ static struct error *make_tables(struct diff_run *run)
 		children &= side->loaded.collect.stacks && event_of(side)->has_stacks;
 	for (size_t i = 0; i < run->sides.count; i++) {
 		struct side *side = &run->sides.items[i];
-		struct grouping grouping = { &run->keys, &side->event, 1, children };
+		struct grouping grouping = { &run->keys, &side->event, 1, children, .unsorted = true };
 
 		table_deinit(&run->tables.items[i]);
 		TRY(table_init(&run->tables.items[i], &side->loaded.profile, &grouping));

@@ -112,6 +112,7 @@ static struct error *run_export(struct invocation *call)
 		.out = &call->terminal.out,
 	};
 	loaded.profile.field_mask = exporter->needs_times ? FIELD_BIT(FIELD_TIME) : 0;
+	loaded.collect.by_comm = args.format == FORMAT_FOLDED;
 	loaded.naming.lines = exporter->needs_lines;
 	TRY(load_samples(&loaded));
 	TRY(choose_event(call, &args, &loaded, &export.event));

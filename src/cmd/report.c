@@ -192,6 +192,7 @@ static struct error *choose_collection(struct report_run *run)
 	if (has_parent && !has_stacks(&loaded->profile))
 		return not_recorded("stacks to find a parent in", "-g");
 	loaded->collect.stacks = draws || args->children || has_parent;
+	loaded->collect.by_comm = args->face != FACE_BROWSER && !sort_keys_tell_threads(&run->layout.keys);
 	loaded->collect.branches = args->branches;
 	loaded->collect.by_latency = args->memory;
 	loaded->naming.none = !draws && !args->hide_unresolved && !args->symbol_part &&

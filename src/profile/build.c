@@ -124,12 +124,15 @@ struct error *profile_add_fields(struct profile *profile, const uint64_t values[
 	return count ? intern_bytes(&profile->field_values, kept, count * sizeof(*kept), id) : NULL;
 }
 
-struct error *profile_add(struct profile *profile, const struct profile_tally *tally)
+static uint64_t hash_tally(const struct profile_tally *tally)
 {
-	uint64_t hash = hash_pair((uint64_t)tally->stack << 32 | tally->thread,
-				  ((uint64_t)tally->fields << 32 | tally->leaf) ^
-					  (uint64_t)tally->event << 22);
+	return hash_pair((uint64_t)tally->stack << 32 | tally->thread,
+			 ((uint64_t)tally->fields << 32 | tally->leaf) ^ (uint64_t)tally->event << 22);
+}
 
+static inline struct error *add_tally(struct profile *profile, const struct profile_tally *tally,
+				      uint64_t hash)
+{
 	weight_add(&profile->events.items[tally->event].total, tally->weight);
 	index_for_each_match(at, &profile->tally_index, hash) {
 		struct profile_tally *known = &profile->tallies.items[at];
@@ -142,6 +145,32 @@ struct error *profile_add(struct profile *profile, const struct profile_tally *t
 	}
 	TRY(vec_push(&profile->tallies, *tally));
 	return index_add(&profile->tally_index, hash, profile->tallies.count - 1);
+}
+
+struct error *profile_add(struct profile *profile, const struct profile_tally *tally)
+{
+	return add_tally(profile, tally, hash_tally(tally));
+}
+
+struct error *profile_add_many(struct profile *profile, const struct profile_tally *tallies, size_t count)
+{
+	const struct index *index = &profile->tally_index;
+	uint64_t hashes[PROFILE_BATCH];
+
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = hash_tally(&tallies[i]);
+		if (index->slots)
+			__builtin_prefetch(&index->slots[(uint32_t)hashes[i] & (index->capacity - 1)]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		index_for_each_match(at, index, hashes[i]) {
+			__builtin_prefetch(&profile->tallies.items[at].weight);
+			__builtin_prefetch(&profile->tallies.items[at]);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		TRY(add_tally(profile, &tallies[i], hashes[i]));
+	return NULL;
 }
 
 /** Most tallies have one sample, so rounding is carried from each to the next: some survive whole. */

@@ -26,6 +26,11 @@ MUST_CHECK struct error *profile_add_fields(struct profile *profile,
 /** Add the weight of @tally to the tally that agrees with it, and to its event's total. */
 MUST_CHECK struct error *profile_add(struct profile *profile, const struct profile_tally *tally);
 
+#define PROFILE_BATCH 32
+/** The same for up to PROFILE_BATCH tallies, faster: their cache misses overlap. */
+MUST_CHECK struct error *profile_add_many(struct profile *profile,
+					  const struct profile_tally *tallies, size_t count);
+
 /**
  * Add all of @other, which keeps the same fields. Events match by name, and frames by binary and
  * offset. Name the profile again afterwards.

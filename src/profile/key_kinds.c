@@ -156,6 +156,14 @@ static struct error *get_function_size(const struct sort_key *key, const struct 
 	return NULL;
 }
 
+/** As printf's "%#.16lx", which has no 0x for 0. A stripped binary gives a row for each address. */
+static void show_address(struct text *out, uint64_t address)
+{
+	text_add(out, address ? "0x" : "");
+	text_repeat(out, '0', __builtin_clzll(address | 1) / 4);
+	text_hex(out, address, 0);
+}
+
 static void show_function(const struct sort_key *key, const struct profile *profile, uint64_t value,
 			  struct text *out)
 {
@@ -167,7 +175,7 @@ static void show_function(const struct sort_key *key, const struct profile *prof
 	if (function->resolved)
 		text_add(out, function->name);
 	else
-		text_printf(out, "%#.16" PRIx64, function->start);
+		show_address(out, function->start);
 	if (function->inlined)
 		text_add(out, " (inlined)");
 }
@@ -182,8 +190,7 @@ static struct error *get_instruction(const struct sort_key *key, const struct ke
 
 	text_printf(from->scratch, "[%c] ", code_level_letter(frame->level));
 	if (!function->resolved)
-		text_printf(from->scratch, "%#.16" PRIx64,
- frame->kind == FRAME_DATA ? frame->address & mask : function->start);
+		show_address(from->scratch, frame->kind == FRAME_DATA ? frame->address & mask : function->start);
 	else if (!function->size)
 		text_add(from->scratch, function->name);
 	else

@@ -81,6 +81,12 @@ int sort_keys_find(const struct sort_keys *keys, const char *name)
 	return -1;
 }
 
+bool sort_keys_tell_threads(const struct sort_keys *keys)
+{
+	return sort_keys_find(keys, "pid") >= 0 || sort_keys_find(keys, "tid") >= 0 ||
+	       sort_keys_find(keys, "tgid") >= 0;
+}
+
 void sort_keys_require(const struct sort_keys *keys, uint32_t *field_mask, struct naming *naming)
 {
 	for (size_t i = 0; i < keys->count; i++) {

@@ -100,6 +100,8 @@ MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *lis
 					 const struct key_settings *settings);
 /** The position of the key called @name ("comm", "pid", "dso", "symbol"...), or -1. */
 int sort_keys_find(const struct sort_keys *keys, const char *name);
+/** Whether a key tells apart threads of one name. */
+bool sort_keys_tell_threads(const struct sort_keys *keys);
 /** Add what the keys need to the fields that a profile keeps and to how it is named. */
 void sort_keys_require(const struct sort_keys *keys, uint32_t *field_mask, struct naming *naming);
 

@@ -136,7 +136,8 @@ static struct error *copy_tally(struct merger *merger, struct profile_tally tall
 {
 	tally.event = merger->events[tally.event] - 1;
 	TRY(copy_thread(merger, &tally.thread));
-	TRY(copy_stack(merger, &tally.stack));
+	if (tally.stack != PROFILE_NONE)
+		TRY(copy_stack(merger, &tally.stack));
 	TRY(copy_frame(merger, tally.leaf, &tally.leaf));
 	TRY(copy_fields(merger, &tally));
 	return profile_add(merger->to, &tally);

@@ -149,7 +149,8 @@ enum profile_field {
 #define FIELD_BIT(field) (UINT32_C(1) << (field))
 
 struct profile_tally {
-	uint32_t event, thread, stack;
+	uint32_t event, thread;
+	uint32_t stack; // PROFILE_NONE if it is only the leaf. See profile_stack_of().
 	uint32_t leaf;	 // The frame of the sampled instruction. Some CPUs start the stack after it.
 	uint32_t fields; // See profile_field().
 	bool off_cpu;
@@ -205,6 +206,8 @@ static inline uint64_t profile_field(const struct profile *profile,
 static inline struct profile_stack profile_stack_of(const struct profile *profile,
 						    const struct profile_tally *tally)
 {
+	if (tally->stack == PROFILE_NONE)
+		return (struct profile_stack){ &tally->leaf, 1 };
 	return profile->stacks.items[tally->stack];
 }
 

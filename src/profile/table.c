@@ -260,7 +260,8 @@ struct error *table_init(struct table *table, struct profile *profile,
 		    profile_filter_keeps(&grouping->filter, profile, tally))
 			TRY(add_tally(table, id, column));
 	}
-	vec_sort_with(&table->rows, compare_rows, table);
+	if (!grouping->unsorted)
+		vec_sort_with(&table->rows, compare_rows, table);
 	return NULL;
 }
 

@@ -42,11 +42,12 @@ struct collector {
 	struct map namespaces;		// From a tid to the text of its cgroup namespace.
 	struct arena arena;
 	struct u32_vec stack;
+	struct profile_tally held[PROFILE_BATCH];
+	size_t held_count;
 
 	// The rest holds ids of the profile, and is forgotten when they change.
 	uint32_t epoch;
 	struct map modules;	    // From a binary to a module.
-	struct u32_vec leaf_stacks; // For each frame, the stack of only that frame, plus one.
 	struct cached_thread threads[THREAD_CACHE_SIZE];
 	struct cached_frame frames[FRAME_CACHE_SIZE];
 };
@@ -209,6 +210,8 @@ static struct error *find_thread(struct collector *collector, const struct obser
 	if (unlikely(cached->comm != task->comm || cached->tid != task->tid ||
 		     cached->pid != task->pid)) {
 		struct profile_thread thread = { task->pid, task->tid, task->comm };
+		if (collector->options.by_comm)
+			thread.pid = thread.tid = -1;
 		TRY(profile_add_thread(collector->profile, &thread, id));
 		*cached = (struct cached_thread){ task->comm, task->pid, task->tid, *id };
 	}
@@ -218,27 +221,12 @@ static struct error *find_thread(struct collector *collector, const struct obser
 	return NULL;
 }
 
-static struct error *find_leaf_stack(struct collector *collector, struct profile_tally *tally)
-{
-	if (unlikely(tally->leaf >= collector->leaf_stacks.count))
-		TRY(vec_resize(&collector->leaf_stacks, collector->profile->frames.count));
-	uint32_t *stack = &collector->leaf_stacks.items[tally->leaf];
-	if (unlikely(!*stack)) {
-		TRY(profile_add_stack(collector->profile, &tally->leaf, 1, &tally->stack));
-		*stack = tally->stack + 1;
-	}
-	tally->stack = *stack - 1;
-	return NULL;
-}
-
 static struct error *find_stack(struct collector *collector, const struct observation *seen,
 				struct profile_tally *tally)
 {
 	size_t depth = 0, limit = collector->options.max_stack ?: SIZE_MAX;
 	const struct space space = seen->task.space;
 
-	if (!collector->options.stacks)
-		return find_leaf_stack(collector, tally);
 	TRY(vec_reserve(&collector->stack, seen->chain.length));
 	uint32_t *frames = collector->stack.items;
 	for (struct chain_frame at = chain_start(seen->chain, seen->sample->cpumode);
@@ -247,7 +235,7 @@ static struct error *find_stack(struct collector *collector, const struct observ
 			       at.is_return_address ? FRAME_RETURN : FRAME_SAMPLED,
 			       &frames[depth++]));
 	if (!depth)
-		return find_leaf_stack(collector, tally);
+		return profile_add_stack(collector->profile, &tally->leaf, 1, &tally->stack);
 	return profile_add_stack(collector->profile, frames, depth, &tally->stack);
 }
 
@@ -326,7 +314,6 @@ static struct error *find_fields(struct collector *collector, const struct obser
 static void forget_ids(struct collector *collector)
 {
 	collector->epoch = collector->profile->epoch;
-	collector->leaf_stacks.count = 0;
 	map_deinit(&collector->modules);
 	memset(collector->threads, 0, sizeof(collector->threads));
 	memset(collector->frames, 0, sizeof(collector->frames));
@@ -346,6 +333,7 @@ static inline struct error *start_tally(struct collector *collector, const struc
 	struct event_route route = collector->routes.items[sample->event->index];
 	*tally = (struct profile_tally){
 		.event = route.event,
+		.stack = PROFILE_NONE,
 		.off_cpu = route.off_cpu,
 		.weight = { collector->options.by_latency ? sample->weight ?: 1 : sample->period, 1 },
 	};
@@ -363,10 +351,28 @@ struct error *collector_describe(struct collector *collector, const struct obser
 	TRY(start_tally(collector, seen, tally));
 	TRY(find_frame(collector, &seen->task.space, seen->sample->ip, seen->sample->cpumode,
 		       FRAME_SAMPLED, &tally->leaf));
-	TRY(find_stack(collector, seen, tally));
+	if (collector->options.stacks)
+		TRY(find_stack(collector, seen, tally));
 	if (!collector->profile->field_mask)
 		return NULL;
 	return find_fields(collector, seen, &no_branch, &tally->fields);
+}
+
+static struct error *add_held(struct collector *collector)
+{
+	size_t count = collector->held_count;
+
+	collector->held_count = 0;
+	return profile_add_many(collector->profile, collector->held, count);
+}
+
+/** Nobody looks at the profile while a recording is read, so its tallies can go in together. */
+static inline struct error *hold(struct collector *collector, const struct profile_tally *tally)
+{
+	if (!collector->replay)
+		return profile_add(collector->profile, tally);
+	collector->held[collector->held_count++] = *tally;
+	return collector->held_count == PROFILE_BATCH ? add_held(collector) : NULL;
 }
 
 static struct error *take_sample(struct consumer *consumer, const struct observation *seen)
@@ -377,7 +383,7 @@ static struct error *take_sample(struct consumer *consumer, const struct observa
 	TRY(collector_describe(collector, seen, &tally));
 	if (!cpu_states_include(collector->options.states, tally.off_cpu))
 		return NULL;
-	return profile_add(collector->profile, &tally);
+	return hold(collector, &tally);
 }
 
 static struct error *take_branches(struct consumer *consumer, const struct observation *seen)
@@ -392,9 +398,8 @@ static struct error *take_branches(struct consumer *consumer, const struct obser
 
 		TRY(find_frame(collector, &seen->task.space, branch->to, EITHER_SIDE, FRAME_SAMPLED,
 			       &tally.leaf));
-		TRY(find_leaf_stack(collector, &tally));
 		TRY(find_fields(collector, seen, branch, &tally.fields));
-		TRY(profile_add(collector->profile, &tally));
+		TRY(hold(collector, &tally));
 	}
 	return NULL;
 }
@@ -450,7 +455,6 @@ void collector_destroy(struct collector *collector)
 		return;
 	vec_deinit(&collector->routes);
 	vec_deinit(&collector->stack);
-	vec_deinit(&collector->leaf_stacks);
 	map_deinit(&collector->namespaces);
 	map_deinit(&collector->modules);
 	arena_deinit(&collector->arena);
@@ -534,6 +538,8 @@ struct error *collect_recording(struct replay *replay, const struct collect_opti
 
 	TRY(pass_init(&pass, replay, options, profile));
 	TRY(replay_in_any_order(replay, pass.consumers.items, pass.consumers.count));
+	vec_for_each(collector, &pass.collectors)
+		TRY(add_held(*collector));
 	TRY(add_totals(pass.collectors.items[0], replay_totals(replay)));
 
 	vec_for_each(part, &pass.profiles) {

@@ -38,6 +38,7 @@ struct error *section_regroup(const struct section *section, const struct report
 		.event_count = section->events.count,
 		.children = report->children,
 		.hide_unresolved = report->hide_unresolved,
+		.unsorted = true,
 		.filter = report->filter,
 	};
 
