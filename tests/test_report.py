@@ -104,6 +104,14 @@ def test_keys_that_perf_lacks(sonde, binary):
     assert periods(rows(sonde, "-s", "symoff"), "symoff") == {"[.] elm+0x4": 3, "[.] elm+0xa": 4}
 
 
+def test_tracepoint_fields(sonde, corpus):
+    words = ["-f", "-i", corpus / "zstd-dwarf-sched-5.18.data", "--no-children", "-g", "none"]
+    lines = sonde("script", *words[:3], "-F", "trace:trace").stdout
+    expected = Counter(re.findall(r"prev_state=(\S+)", lines))
+    found = json.loads(sonde("report", "--json", *words, "-s", "switch.prev_state").stdout)
+    assert len(expected) > 1 and periods(found["events"][1]["rows"], "prev_state") == expected
+
+
 def test_time_on_and_off_the_cpu(sonde, binary):
     samples = [Sample(["elm", "main"], 10), Sample(["birch", "main"], 30, event=1)]
     write("perf.data", binary, samples, events=("cpu-clock", "offcpu-time"))

@@ -20,6 +20,7 @@ MATRIX = {
         "-s cpu,dso",
         "-s sym,overhead",
         "-s time,comm --time-quantum 50ms",
+        "-s time --ns",
         "-s srcline",
         "-s srcfile,sym",
         "-s addr",
@@ -49,6 +50,7 @@ MATRIX = {
     "stacks": [
         "",
         "-n -g none",
+        "-F overhead,sym -g none",
         "--no-children",
         "--no-children -G",
         "-g callee",

@@ -27,12 +27,14 @@ struct report_run {
 	struct int_vec widths;
 	regex_t parent;
 	bool has_parent;
+	VEC(bool) is_parent; // By function, for --exclude-other.
 };
 
 static void report_run_deinit(struct report_run *run)
 {
 	loaded_deinit(&run->loaded);
 	vec_deinit(&run->widths);
+	vec_deinit(&run->is_parent);
 	if (run->has_parent)
 		regfree(&run->parent);
 }
@@ -174,6 +176,8 @@ static struct error *choose_layout(struct report_run *run)
 {
 	struct layout_request *request = &run->args.layout;
 
+	if (has_exact_fields(request) && (request->show_samples || request->show_period || request->show_levels))
+		notice(&run->call->terminal.notices, "--fields names every column; add sample, period or overhead_sys there");
 	request->children = run->args.children;
 	request->add_parent = run->args.parent || run->args.exclude_other;
 	request->settings.parent_pattern = &run->parent;
@@ -207,14 +211,20 @@ static struct error *choose_collection(struct report_run *run)
 	return NULL;
 }
 
+static struct error *mark_parents(struct report_run *run)
+{
+	vec_for_each(function, &run->loaded.profile.functions)
+		TRY(vec_push(&run->is_parent, !regexec(&run->parent, function->name, 0, NULL, 0)));
+	return NULL;
+}
+
 static bool has_a_parent(const struct report_run *run, const struct profile *profile,
 			 const struct profile_tally *tally)
 {
 	struct profile_stack stack = profile_stack_of(profile, tally);
 
 	for (uint32_t i = 0; i < stack.depth; i++)
-		if (!regexec(&run->parent, profile_function_of(profile, stack.frames[i])->name, 0,
-			     NULL, 0))
+		if (run->is_parent.items[profile->frames.items[stack.frames[i]].function])
 			return true;
 	return false;
 }
@@ -260,7 +270,7 @@ static struct error *print_text(struct report_run *run, struct report *report)
 	report->quiet = !notices_want(&terminal->notices, NOTICE_WARNING);
 	report->color = args->color == COLOR_AUTO ? terminal_has_color(terminal) :
 						    args->color == COLOR_ALWAYS;
-	report->exact_fields = args->layout.fields;
+	report->exact_fields = has_exact_fields(&args->layout);
 	report->times = filter->time;
 	report->separator = args->separator;
 	report->widths = &run->widths;
@@ -391,6 +401,8 @@ static struct error *run_report(struct invocation *call)
 	TRY(choose_layout(&run));
 	TRY(choose_collection(&run));
 	TRY(load_samples(&run.loaded));
+	if (args->exclude_other)
+		TRY(mark_parents(&run));
 	return show(&run);
 }
 

@@ -6,6 +6,8 @@
 #include "base/suggest.h"
 #include "profile/trace_keys.h"
 
+#define WIDEST_EMPTY_FIELD 256U
+
 const struct key_kind *key_kind_find(const char *name)
 {
 	for (const struct key_kind *kind = key_kinds; *name && kind->name; kind++)
@@ -117,9 +119,10 @@ int sort_key_width(const struct sort_key *key)
 	const struct trace_field *field = key->trace_field;
 
 	if (!field)
-		return key->kind->width;
-	// Room for a number in hexadecimal, with its 0x.
-	return field->kind == TRACE_FIELD_NUMBER ? (int)min(field->size, 8U) * 2 + 2 : 0;
+		return key->kind->width + (key->kind->field == FIELD_TIME && key->settings.nanoseconds ? 4 : 0);
+	if (field->kind == TRACE_FIELD_NUMBER)
+		return (int)min(field->size, 8U) * 2 + 2; // In hexadecimal, with its 0x.
+	return field->is_dynamic ? 0 : (int)min(field->size, WIDEST_EMPTY_FIELD);
 }
 
 static int compare_texts(const struct sort_key *key, const char *a, const char *b)

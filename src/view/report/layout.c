@@ -102,7 +102,7 @@ struct error *layout_init(struct layout *layout, const struct layout_request *re
 			  struct profile *profile)
 {
 	const char *sort = request->sort, *fields = request->fields;
-	bool exact_fields = fields && *fields != '+';
+	bool exact_fields = has_exact_fields(request);
 	struct columns sorted = {}, listed = {};
 
 	if (sort ? *sort == '+' : !exact_fields)

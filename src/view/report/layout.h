@@ -42,6 +42,11 @@ struct layout_request {
 	struct key_settings settings;
 };
 
+static inline bool has_exact_fields(const struct layout_request *request)
+{
+	return request->fields && *request->fields != '+';
+}
+
 /** A zeroed one is empty, and it holds nothing to release. */
 struct layout {
 	struct sort_keys keys;

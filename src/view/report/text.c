@@ -49,8 +49,9 @@ static const struct sort_key *key_of(const struct page *page, size_t column)
 
 static const char *measure_header(const struct page *page, enum measure measure)
 {
-	return measure == MEASURE_OVERHEAD && page->report->children ? "Self" :
-								       measure_kinds[measure].header;
+	bool is_self = measure == MEASURE_OVERHEAD && page->report->children && !page->report->exact_fields;
+
+	return is_self ? "Self" : measure_kinds[measure].header;
 }
 
 static int full_width(const struct page *page, size_t column)
