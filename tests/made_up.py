@@ -45,7 +45,12 @@ def stations(program):
 
 def with_hostile_names(binary):
     """A copy of the stations in which the first trees are called HOSTILE."""
-    run("objcopy", *(f"--redefine-sym={a}={b}" for a, b in zip(TREES, HOSTILE)), binary, "hostile")
+    run(
+        "objcopy",
+        *(f"--redefine-sym={a}={b}" for a, b in zip(TREES, HOSTILE, strict=False)),
+        binary,
+        "hostile",
+    )
     return Path("hostile").absolute()
 
 
@@ -128,7 +133,7 @@ def write(path, binary, samples, *, events=("cpu-clock",), extra=CALLCHAIN, **op
     fields = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | extra
     like = options.get("like", binary)
     starts = {name: start for name, (start, _) in symbols(like).items()}
-    offsets = dict(zip(starts, file_offsets(like, starts.values())))
+    offsets = dict(zip(starts, file_offsets(like, starts.values()), strict=False))
 
     def locate(frame, offset):
         return BASE + offsets[frame] + offset if isinstance(frame, str) else frame
@@ -139,15 +144,21 @@ def write(path, binary, samples, *, events=("cpu-clock",), extra=CALLCHAIN, **op
         records.append(_record(3, _ids(tid) + _padded(comm) + trailer))
         records.append(_record(1, _ids(tid) + _words(BASE, 1 << 20, 0) + _padded(binary) + trailer))
     times = range(10**10, 10**10 + 10**6 * len(samples), 10**6)
-    records += [_sample(sample, time, fields, locate) for sample, time in zip(samples, times)]
+    records += [
+        _sample(sample, time, fields, locate) for sample, time in zip(samples, times, strict=False)
+    ]
 
     sample_id_all, any_branch = 1 << 18, 8 * bool(extra & BRANCHES)
     attrs = [
         struct.pack("<II5Q24xQ", 1, 80, EVENT_CODES[name], 1, fields, 0, sample_id_all, any_branch)
         for name in events
     ]
-    features = {3: _string("testhost"), 7: struct.pack("<II", 4, 4), 12: struct.pack("<II", len(events), 80)}
-    for number, (attr, name) in enumerate(zip(attrs, events), 1):
+    features = {
+        3: _string("testhost"),
+        7: struct.pack("<II", 4, 4),
+        12: struct.pack("<II", len(events), 80),
+    }
+    for number, (attr, name) in enumerate(zip(attrs, events, strict=False), 1):
         features[12] += attr + struct.pack("<I", 1) + _string(name) + _words(number)
     if extra & BRANCHES:
         features[15] = b""

@@ -44,8 +44,19 @@ def test_real_changes_come_first_and_noise_is_marked(sonde, binary):
     assert found["birch"]["noise"] == 4 * 20 * MS
     assert found["main"]["total"]["new"] - found["main"]["total"]["old"] == 487 * MS
 
-    lines = {line.split()[-1]: line.split() for line in sonde("diff", "-q", "old", "new").stdout.splitlines()}
-    assert lines["birch"][:7] == ["100ms", "300ms", "+200ms", "+200.0%", "80.0ms", "+200ms", "80.0ms"]
+    lines = {
+        line.split()[-1]: line.split()
+        for line in sonde("diff", "-q", "old", "new").stdout.splitlines()
+    }
+    assert lines["birch"][:7] == [
+        "100ms",
+        "300ms",
+        "+200ms",
+        "+200.0%",
+        "80.0ms",
+        "+200ms",
+        "80.0ms",
+    ]
     assert lines["alder"][:4] == ["10.0s", "10.4s", "~+400ms", "+4.0%"]
     assert lines["damson"][3] == "new"
 

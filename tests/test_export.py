@@ -10,8 +10,16 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from made_up import HOSTILE, TREES, UNMAPPED
-from made_up import Sample, random_samples, stations, with_hostile_names, write
+from made_up import (
+    HOSTILE,
+    TREES,
+    UNMAPPED,
+    Sample,
+    random_samples,
+    stations,
+    with_hostile_names,
+    write,
+)
 from support import run
 
 COMMS = {100: "app", 101: "worker", 200: "other"}
@@ -21,7 +29,12 @@ SAMPLES = random_samples(7, 400)
 # that it holds positions in.
 FIREFOX_TABLES = {
     "samples": {"stack": "stackTable", "time": None, "weight": None},
-    "stackTable": {"frame": "frameTable", "prefix": "stackTable", "category": "categories", "subcategory": None},
+    "stackTable": {
+        "frame": "frameTable",
+        "prefix": "stackTable",
+        "category": "categories",
+        "subcategory": None,
+    },
     "frameTable": {
         "func": "funcTable",
         "category": "categories",
@@ -30,7 +43,9 @@ FIREFOX_TABLES = {
     },
     "funcTable": {
         "name": "stringArray",
-        **dict.fromkeys(("isJS", "relevantForJS", "resource", "fileName", "lineNumber", "columnNumber")),
+        **dict.fromkeys(
+            ("isJS", "relevantForJS", "resource", "fileName", "lineNumber", "columnNumber")
+        ),
     },
     "markers": dict.fromkeys(("data", "name", "startTime", "endTime", "phase", "category")),
     "resourceTable": dict.fromkeys(("lib", "name", "host", "type")),
@@ -97,7 +112,9 @@ def read_firefox(sonde):
     assert file["meta"]["preprocessedProfileVersion"] == 47 and file["meta"]["interval"] > 0
     for thread in file["threads"]:
         check_firefox_tables(thread, file["meta"]["categories"])
-        for stack, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
+        for stack, weight in zip(
+            thread["samples"]["stack"], thread["samples"]["weight"], strict=False
+        ):
             names = []
             while stack is not None:
                 function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]

@@ -83,7 +83,9 @@ def test_inlined_functions_are_callees_without_self(sonde, binary):
 
 
 def test_deep_and_truncated_stacks(sonde, binary):
-    write("perf.data", binary, [Sample(["elm"] * 5000 + ["main"], 3), Sample(["elm", TRUNCATED], 1)])
+    write(
+        "perf.data", binary, [Sample(["elm"] * 5000 + ["main"], 3), Sample(["elm", TRUNCATED], 1)]
+    )
     assert periods(rows(sonde), part="children") == {"elm": 4, "main": 3, "[truncated]": 1}
     assert "25.00% [truncated];elm\n" in sonde("report", "-g", "folded").stdout
     assert sonde("report", "--no-children").stdout.count("elm\n") == 5001
@@ -122,7 +124,9 @@ def test_time_on_and_off_the_cpu(sonde, binary):
     assert "nanoseconds of wall-clock time" in sonde("report").stdout
 
 
-@pytest.mark.parametrize("flags", ["", "-g folded", "--hierarchy", "-t ';' -g none", "-w 0,0,0,0,9"])
+@pytest.mark.parametrize(
+    "flags", ["", "-g folded", "--hierarchy", "-t ';' -g none", "-w 0,0,0,0,9"]
+)
 def test_hostile_names_stay_text(sonde, binary, flags):
     samples = [Sample([name, "main"], 1 + i) for i, name in enumerate(TREES)]
     comms = {100: "a\x1b[2J\n;\udcff"}

@@ -5,8 +5,18 @@ import re
 import shlex
 
 import pytest
-from made_up import ADDR, BRANCHES, DATA_SOURCE, TREES, UNMAPPED, WEIGHT
-from made_up import Sample, random_samples, stations, write
+from made_up import (
+    ADDR,
+    BRANCHES,
+    DATA_SOURCE,
+    TREES,
+    UNMAPPED,
+    WEIGHT,
+    Sample,
+    random_samples,
+    stations,
+    write,
+)
 from support import CASES
 
 TWO_EVENTS = ("cpu-clock", "page-faults")
@@ -81,9 +91,12 @@ MATRIX = {
 
 def branch_samples():
     """Each kind of branch is taken another number of times, so that none ties."""
-    kinds = [(a, b, flags) for a, b in zip(TREES, TREES[1:]) for flags in (1 | 7 << 4, 2)]
+    kinds = [
+        (a, b, flags) for a, b in zip(TREES, TREES[1:], strict=False) for flags in (1 | 7 << 4, 2)
+    ]
     return [
-        Sample([kind[0]], period=3**i, branches=[kind] * (i + 1) ** 2) for i, kind in enumerate(kinds)
+        Sample([kind[0]], period=3**i, branches=[kind] * (i + 1) ** 2)
+        for i, kind in enumerate(kinds)
     ]
 
 
@@ -164,8 +177,22 @@ def in_any_order(text):
 @pytest.mark.parametrize("how", [[], ["-g"], ["--call-graph", "dwarf"]], ids=" ".join)
 def test_real_recording(sonde, perf, program, how):
     binary = program(CASES / "fp-leaf-caller/main.c", "-O0")
-    perf("record", "-F", "300", "-e", "cpu-clock:u", "--user-callchains", *how, "-o", "perf.data",
-         "--", "timeout", "0.3", binary, check=False)
+    perf(
+        "record",
+        "-F",
+        "300",
+        "-e",
+        "cpu-clock:u",
+        "--user-callchains",
+        *how,
+        "-o",
+        "perf.data",
+        "--",
+        "timeout",
+        "0.3",
+        binary,
+        check=False,
+    )
     depth = ["--max-stack", "3"] * ("dwarf" in how)  # perf loses its way near the root.
     for flags in (["--no-children", "-n"], ["-s", "pid,sym", "-g", "none"]):
         words = ["report", "--stdio", "--no-inline", *depth, "-c", binary.name, *flags]

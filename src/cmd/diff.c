@@ -20,7 +20,8 @@ struct diff_args {
 #define FIELD(member) offsetof(struct diff_args, member)
 static const struct option diff_options[] = {
 	{ "sort", 's', &option_string, FIELD(sort), "KEY,...",
-	  "What tells rows apart, as in report (default: dso,sym)", .differs = "parent is refused" },
+	  "What tells rows apart, as in report (default: dso,sym)",
+	  .differs = "parent is refused" },
 	{ "children", 0, &option_flag, FIELD(children), NULL,
 	  "Show totals, callees included, beside self (the default with stacks)", .is_new = true },
 	{ "event", 'e', &option_string, FIELD(event), "NAME",
@@ -32,9 +33,10 @@ static const struct option diff_options[] = {
 	{ "compute", 'c', &option_string, FIELD(compute), "HOW",
 	  "Print perf's table: delta, delta-abs, ratio or wdiff:OLD,NEW",
 	  .given = GIVEN(FIELD(wants_shares)),
-	  .differs = "the default only under the name perf, as changes of share mislead; no cycles" },
-	{ "period", 'p', &option_flag, FIELD(shares.periods), NULL, "Perf's table, with the periods",
-	  .given = GIVEN(FIELD(wants_shares)) },
+	  .differs =
+		  "the default only under the name perf, as changes of share mislead; no cycles" },
+	{ "period", 'p', &option_flag, FIELD(shares.periods), NULL,
+	  "Perf's table, with the periods", .given = GIVEN(FIELD(wants_shares)) },
 	{ "formula", 'F', &option_flag, FIELD(shares.formulas), NULL,
 	  "Perf's table, with how each figure is computed", .given = GIVEN(FIELD(wants_shares)) },
 	{ "order", 'o', &option_unsigned, FIELD(shares.order), "N",
@@ -45,16 +47,20 @@ static const struct option diff_options[] = {
 	  .choices = CHOICES("absolute", "relative"), .given = GIVEN(FIELD(wants_shares)) },
 	{ "baseline-only", 'b', &option_flag, FIELD(baseline_only), NULL,
 	  "Only rows that the first recording shares with another" },
-	{ "field-separator", 't', &option_string, FIELD(separator), "TEXT", "Put this between columns" },
+	{ "field-separator", 't', &option_string, FIELD(separator), "TEXT",
+	  "Put this between columns" },
 	{ "comms", 'C', &option_list, FIELD(load.input.filter.comms), "NAME,...",
 	  "Only samples of threads with these names" },
 	{ "time", 0, &option_string, FIELD(load.input.filter.time), "RANGES",
 	  "Only samples within these times, as in report; OLD:NEW gives each recording its own" },
-	{ "cpu", 0, &option_string, FIELD(load.input.filter.cpus), "CPUS", "Only samples on these CPUs" },
-	{ "modules", 'm', &option_already_so, 0, NULL, "Name the code of modules, as sonde always does" },
+	{ "cpu", 0, &option_string, FIELD(load.input.filter.cpus), "CPUS",
+	  "Only samples on these CPUs" },
+	{ "modules", 'm', &option_already_so, 0, NULL,
+	  "Name the code of modules, as sonde always does" },
 	REFUSED("input", 'i', "name the recordings without it: sonde diff OLD NEW"),
 	REFUSED("dump-raw-trace", 'D', "use 'sonde report -D'"),
-	REFUSED("cycles-hist", 0, "use 'sonde report -b --sort symbol_from,cycles' on each recording"),
+	REFUSED("cycles-hist", 0,
+		"use 'sonde report -b --sort symbol_from,cycles' on each recording"),
 	REFUSED("stream", 0, "use 'sonde flame --diff OLD' to compare stacks"),
 	OPTION_GROUP(load_options, FIELD(load)),
 	{},
@@ -119,7 +125,8 @@ static struct error *check_args(struct diff_run *run)
 					      "do not go with perf's tables");
 	args->wants_shares |= call->as_perf && !wants_changes;
 	if (args->shares.order >= run->paths.count)
-		return error_new(ERROR_USAGE, "--order: there are only %zu recordings", run->paths.count);
+		return error_new(ERROR_USAGE, "--order: there are only %zu recordings",
+				 run->paths.count);
 	if (args->fail_above < 0)
 		return error_new(ERROR_USAGE, "--fail-above: the percentage is negative");
 	TRY(error_wrap(shares_style_parse(&args->shares, args->compute), "--compute"));
@@ -168,7 +175,8 @@ static size_t stem_length(const char *name)
 {
 	const char *colon = strrchr(name, ':');
 
-	return colon && !colon[1 + strspn(colon + 1, MODIFIERS)] ? (size_t)(colon - name) : strlen(name);
+	return colon && !colon[1 + strspn(colon + 1, MODIFIERS)] ? (size_t)(colon - name) :
+								   strlen(name);
 }
 
 /** Choose the event of @side that is called @name, or else differs only in its modifiers. */
@@ -201,7 +209,8 @@ static struct error *make_tables(struct diff_run *run)
 		children &= side->loaded.collect.stacks && event_of(side)->has_stacks;
 	for (size_t i = 0; i < run->sides.count; i++) {
 		struct side *side = &run->sides.items[i];
-		struct grouping grouping = { &run->keys, &side->event, 1, children, .unsorted = true };
+		struct grouping grouping = { &run->keys, &side->event, 1, children,
+					     .unsorted = true };
 
 		table_deinit(&run->tables.items[i]);
 		TRY(table_init(&run->tables.items[i], &side->loaded.profile, &grouping));
@@ -271,7 +280,8 @@ static struct error *compare_events(struct diff_run *run)
 		if ((run->args.event && id != only) || !align_events(run, id))
 			continue;
 		if (compared && run->args.json) {
-			notice(&terminal->notices, "--json shows one event; --event chooses another");
+			notice(&terminal->notices,
+			       "--json shows one event; --event chooses another");
 			break;
 		}
 		if (compared++)
@@ -281,16 +291,21 @@ static struct error *compare_events(struct diff_run *run)
 		TRY(compare_event(run));
 	}
 	if (!compared)
-		return error_hint(error_new(ERROR_NOT_FOUND, "the recordings share no event that has samples"),
+		return error_hint(error_new(ERROR_NOT_FOUND,
+					    "the recordings share no event that has samples"),
 				  "'sonde evlist -i FILE' lists the events of one");
 	return TAKE(run->growth);
 }
 
 static struct error *run_diff(struct invocation *call)
 {
-	SCOPED(diff_run) struct diff_run run = {
+	SCOPED(diff_run)
+	struct diff_run run = {
 		.call = call,
-		.args = { .sort = "dso,symbol", .compute = "delta-abs", .shares.order = 1, .children = true },
+		.args = { .sort = "dso,symbol",
+			  .compute = "delta-abs",
+			  .shares.order = 1,
+			  .children = true },
 	};
 
 	TRY(options_parse(call, &run.args));
@@ -307,13 +322,14 @@ const struct command cmd_diff = {
 	.name = "diff",
 	.summary = "Show what changed between recordings",
 	.usage = "[OPTIONS] [OLD [NEW...]]",
-	.description = "Shows each function's absolute change, the largest real one first, and marks with ~\n"
-		       "those that chance can explain. OLD is perf.data.old and NEW perf.data by default.\n"
-		       "\n"
-		       "Examples:\n"
-		       "  sonde diff before.data after.data\n"
-		       "  sonde diff --fail-above 10 before.data after.data   # in CI\n"
-		       "  sonde diff -c ratio a.data b.data c.data            # perf's table",
+	.description =
+		"Shows each function's absolute change, the largest real one first, and marks with ~\n"
+		"those that chance can explain. OLD is perf.data.old and NEW perf.data by default.\n"
+		"\n"
+		"Examples:\n"
+		"  sonde diff before.data after.data\n"
+		"  sonde diff --fail-above 10 before.data after.data   # in CI\n"
+		"  sonde diff -c ratio a.data b.data c.data            # perf's table",
 	.options = diff_options,
 	.operands = OPERANDS_ANYWHERE,
 	.run = run_diff,

@@ -28,12 +28,14 @@ struct export_args {
 static const struct option export_options[] = {
 	{ "format", 0, &option_choice, FIELD(format), "FORMAT", "What to write (default: folded)",
 	  .choices = CHOICES("folded", "pprof", "firefox", "speedscope", "jsonl") },
-	{ "output", 'o', &option_string, FIELD(output), "FILE", "Where to (default: standard output)" },
+	{ "output", 'o', &option_string, FIELD(output), "FILE",
+	  "Where to (default: standard output)" },
 	{ "event", 'e', &option_string, FIELD(event), "NAME",
 	  "The event to export (default: the first with samples; for jsonl, all)" },
 	{ "weight", 0, &option_choice, FIELD(weighing), "WHAT", "What a sample weighs",
 	  .choices = CHOICES("period", "samples") },
-	{ "label", 0, &option_repeated, FIELD(labels), "KEY=VALUE", "Add a label to each line of jsonl" },
+	{ "label", 0, &option_repeated, FIELD(labels), "KEY=VALUE",
+	  "Add a label to each line of jsonl" },
 	OPTION_GROUP(load_options, FIELD(load)),
 	{},
 };
@@ -46,7 +48,8 @@ static struct error *check_args(const struct export_args *args, const struct ter
 		if (**label == '=' || !strchr(*label, '='))
 			return error_new(ERROR_USAGE, "--label: '%s' is not KEY=VALUE", *label);
 	if (args->format == FORMAT_JSONL && args->weighing == WEIGH_SAMPLES)
-		return error_new(ERROR_USAGE, "--weight does not apply to jsonl: each line is a sample");
+		return error_new(ERROR_USAGE,
+				 "--weight does not apply to jsonl: each line is a sample");
 	if (args->format == FORMAT_JSONL)
 		return NULL;
 	if (args->labels.count)
@@ -124,11 +127,12 @@ const struct command cmd_export = {
 	.name = "export",
 	.summary = "Write a recording in the format of another tool",
 	.usage = "--format folded|pprof|firefox|speedscope|jsonl [-i FILE] [-o FILE] [OPTIONS]",
-	.description = "Examples:\n"
-		       "  sonde export --format folded > stacks.txt\n"
-		       "  sonde export --format pprof -o cpu.pb.gz && pprof -top cpu.pb.gz\n"
-		       "  sonde export --format firefox -o profile.json   # for profiler.firefox.com\n"
-		       "  sonde export --format jsonl --label service=api",
+	.description =
+		"Examples:\n"
+		"  sonde export --format folded > stacks.txt\n"
+		"  sonde export --format pprof -o cpu.pb.gz && pprof -top cpu.pb.gz\n"
+		"  sonde export --format firefox -o profile.json   # for profiler.firefox.com\n"
+		"  sonde export --format jsonl --label service=api",
 	.options = export_options,
 	.run = run_export,
 	.is_new = true,

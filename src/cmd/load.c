@@ -76,9 +76,8 @@ static struct error *open_one(struct invocation *call, const struct load_args *a
 
 	struct header *header = replay_header(*vec_last(&loaded->replays));
 
-		notice_error(&call->terminal.notices, NOTICE_WARNING,
-			     trace_formats_of(header,
-						  vec_last(&loaded->formats)));
+	notice_error(&call->terminal.notices, NOTICE_WARNING,
+		     trace_formats_of(header, vec_last(&loaded->formats)));
 	loaded->naming.inlines |= has_unwound_stacks(header);
 	return NULL;
 }
@@ -118,7 +117,8 @@ struct error *load_samples(struct loaded *loaded)
 {
 	for (size_t i = 0; i < loaded->replays.count; i++) {
 		loaded->collect.formats = loaded->formats.items[i];
-		TRY(collect_recording(loaded->replays.items[i], &loaded->collect, &loaded->profile));
+		TRY(collect_recording(loaded->replays.items[i], &loaded->collect,
+				      &loaded->profile));
 	}
 	loaded->naming.inlines &= loaded->collect.stacks;
 	return profile_name(&loaded->profile, &loaded->naming);
@@ -134,7 +134,8 @@ struct error *load_profile(struct invocation *call, const struct load_args *args
 static bool is_same_file(const char *path, const struct stat *other)
 {
 	struct stat status;
-	return !stat(path, &status) && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
+	return !stat(path, &status) && status.st_dev == other->st_dev &&
+	       status.st_ino == other->st_ino;
 }
 
 struct error *load_refuse_overwrite(const struct load_args *args, const char *output)

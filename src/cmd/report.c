@@ -86,7 +86,8 @@ static void choose_face(struct report_run *run)
 	bool browses = run->call->terminal.is_tty && browser_is_possible() && !needs_text(args);
 	if (!browses && args->face == FACE_BROWSER)
 		notice(&run->call->terminal.notices, "printing text: the browser %s",
-		       needs_text(args) ? "cannot show all that was asked for" : "needs a terminal");
+		       needs_text(args) ? "cannot show all that was asked for" :
+					  "needs a terminal");
 	args->face = browses ? FACE_BROWSER : FACE_TEXT;
 }
 
@@ -97,14 +98,16 @@ static struct error *check_args(struct report_run *run)
 	if (args->hierarchy && args->layout.fields)
 		return error_new(ERROR_USAGE, "--hierarchy and --fields cannot be used together");
 	if (args->branches && args->memory)
-		return error_new(ERROR_USAGE, "--branch-stack and --mem-mode cannot be used together");
+		return error_new(ERROR_USAGE,
+				 "--branch-stack and --mem-mode cannot be used together");
 	if (args->separator && !strcmp(args->separator, "."))
 		return error_new(ERROR_USAGE, "'.' cannot be the separator: it stands in for one");
 	if (args->face == FACE_JSON &&
 	    (args->hierarchy || args->group || args->widths || args->separator || args->header ||
 	     args->header_only || args->stats || args->dump))
-		return error_new(ERROR_USAGE, "--json does not go with --hierarchy, --group, -w, -t, "
-					      "--header, --stats or -D");
+		return error_new(ERROR_USAGE,
+				 "--json does not go with --hierarchy, --group, -w, -t, "
+				 "--header, --stats or -D");
 	TRY(parse_widths(run));
 	return compile_parent(run);
 }
@@ -176,8 +179,10 @@ static struct error *choose_layout(struct report_run *run)
 {
 	struct layout_request *request = &run->args.layout;
 
-	if (has_exact_fields(request) && (request->show_samples || request->show_period || request->show_levels))
-		notice(&run->call->terminal.notices, "--fields names every column; add sample, period or overhead_sys there");
+	if (has_exact_fields(request) &&
+	    (request->show_samples || request->show_period || request->show_levels))
+		notice(&run->call->terminal.notices,
+		       "--fields names every column; add sample, period or overhead_sys there");
 	request->children = run->args.children;
 	request->add_parent = run->args.parent || run->args.exclude_other;
 	request->settings.parent_pattern = &run->parent;
@@ -196,17 +201,19 @@ static struct error *choose_collection(struct report_run *run)
 	if (has_parent && !has_stacks(&loaded->profile))
 		return not_recorded("stacks to find a parent in", "-g");
 	loaded->collect.stacks = draws || args->children || has_parent;
-	loaded->collect.by_comm = args->face != FACE_BROWSER && !sort_keys_tell_threads(&run->layout.keys);
+	loaded->collect.by_comm = args->face != FACE_BROWSER &&
+				  !sort_keys_tell_threads(&run->layout.keys);
 	loaded->collect.branches = args->branches;
 	loaded->collect.by_latency = args->memory;
 	loaded->naming.none = !draws && !args->hide_unresolved && !args->symbol_part &&
- args->face != FACE_BROWSER;
+			      args->face != FACE_BROWSER;
 	loaded->naming.lines = draws && args->chains.tree.key != TREE_BY_FUNCTION;
 	loaded->profile.time_quantum = args->time_quantum;
 	loaded->profile.field_mask = args->socket_given ? FIELD_BIT(FIELD_SOCKET) : 0;
 	sort_keys_require(&run->layout.keys, &loaded->profile.field_mask, &loaded->naming);
 	if (loaded->profile.field_mask & BRANCH_FIELDS && !args->branches)
-		return error_hint(error_new(ERROR_USAGE, "the keys of branches need --branch-stack"),
+		return error_hint(error_new(ERROR_USAGE,
+					    "the keys of branches need --branch-stack"),
 				  "that needs a recording made with -b");
 	return NULL;
 }
@@ -379,7 +386,8 @@ static struct error *show_records(struct report_run *run, const char *path)
 
 static struct error *run_report(struct invocation *call)
 {
-	SCOPED(report_run) struct report_run run = {
+	SCOPED(report_run)
+	struct report_run run = {
 		.call = call,
 		.args = { .chains.threshold = DEFAULT_THRESHOLD,
 			  .time_quantum = DEFAULT_TIME_QUANTUM,

@@ -1,4 +1,5 @@
-// The parts of a PERF_SAMPLE_DATA_SRC word, a transaction's flags and a page's size, in perf's words.
+// The parts of a PERF_SAMPLE_DATA_SRC word, a transaction's flags and a page's size, in perf's
+// words.
 #pragma once
 
 #include "base/text.h"

@@ -127,7 +127,8 @@ struct error *profile_add_fields(struct profile *profile, const uint64_t values[
 static uint64_t hash_tally(const struct profile_tally *tally)
 {
 	return hash_pair((uint64_t)tally->stack << 32 | tally->thread,
-			 ((uint64_t)tally->fields << 32 | tally->leaf) ^ (uint64_t)tally->event << 22);
+			 ((uint64_t)tally->fields << 32 | tally->leaf) ^ (uint64_t)tally->event
+										 << 22);
 }
 
 static inline struct error *add_tally(struct profile *profile, const struct profile_tally *tally,
@@ -152,7 +153,8 @@ struct error *profile_add(struct profile *profile, const struct profile_tally *t
 	return add_tally(profile, tally, hash_tally(tally));
 }
 
-struct error *profile_add_many(struct profile *profile, const struct profile_tally *tallies, size_t count)
+struct error *profile_add_many(struct profile *profile, const struct profile_tally *tallies,
+			       size_t count)
 {
 	const struct index *index = &profile->tally_index;
 	uint64_t hashes[PROFILE_BATCH];
@@ -160,7 +162,8 @@ struct error *profile_add_many(struct profile *profile, const struct profile_tal
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = hash_tally(&tallies[i]);
 		if (index->slots)
-			__builtin_prefetch(&index->slots[(uint32_t)hashes[i] & (index->capacity - 1)]);
+			__builtin_prefetch(
+				&index->slots[(uint32_t)hashes[i] & (index->capacity - 1)]);
 	}
 	for (size_t i = 0; i < count; i++) {
 		index_for_each_match(at, index, hashes[i]) {
@@ -173,13 +176,15 @@ struct error *profile_add_many(struct profile *profile, const struct profile_tal
 	return NULL;
 }
 
-/** Most tallies have one sample, so rounding is carried from each to the next: some survive whole. */
+/** Most tallies have one sample, so rounding is carried from each to the next: some survive whole.
+ */
 static void thin(struct weight *weight, unsigned numerator, unsigned denominator, uint64_t *carry)
 {
 	uint64_t share = weight->samples * numerator + *carry, kept = share / denominator;
 
 	*carry = share % denominator;
-	weight->period = kept ? (uint64_t)((unsigned __int128)weight->period * kept / weight->samples) : 0;
+	weight->period =
+		kept ? (uint64_t)((unsigned __int128)weight->period * kept / weight->samples) : 0;
 	weight->samples = kept;
 }
 

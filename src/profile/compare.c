@@ -42,8 +42,9 @@ static struct error *intern_row(struct interner *names, const struct table *tabl
 static struct error *add_match(struct comparison *comparison, const struct table *table,
 			       const struct row *row, size_t table_count)
 {
-	struct match match = { table, row,
-			       arena_array(&comparison->arena, table_count, sizeof(*row->weights)) };
+	struct match match = {
+		table, row, arena_array(&comparison->arena, table_count, sizeof(*row->weights))
+	};
 
 	return match.weights ? vec_push(&comparison->matches, match) : error_no_memory();
 }
@@ -55,7 +56,8 @@ struct error *comparison_init(struct comparison *comparison, const struct table 
 
 	for (size_t i = 0; i < table_count; i++) {
 		vec_for_each(row, &tables[i].rows) {
-			bool renamed = follow_renames && may_be_renamed(tables, table_count, &tables[i], row);
+			bool renamed = follow_renames &&
+				       may_be_renamed(tables, table_count, &tables[i], row);
 			uint32_t id;
 
 			TRY(intern_row(&names, &tables[i], row, renamed, &id));
@@ -83,7 +85,7 @@ struct change change_between(struct weight old, struct weight old_total, struct 
 {
 	struct change change = {
 		.amount = (double)new.period - (double)old.period,
-		.noise = NOISE_SIGMAS * sqrt(variance(old, old_total) + variance(new, new_total)),
+		.noise = NOISE_SIGMAS *sqrt(variance(old, old_total) + variance(new, new_total)),
 	};
 
 	change.significant = fabs(change.amount) > change.noise;

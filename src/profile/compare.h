@@ -5,8 +5,8 @@
 
 /** The rows of all tables that read the same. */
 struct match {
-	const struct table *table; // The first that has such a row,
-	const struct row *row;	   // and that row.
+	const struct table *table;   // The first that has such a row,
+	const struct row *row;	     // and that row.
 	struct row_weights *weights; // For each table, of its first event; zero where it has none.
 };
 
@@ -34,6 +34,7 @@ struct change {
 	bool significant;
 };
 
-/** The totals are those of the whole runs: they say what a sample that was not taken would weigh. */
+/** The totals are those of the whole runs: they say what a sample that was not taken would weigh.
+ */
 struct change change_between(struct weight old, struct weight old_total, struct weight new,
 			     struct weight new_total);

@@ -97,7 +97,8 @@ static struct error *get_field(const struct sort_key *key, const struct key_sour
 static struct error *get_words(const struct sort_key *key, const struct key_source *from,
 			       uint64_t *value)
 {
-	key->kind->words(from->scratch, profile_field(from->profile, from->tally, key->kind->field));
+	key->kind->words(from->scratch,
+			 profile_field(from->profile, from->tally, key->kind->field));
 	return scratch_value(from, value);
 }
 
@@ -190,7 +191,8 @@ static struct error *get_instruction(const struct sort_key *key, const struct ke
 
 	text_printf(from->scratch, "[%c] ", code_level_letter(frame->level));
 	if (!function->resolved)
-		show_address(from->scratch, frame->kind == FRAME_DATA ? frame->address & mask : function->start);
+		show_address(from->scratch,
+			     frame->kind == FRAME_DATA ? frame->address & mask : function->start);
 	else if (!function->size)
 		text_add(from->scratch, function->name);
 	else
@@ -205,8 +207,9 @@ static const struct profile_frame *innermost(const struct key_source *from)
 	const struct profile_frame *frames = from->profile->frames.items;
 	const struct profile_frame *frame = &frames[from->frame];
 
-	return frame->inlined_count && frame->kind == FRAME_SAMPLED ? &frames[frame->first_inlined] :
-								      frame;
+	return frame->inlined_count && frame->kind == FRAME_SAMPLED ?
+		       &frames[frame->first_inlined] :
+		       frame;
 }
 
 static const char *source_path(const struct sort_key *key, const char *file)
@@ -316,7 +319,8 @@ static void as_cycles(struct text *out, uint64_t flags)
 
 #define OF_TALLY(kind, getter) SCOPE_TALLY, kind, FIELD_COUNT, .value = getter
 #define NUMBER(field) SCOPE_TALLY, KEY_NUMBER, field, .value = get_field
-#define WORDS(field, as) SCOPE_TALLY, KEY_TEXT, field, .value = get_words, .words = as, .padded = true
+#define WORDS(field, as) \
+	SCOPE_TALLY, KEY_TEXT, field, .value = get_words, .words = as, .padded = true
 #define STRING(field) SCOPE_TALLY, KEY_TEXT, field, .value = get_string
 #define TOTAL(field) NUMBER(field), .times_samples = true
 
@@ -361,8 +365,8 @@ const struct key_kind key_kinds[] = {
 	{ "local_p_stage_cyc", "Local Pipeline Stage Cycle", NUMBER(FIELD_PIPELINE_CYCLES),
 	  .padded = true },
 	{ "p_stage_cyc", "Pipeline Stage Cycle", TOTAL(FIELD_PIPELINE_CYCLES), .padded = true },
-	{ "addr", "Address", NUMBER(FIELD_ADDRESS), .words = as_address, .is_address = true, .width = 18,
-	  .padded = true },
+	{ "addr", "Address", NUMBER(FIELD_ADDRESS), .words = as_address, .is_address = true,
+	  .width = 18, .padded = true },
 
 	{ "tid", "    Tid:Command", OF_TALLY(KEY_THREAD, get_thread), .show = show_thread,
 	  .padded = true },
@@ -387,7 +391,8 @@ const struct key_kind key_kinds[] = {
 
 	{ "symbol_daddr", "Data Symbol", INSTRUCTION(IN_DATA) },
 	{ "dso_daddr", "Data Object", MODULE(IN_DATA) },
-	{ "locked", "Locked", SCOPE_TALLY, KEY_TEXT, FIELD_DATA_SOURCE, .value = get_words, .words = data_source_locked },
+	{ "locked", "Locked", SCOPE_TALLY, KEY_TEXT, FIELD_DATA_SOURCE, .value = get_words,
+	  .words = data_source_locked },
 	{ "tlb", "TLB access", WORDS(FIELD_DATA_SOURCE, data_source_tlb), .width = 22 },
 	{ "mem", "Memory access", WORDS(FIELD_DATA_SOURCE, data_source_level), .width = 24 },
 	{ "snoop", "Snoop", WORDS(FIELD_DATA_SOURCE, data_source_snoop), .width = 12 },

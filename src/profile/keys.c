@@ -16,7 +16,8 @@ const struct key_kind *key_kind_find(const char *name)
 	return NULL;
 }
 
-struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key, unsigned *position)
+struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key,
+			       unsigned *position)
 {
 	for (*position = 0; *position < keys->count; ++*position) {
 		const struct sort_key *known = &keys->items[*position];
@@ -119,7 +120,8 @@ int sort_key_width(const struct sort_key *key)
 	const struct trace_field *field = key->trace_field;
 
 	if (!field)
-		return key->kind->width + (key->kind->field == FIELD_TIME && key->settings.nanoseconds ? 4 : 0);
+		return key->kind->width +
+		       (key->kind->field == FIELD_TIME && key->settings.nanoseconds ? 4 : 0);
 	if (field->kind == TRACE_FIELD_NUMBER)
 		return (int)min(field->size, 8U) * 2 + 2; // In hexadecimal, with its 0x.
 	return field->is_dynamic ? 0 : (int)min(field->size, WIDEST_EMPTY_FIELD);
@@ -139,11 +141,12 @@ static int compare_functions(const struct profile *profile, uint32_t left, uint3
 	const struct profile_function *b = &profile->functions.items[right];
 	const struct profile_module *modules = profile->modules.items;
 
-	return compare(b->resolved, a->resolved) ?:
-	       (a->resolved ? strcmp(a->name, b->name) : 0) ?:
-	       compare(a->start, b->start) ?:
-	       strcmp(modules[a->module].name, modules[b->module].name) ?:
-	       compare(a->inlined, b->inlined) ?: compare(a->level, b->level);
+	return compare(b->resolved, a->resolved)				?:
+		       (a->resolved ? strcmp(a->name, b->name) : 0)		?:
+		       compare(a->start, b->start)				?:
+		       strcmp(modules[a->module].name, modules[b->module].name) ?:
+		       compare(a->inlined, b->inlined)				?:
+		       compare(a->level, b->level);
 }
 
 int sort_key_compare(const struct sort_key *key, const struct profile *profile, uint64_t a,

@@ -17,7 +17,7 @@ enum key_scope {
 
 /** What a key's values are, which decides how they are ordered and shown. */
 enum key_type {
-	KEY_TEXT,     // A pointer to one of the profile's strings.
+	KEY_TEXT, // A pointer to one of the profile's strings.
 	KEY_NUMBER,
 	KEY_THREAD,   // A thread id.
 	KEY_FUNCTION, // A function id.
@@ -44,8 +44,8 @@ struct key_kind {
 	int width;		  // The least that its column takes, if more than the header.
 	bool needs_symbols, needs_lines;
 	bool descending, right_aligned;
-	bool is_address; // Too wide for a number in JSON.
-	bool padded; // At the end of a line too.
+	bool is_address;    // Too wide for a number in JSON.
+	bool padded;	    // At the end of a line too.
 	bool times_samples; // The value is shown multiplied by the row's number of samples.
 	uint64_t mask;	    // The bits of the field that count, if not all.
 	void (*words)(struct text *out, uint64_t value); // Says what a field's number means.
@@ -58,7 +58,7 @@ struct key_kind {
 /** Settings that change what keys hold or show. A zeroed one gives the defaults. */
 struct key_settings {
 	const regex_t *parent_pattern; // Borrowed. Without it, the key "parent" is refused.
-	bool verbose;		    // Whole paths of modules, and addresses beside symbols.
+	bool verbose;		       // Whole paths of modules, and addresses beside symbols.
 	bool full_source_paths;
 	bool nanoseconds;
 	bool raw_trace;
@@ -91,9 +91,11 @@ const struct key_kind *key_kind_find(const char *name);
  * of @profile, which must outlive the keys. @profile and @settings may be NULL.
  */
 MUST_CHECK struct error *sort_keys_add(struct sort_keys *keys, const char *name,
-				       struct profile *profile, const struct key_settings *settings);
+				       struct profile *profile,
+				       const struct key_settings *settings);
 /** Append @key, unless it is there, and give its position. */
-MUST_CHECK struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key, unsigned *position);
+MUST_CHECK struct error *sort_keys_append(struct sort_keys *keys, const struct sort_key *key,
+					  unsigned *position);
 /** As sort_keys_add() for each name of a list with commas. */
 MUST_CHECK struct error *sort_keys_parse(struct sort_keys *keys, const char *list,
 					 struct profile *profile,

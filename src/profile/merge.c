@@ -152,8 +152,8 @@ static struct error *merge(struct profile *to, const struct profile *from, bool 
 	merger.threads = arena_array(arena, from->threads.count + 1, sizeof(uint32_t));
 	merger.modules = arena_array(arena, from->modules.count + 1, sizeof(uint32_t));
 	merger.frames = arena_array(arena, from->frames.count + 1, sizeof(uint32_t));
-	merger.stacks =
-		arena_array(arena, from->recorded_stacks.entries.count + 1, sizeof(uint32_t));
+	merger.stacks = arena_array(arena, from->recorded_stacks.entries.count + 1,
+				    sizeof(uint32_t));
 	if (!merger.events || !merger.threads || !merger.modules || !merger.frames ||
 	    !merger.stacks)
 		return error_no_memory();
@@ -176,7 +176,8 @@ struct error *profile_merge(struct profile *profile, const struct profile *other
 
 struct error *profile_prune(struct profile *profile)
 {
-	SCOPED(profile) struct profile pruned = {
+	SCOPED(profile)
+	struct profile pruned = {
 		.field_mask = profile->field_mask,
 		.time_quantum = profile->time_quantum,
 		.epoch = profile->epoch + 1,

@@ -5,12 +5,12 @@
 
 /** Use the same options every time that one profile is named. */
 struct naming {
-	bool inlines;	// Put inlined functions into the stacks.
-	bool lines;	// Find files and lines.
-	bool by_name;	// Symbols of one name and module name are one function, wherever they start.
+	bool inlines; // Put inlined functions into the stacks.
+	bool lines;   // Find files and lines.
+	bool by_name; // Symbols of one name and module name are one function, wherever they start.
 	bool no_addresses; // All of a module's code without a symbol is one function, "[unknown]".
-	bool no_kernel; // Never load the kernel's symbols.
-	bool none;	// Load no symbols at all: the view shows no function.
+	bool no_kernel;	   // Never load the kernel's symbols.
+	bool none;	   // Load no symbols at all: the view shows no function.
 };
 
 /** Name whatever was added since the last call. */

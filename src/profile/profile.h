@@ -56,7 +56,7 @@ struct profile_event {
 
 struct profile_thread {
 	int32_t pid, tid;
-	const char *comm; // At the time of the sample: a renamed thread has several entries.
+	const char *comm;   // At the time of the sample: a renamed thread has several entries.
 	uint64_t last_time; // Of its latest sample.
 };
 
@@ -94,12 +94,12 @@ struct profile_frame {
 	uint64_t offset;  // In the module's binary; without one, the same as the address.
 	uint64_t address; // In one of the processes that ran it.
 	uint32_t module;
-	uint8_t kind;	      // enum frame_kind
-	uint8_t level;	      // enum code_level
-	bool inlined;	      // Made by naming: a function inlined into the next frame of the stack.
-	uint32_t function;    // PROFILE_NONE until the profile is named.
-	uint32_t line;	      // 0 if unknown or not asked for. In an outer frame, that of the call.
-	const char *file;     // NULL likewise.
+	uint8_t kind;	   // enum frame_kind
+	uint8_t level;	   // enum code_level
+	bool inlined;	   // Made by naming: a function inlined into the next frame of the stack.
+	uint32_t function; // PROFILE_NONE until the profile is named.
+	uint32_t line;	   // 0 if unknown or not asked for. In an outer frame, that of the call.
+	const char *file;  // NULL likewise.
 	uint32_t first_inlined, inlined_count; // The frames inlined here, innermost first.
 };
 
@@ -151,7 +151,7 @@ enum profile_field {
 struct profile_tally {
 	uint32_t event, thread;
 	uint32_t stack; // PROFILE_NONE if it is only the leaf. See profile_stack_of().
-	uint32_t leaf;	 // The frame of the sampled instruction. Some CPUs start the stack after it.
+	uint32_t leaf;	// The frame of the sampled instruction. Some CPUs start the stack after it.
 	uint32_t fields; // See profile_field().
 	bool off_cpu;
 	struct weight weight;

@@ -70,8 +70,8 @@ static struct error *add_row(struct table *table, uint32_t tally, uint32_t frame
 	size_t key_count = table->grouping.keys->count;
 	uint32_t place = index->place_of_frame[frame];
 	const uint64_t *of_place = interner_bytes(&index->place_values, place);
-	const uint64_t *of_context =
-		interner_bytes(&index->context_values, index->context_of_tally[tally]);
+	const uint64_t *of_context = interner_bytes(&index->context_values,
+						    index->context_of_tally[tally]);
 	struct row row = {
 		.values = arena_array(&table->arena, key_count + 1, sizeof(*row.values)),
 		.weights = arena_array(&table->arena, table->grouping.event_count,
@@ -202,8 +202,8 @@ static struct error *create_index(struct table *table)
 	if (!index)
 		return error_no_memory();
 	table->index = index;
-	table->totals =
-		arena_array(&table->arena, table->grouping.event_count + 1, sizeof(struct weight));
+	table->totals = arena_array(&table->arena, table->grouping.event_count + 1,
+				    sizeof(struct weight));
 	index->place_of_frame = array_of_none(&table->arena, profile->frames.count);
 	index->context_of_tally = array_of_none(&table->arena, profile->tallies.count);
 	index->next_own = array_of_none(&table->arena, profile->tallies.count);

@@ -9,7 +9,7 @@ struct grouping {
 	size_t event_count;
 	bool children;		      // Callers get rows and weights too.
 	bool hide_unresolved;	      // No row for a frame without a symbol.
-	bool unsorted; // The caller has an order of its own.
+	bool unsorted;		      // The caller has an order of its own.
 	struct profile_filter filter; // Tallies to leave out.
 };
 

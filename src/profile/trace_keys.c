@@ -58,8 +58,9 @@ static bool event_matches(const struct profile *profile, uint32_t event, const c
 static struct error *add_field(struct sort_keys *keys, uint32_t event,
 			       const struct trace_field *field, const struct key_settings *settings)
 {
-	struct sort_key key = { &key_kind_trace_field, field->name, field->name, *settings, field,
-				event };
+	struct sort_key key = {
+		&key_kind_trace_field, field->name, field->name, *settings, field, event
+	};
 	return sort_keys_append(keys, &key, &(unsigned){ 0 });
 }
 

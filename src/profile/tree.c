@@ -13,9 +13,9 @@
  */
 struct tree_walk {
 	const uint32_t *next;
-	uint32_t left;			// Frames, in the stack or in the trie's node.
-	uint32_t room;			// The most walks that it can become.
-	const struct trie_node *forks;	// What follows those frames in the trie, or NULL.
+	uint32_t left;		       // Frames, in the stack or in the trie's node.
+	uint32_t room;		       // The most walks that it can become.
+	const struct trie_node *forks; // What follows those frames in the trie, or NULL.
 	struct weight weight;
 };
 
@@ -196,7 +196,8 @@ static struct error *count_children(struct call_forest *forest)
 		uint32_t *position = &forest->child_of_label[label_ahead(forest, walk, 0)];
 
 		if (unlikely(!*position)) {
-			TRY(vec_push(&forest->children, (struct call_node){ .frame = *walk->next }));
+			TRY(vec_push(&forest->children,
+				     (struct call_node){ .frame = *walk->next }));
 			*position = forest->children.count;
 		}
 		struct call_node *child = &forest->children.items[*position - 1];
@@ -266,7 +267,8 @@ static struct error *plant(struct call_forest *forest, struct call_node **ret)
 		room += walk->room;
 	}
 	TRY(vec_push(&forest->walk_arrays, NULL));
-	root->walks = *vec_last(&forest->walk_arrays) = reallocarray(NULL, room, sizeof(*root->walks));
+	root->walks = *vec_last(&forest->walk_arrays) = reallocarray(NULL, room,
+								     sizeof(*root->walks));
 	if (!root->walks)
 		return error_no_memory();
 	root->frame = PROFILE_NONE;
@@ -294,7 +296,8 @@ struct error *call_tree_of_event(struct call_forest *forest, uint32_t event,
 	return plant(forest, root);
 }
 
-/** Add a stack whose leaf is the row's. With children, the trie gives it from the row's frame on. */
+/** Add a stack whose leaf is the row's. With children, the trie gives it from the row's frame on.
+ */
 static struct error *add_own_stack(struct call_forest *forest, const struct table *table,
 				   uint32_t place, const struct profile_tally *tally)
 {
@@ -316,7 +319,8 @@ static struct error *add_own_stack(struct call_forest *forest, const struct tabl
 	return vec_push(&forest->spare_walks, whole);
 }
 
-struct error *call_forest_prepare(const struct call_forest *forest, struct table *table, uint32_t event)
+struct error *call_forest_prepare(const struct call_forest *forest, struct table *table,
+				  uint32_t event)
 {
 	const struct trie *trie;
 
@@ -335,7 +339,8 @@ static struct error *add_subtrees(struct call_forest *forest, struct table *tabl
 	const struct trie_spot *end = trie->spots + trie->first_spot[row->id + 1];
 	TRY(vec_reserve(&forest->spare_walks, end - spot));
 	for (; spot < end; spot++) {
-		struct tree_walk walk = trie_walk(forest, &trie->nodes.items[spot->node], spot->offset);
+		struct tree_walk walk = trie_walk(forest, &trie->nodes.items[spot->node],
+						  spot->offset);
 
 		if (end - spot > PREFETCH_DISTANCE)
 			__builtin_prefetch(&trie->nodes.items[spot[PREFETCH_DISTANCE].node]);

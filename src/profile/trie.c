@@ -85,8 +85,8 @@ static struct error *insert(struct trie_builder *builder, uint32_t at, struct tr
 	ptrdiff_t step = builder->step;
 
 	while (rest.length) {
-		struct map_entry *child =
-			map_ensure(&builder->children, pair_of(at, classes[*rest.frames]));
+		struct map_entry *child = map_ensure(&builder->children,
+						     pair_of(at, classes[*rest.frames]));
 		if (!child)
 			return error_no_memory();
 		if (!child->value)
@@ -142,7 +142,8 @@ static void enter(struct trie_builder *builder, uint32_t context, uint32_t id)
 
 	node->size = 1;
 	for (uint32_t offset = 0; offset < node->length; offset++) {
-		uint32_t place = builder->index->place_of_frame[node->frames[builder->step * offset]];
+		uint32_t place =
+			builder->index->place_of_frame[node->frames[builder->step * offset]];
 
 		if (place >= HIDDEN_PLACE || builder->taken_at.items[place])
 			continue;
@@ -170,7 +171,8 @@ static void visit_all(struct trie_builder *builder)
 {
 	const struct trie_node *nodes = builder->trie->nodes.items;
 
-	for (uint32_t context = 0; context < builder->index->context_values.entries.count; context++) {
+	for (uint32_t context = 0; context < builder->index->context_values.entries.count;
+	     context++) {
 		const struct trie_node *root = &nodes[FIRST_ROOT + context];
 
 		for (const struct trie_node *node = root->first_child, *next; node; node = next) {
@@ -213,7 +215,8 @@ struct error *trie_of_table(struct table *table, uint32_t event, const struct tr
 			return NULL;
 
 	SCOPED(trie) struct trie *trie = malloc(sizeof(*trie));
-	SCOPED(trie_builder) struct trie_builder builder = { trie, table->index, step_of(options->order) };
+	SCOPED(trie_builder)
+	struct trie_builder builder = { trie, table->index, step_of(options->order) };
 	if (!trie)
 		return error_no_memory();
 	*trie = (struct trie){ .event = event, .order = options->order, .key = options->key };

@@ -47,7 +47,7 @@ struct collector {
 
 	// The rest holds ids of the profile, and is forgotten when they change.
 	uint32_t epoch;
-	struct map modules;	    // From a binary to a module.
+	struct map modules; // From a binary to a module.
 	struct cached_thread threads[THREAD_CACHE_SIZE];
 	struct cached_frame frames[FRAME_CACHE_SIZE];
 };
@@ -101,7 +101,8 @@ static struct error *add_event(struct collector *collector, const struct recorde
 	if (collector->options.branches || collector->options.by_latency)
 		event.unit = UNIT_EVENTS;
 	if (recorded->attr.type == PERF_TYPE_TRACEPOINT)
-		event.format = trace_formats_find(collector->options.formats, recorded->attr.config);
+		event.format = trace_formats_find(collector->options.formats,
+						  recorded->attr.config);
 	if (event.is_wall_clock) {
 		event.name = WALL_CLOCK_EVENT;
 		for (*id = 0; *id < profile->events.count; ++*id)
@@ -189,7 +190,8 @@ static inline struct error *find_frame(struct collector *collector, const struct
 				       uint32_t *frame)
 {
 	struct cached_frame *cached =
-		&collector->frames[hash_u64(address + (space->generation << 40)) % FRAME_CACHE_SIZE];
+		&collector
+			 ->frames[hash_u64(address + (space->generation << 40)) % FRAME_CACHE_SIZE];
 
 	if (unlikely(cached->address != address || cached->generation != space->generation ||
 		     cached->cpumode != cpumode || cached->kind != kind)) {
@@ -258,7 +260,8 @@ static struct error *keep_cgroup(struct collector *collector, const struct sampl
 	const char *path = "N/A";
 
 	if (sample->cgroup && collector->replay)
-		path = machine_cgroup(replay_machine(collector->replay), sample->cgroup) ?: "unknown";
+		path = machine_cgroup(replay_machine(collector->replay), sample->cgroup) ?:
+											   "unknown";
 	TRY(keep_bytes(collector, FIELD_CGROUP, path, strlen(path), values));
 	return keep_bytes(collector, FIELD_CGROUP_ID, id, strlen(id), values);
 }
@@ -335,7 +338,8 @@ static inline struct error *start_tally(struct collector *collector, const struc
 		.event = route.event,
 		.stack = PROFILE_NONE,
 		.off_cpu = route.off_cpu,
-		.weight = { collector->options.by_latency ? sample->weight ?: 1 : sample->period, 1 },
+		.weight = { collector->options.by_latency ? sample->weight ?: 1 : sample->period,
+			    1 },
 	};
 	if (unlikely(sample->time < profile->first_time || !profile->first_time))
 		profile->first_time = sample->time;
@@ -410,7 +414,8 @@ static struct error *note_namespaces(struct collector *collector,
 	if (namespaces->count <= CGROUP_NS_INDEX)
 		return NULL;
 	struct namespace_link link = namespaces->links[CGROUP_NS_INDEX];
-	char *id = arena_printf(&collector->arena, "%" PRIu64 "/0x%" PRIx64, link.device, link.inode);
+	char *id = arena_printf(&collector->arena, "%" PRIu64 "/0x%" PRIx64, link.device,
+				link.inode);
 	return id ? map_set_pointer(&collector->namespaces, (uint32_t)namespaces->tid, id) :
 		    error_no_memory();
 }

@@ -21,7 +21,7 @@ static inline bool cpu_states_include(enum cpu_states states, bool off_cpu)
 struct collect_options {
 	bool stacks;	    // Without them, each stack is its leaf alone, which is much faster.
 	unsigned max_stack; // Frames to keep, from the leaf; 0 for all.
-	bool by_comm; // Threads of one name are one thread, with ids of -1.
+	bool by_comm;	    // Threads of one name are one thread, with ids of -1.
 	bool branches;	    // Count each taken branch once, at its target, in place of the sample.
 	bool by_latency;    // Weigh a sample by its weight field in place of its period.
 	enum cpu_states states;

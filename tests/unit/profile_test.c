@@ -20,7 +20,8 @@ static void add_stack(struct profile *profile, const struct model_stack *stack, 
 
 	if (!profile->events.count)
 		assert_ok(profile_add_event(profile, &(struct profile_event){ "e" }, &tally.event));
-	assert_ok(profile_add_thread(profile, &(struct profile_thread){ 1, 1, "t" }, &tally.thread));
+	assert_ok(
+		profile_add_thread(profile, &(struct profile_thread){ 1, 1, "t" }, &tally.thread));
 	for (unsigned i = 0; i < stack->depth; i++) {
 		snprintf(name, sizeof(name), "%u", base + stack->labels[i]);
 		assert_ok(profile_add_label(profile, name, LEVEL_USER, &frames[i]));
@@ -58,12 +59,14 @@ static uint64_t model_weight(const struct tree_check *check, unsigned length)
 {
 	uint64_t total = 0;
 
-	for (const struct model_stack *stack = check->stacks; stack < check->stacks + STACKS; stack++) {
+	for (const struct model_stack *stack = check->stacks; stack < check->stacks + STACKS;
+	     stack++) {
 		bool is_whole = stack->labels[0] == check->row && !check->options.from_row;
 		unsigned part[DEPTH], count = 0;
 
 		for (unsigned i = 0; i < stack->depth; i++) {
-			unsigned at = check->options.order == ORDER_CALLER ? stack->depth - 1 - i : i;
+			unsigned at = check->options.order == ORDER_CALLER ? stack->depth - 1 - i :
+									     i;
 			if (is_whole || count || stack->labels[at] == check->row)
 				part[count++] = stack->labels[at];
 		}
@@ -105,11 +108,13 @@ static void trees_of_merged_profiles_agree_with_a_plain_model(void **state)
 	assert_ok(profile_merge(&profile, &other));
 	assert_ok(profile_name(&profile, &(struct naming){}));
 	assert_ok(sort_keys_parse(&keys, "sym", NULL, NULL));
-	assert_ok(table_init(&table, &profile, &(struct grouping){ &keys, &(uint32_t){ 0 }, 1, true }));
+	assert_ok(table_init(&table, &profile,
+			     &(struct grouping){ &keys, &(uint32_t){ 0 }, 1, true }));
 	assert_int_equal(table.rows.count, LABELS);
 
 	for (unsigned variant = 0; variant < 4; variant++) {
-		struct tree_check check = { &profile, stacks,
+		struct tree_check check = { &profile,
+					    stacks,
 					    { .order = variant & 1, .from_row = variant & 2 } };
 		struct call_node *root;
 

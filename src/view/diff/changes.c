@@ -16,7 +16,8 @@ static struct weight weight_of(const struct match *match, size_t side, enum aspe
 	return aspect == SELF ? match->weights[side].self : match->weights[side].children;
 }
 
-static struct change change_of(const struct diff *diff, const struct match *match, enum aspect aspect)
+static struct change change_of(const struct diff *diff, const struct match *match,
+			       enum aspect aspect)
 {
 	return change_between(weight_of(match, 0, aspect), diff->wholes[0],
 			      weight_of(match, 1, aspect), diff->wholes[1]);
@@ -39,9 +40,9 @@ static int compare_changes(const void *left, const void *right, void *context)
 	struct change a = change_of(diff, left, SELF), b = change_of(diff, right, SELF);
 
 	return compare(real_size(b), real_size(a)) ?:
-	       compare(real_size(change_of(diff, right, TOTAL)),
-		       real_size(change_of(diff, left, TOTAL))) ?:
-	       compare(fabs(b.amount), fabs(a.amount)) ?: match_compare_keys(left, right);
+		       compare(real_size(change_of(diff, right, TOTAL)), real_size(change_of(diff, left, TOTAL))) ?:
+		       compare(fabs(b.amount), fabs(a.amount)) ?:
+								 match_compare_keys(left, right);
 }
 
 static const struct profile_event *event_of(const struct diff *diff)
@@ -66,8 +67,8 @@ static struct figure amount(const struct diff *diff, double value, const char *s
 	for (; size >= 999.5 && unit[1]; unit++)
 		size /= 1000;
 	int decimals = unit == first || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-	snprintf(figure.text, sizeof(figure.text), "%s%.*f%s", sign, decimals,
-			 size, size > 0 ? *unit : "");
+	snprintf(figure.text, sizeof(figure.text), "%s%.*f%s", sign, decimals, size,
+		 size > 0 ? *unit : "");
 	return figure;
 }
 
@@ -107,7 +108,8 @@ static void print_summary(const struct diff *diff)
 		    relative(change, diff->tables->totals[0]).text,
 		    change.significant ? "beyond the" : "within the",
 		    amount(diff, change.noise, "").text);
-	text_add(out, "# A change marked ~ is within noise: too few samples tell it from chance.\n#\n");
+	text_add(out,
+		 "# A change marked ~ is within noise: too few samples tell it from chance.\n#\n");
 }
 
 enum figure_kind { OLD, NEW, CHANGE, RELATIVE, NOISE };
@@ -177,7 +179,9 @@ static void print_row(const struct diff *diff, struct diff_keys *keys, const str
 
 		cell_start(&keys->cells, !i);
 		if (diff->color)
-			text_add(diff->out, !change.significant ? FAINT : change.amount > 0 ? RED : GREEN);
+			text_add(diff->out, !change.significant ? FAINT :
+					    change.amount > 0	? RED :
+								  GREEN);
 		text_padded(diff->out, figure_of(diff, match, &change_columns[i], change).text,
 			    COLUMN_WIDTH);
 		text_add(diff->out, diff->color ? PLAIN : "");

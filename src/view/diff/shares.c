@@ -116,11 +116,13 @@ static int compare_shares(const void *left, const void *right, void *context)
 
 	if (!order && side && is_in(a, side)) {
 		double of_a = compute(shares, a, side), of_b = compute(shares, b, side);
-		order = shares->style->method == METHOD_DELTA_ABS ? compare(fabs(of_b), fabs(of_a)) :
-								    compare(of_b, of_a);
+		order = shares->style->method == METHOD_DELTA_ABS ?
+				compare(fabs(of_b), fabs(of_a)) :
+				compare(of_b, of_a);
 	}
-	return order ?: compare(b->weights->self.period, a->weights->self.period) ?:
-			match_compare_keys(a, b);
+	return order								 ?:
+		       compare(b->weights->self.period, a->weights->self.period) ?:
+		       match_compare_keys(a, b);
 }
 
 static void write_computed(struct shares *shares, const struct match *match, size_t side)
@@ -145,8 +147,9 @@ static void write_formula(struct shares *shares, const struct match *match, size
 	if (shares->style->method == METHOD_RATIO)
 		text_printf(&shares->cell, "%" PRIu64 " / %" PRIu64, other, base);
 	else if (shares->style->method == METHOD_WEIGHTED)
-		text_printf(&shares->cell, "(%" PRIu64 " * %" PRId64 ") - (%" PRIu64 " * %" PRId64 ")",
-			    other, weights[1], base, weights[0]);
+		text_printf(&shares->cell,
+			    "(%" PRIu64 " * %" PRId64 ") - (%" PRIu64 " * %" PRId64 ")", other,
+			    weights[1], base, weights[0]);
 	else
 		text_printf(&shares->cell,
 			    "(%" PRIu64 " * 100 / %" PRIu64 ") - (%" PRIu64 " * 100 / %" PRIu64 ")",
@@ -188,7 +191,8 @@ static struct error *choose_columns(struct shares *shares)
 	const struct shares_style *style = shares->style;
 	int used = 0;
 
-	TRY(add_column(shares, (struct share_column){ BASELINE, 0, "Baseline", BASELINE_WIDTH }, true));
+	TRY(add_column(shares, (struct share_column){ BASELINE, 0, "Baseline", BASELINE_WIDTH },
+		       true));
 	TRY(add_column(shares, (struct share_column){ BASE_PERIOD, 0, "Base period", PERIOD_WIDTH },
 		       style->periods));
 	for (size_t side = 1; side < shares->diff->count; side++) {
@@ -196,9 +200,11 @@ static struct error *choose_columns(struct shares *shares)
 						 methods[style->method].width };
 
 		TRY(add_column(shares, computed, true));
-		TRY(add_column(shares, (struct share_column){ FORMULA, side, "Formula", FORMULA_WIDTH },
+		TRY(add_column(shares,
+			       (struct share_column){ FORMULA, side, "Formula", FORMULA_WIDTH },
 			       style->formulas));
-		TRY(add_column(shares, (struct share_column){ PERIOD, side, "Period", PERIOD_WIDTH },
+		TRY(add_column(shares,
+			       (struct share_column){ PERIOD, side, "Period", PERIOD_WIDTH },
 			       style->periods));
 	}
 	vec_for_each(column, &shares->columns)

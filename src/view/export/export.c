@@ -22,7 +22,8 @@ static int compare_moments(const void *left, const void *right, void *context)
 	const struct profile_thread *threads = profile->threads.items;
 
 	return compare_threads(&threads[(*a)->thread], &threads[(*b)->thread]) ?:
-	       compare(profile_field(profile, *a, FIELD_TIME), profile_field(profile, *b, FIELD_TIME));
+		       compare(profile_field(profile, *a, FIELD_TIME),
+			       profile_field(profile, *b, FIELD_TIME));
 }
 
 struct error *export_timelines(const struct export *export, struct tally_vec *tallies,
@@ -31,7 +32,8 @@ struct error *export_timelines(const struct export *export, struct tally_vec *ta
 	TRY(export_tallies(export, tallies));
 	vec_sort_with(tallies, compare_moments, (void *)export->profile);
 	vec_for_each(tally, tallies) {
-		const struct profile_thread *thread = &export->profile->threads.items[(*tally)->thread];
+		const struct profile_thread *thread =
+			&export->profile->threads.items[(*tally)->thread];
 
 		if (!timelines->count || compare_threads(vec_last(timelines)->thread, thread))
 			TRY(vec_push(timelines, (struct timeline){ .tallies = tally }));

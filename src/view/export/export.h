@@ -5,7 +5,8 @@
 #include "perfdata/header.h"
 #include "profile/profile.h"
 
-struct export {
+struct export
+{
 	const struct profile *profile; // Named.
 	uint32_t event;
 	bool by_samples;	     // Weigh each sample 1, not by its period.
@@ -27,7 +28,8 @@ static inline uint64_t export_weight(const struct export *export, const struct p
 
 static inline enum weight_unit export_unit(const struct export *export)
 {
-	return export->by_samples ? UNIT_SAMPLES : export->profile->events.items[export->event].unit;
+	return export->by_samples ? UNIT_SAMPLES :
+				    export->profile->events.items[export->event].unit;
 }
 
 DEFINE_VEC(tally_vec, const struct profile_tally *);

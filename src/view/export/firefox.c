@@ -59,8 +59,10 @@ static struct error *find_frame(struct thread_tables *tables, uint32_t frame, bo
 {
 	const struct profile *profile = tables->export->profile;
 	const struct profile_function *function = profile_function_of(profile, frame);
-	// Addresses without a symbol share a frame. Strings are aligned, which frees the lowest bit.
-	const char *name = function->resolved ? function->name : profile_module_of(profile, frame)->name;
+	// Addresses without a symbol share a frame. Strings are aligned, which frees the lowest
+	// bit.
+	const char *name = function->resolved ? function->name :
+						profile_module_of(profile, frame)->name;
 	struct map_entry *entry = map_ensure(&tables->frame_positions, (uintptr_t)name | off_cpu);
 
 	if (!entry)
@@ -95,8 +97,8 @@ static struct error *descend(struct thread_tables *tables, int frame, int *posit
 static struct error *add_sample(struct thread_tables *tables, const struct profile_tally *tally)
 {
 	struct profile_stack stack = profile_stack_of(tables->export->profile, tally);
-	struct map_entry *done =
-		map_ensure(&tables->stacks_done, (uint64_t)tally->stack << 1 | tally->off_cpu);
+	struct map_entry *done = map_ensure(&tables->stacks_done,
+					    (uint64_t)tally->stack << 1 | tally->off_cpu);
 	int position = -1, frame;
 
 	if (!done)
@@ -167,7 +169,8 @@ static void write_samples(const struct thread_tables *tables, const struct timel
 		text_add(out, i ? "," : "");
 		write_milliseconds(out, time - min(time, profile->first_time));
 	}
-	text_printf(out, "],\"weightType\":\"%s\",\"weight\":[", is_time ? "tracing-ms" : "samples");
+	text_printf(out, "],\"weightType\":\"%s\",\"weight\":[",
+		    is_time ? "tracing-ms" : "samples");
 	for (size_t i = 0; i < timeline->count; i++) {
 		uint64_t weight = export_weight(tables->export, timeline->tallies[i]);
 		text_add(out, i ? "," : "");
@@ -183,13 +186,23 @@ static void write_code(const struct thread_tables *tables)
 {
 	static const struct constant_column of_stacks[] = { { "subcategory", "0" }, {} };
 	static const struct constant_column of_frames[] = {
-		{ "address", "-1" },	     { "inlineDepth", "0" },	  { "subcategory", "0" },
-		{ "nativeSymbol", "null" },  { "innerWindowID", "null" }, { "implementation", "null" },
-		{ "line", "null" },	     { "column", "null" },	  {},
+		{ "address", "-1" },
+		{ "inlineDepth", "0" },
+		{ "subcategory", "0" },
+		{ "nativeSymbol", "null" },
+		{ "innerWindowID", "null" },
+		{ "implementation", "null" },
+		{ "line", "null" },
+		{ "column", "null" },
+		{},
 	};
 	static const struct constant_column of_functions[] = {
-		{ "isJS", "false" },	  { "relevantForJS", "false" }, { "resource", "-1" },
-		{ "fileName", "null" },	  { "lineNumber", "null" },	{ "columnNumber", "null" },
+		{ "isJS", "false" },
+		{ "relevantForJS", "false" },
+		{ "resource", "-1" },
+		{ "fileName", "null" },
+		{ "lineNumber", "null" },
+		{ "columnNumber", "null" },
 		{},
 	};
 	size_t stacks = tables->stack_frames.count, frames = tables->functions.count;
@@ -228,16 +241,17 @@ static struct error *write_thread(const struct export *export, const struct time
 	text_json(out, thread->comm);
 	text_add(out, ",\"processName\":");
 	text_json(out, process_name);
-	text_printf(out, ",\"pid\":\"%d\",\"tid\":%d,\"isMainThread\":%s,", thread->pid, thread->tid,
-		    thread->pid == thread->tid ? "true" : "false");
-	text_add(out,
-		 "\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
-		 "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
-		 "\"markers\":{\"length\":0,\"data\":[],\"name\":[],\"startTime\":[],"
-		 "\"endTime\":[],\"phase\":[],\"category\":[]},"
-		 "\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
-		 "\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],"
-		 "\"functionSize\":[]}");
+	text_printf(out, ",\"pid\":\"%d\",\"tid\":%d,\"isMainThread\":%s,", thread->pid,
+		    thread->tid, thread->pid == thread->tid ? "true" : "false");
+	text_add(
+		out,
+		"\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
+		"\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[],"
+		"\"markers\":{\"length\":0,\"data\":[],\"name\":[],\"startTime\":[],"
+		"\"endTime\":[],\"phase\":[],\"category\":[]},"
+		"\"resourceTable\":{\"length\":0,\"lib\":[],\"name\":[],\"host\":[],\"type\":[]},"
+		"\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],"
+		"\"functionSize\":[]}");
 	write_samples(&tables, timeline);
 	write_code(&tables);
 	text_char(out, '}');
@@ -263,14 +277,16 @@ static void write_meta(const struct export *export)
 		    GECKO_VERSION, PROCESSED_VERSION);
 	write_milliseconds(out, sampling_interval(export));
 	text_add(out, ",\"startTime\":");
-	write_milliseconds(
-		out, clock->wall_ns ? clock->wall_ns + export->profile->first_time - clock->clock_ns : 0);
+	write_milliseconds(out, clock->wall_ns ? clock->wall_ns + export->profile->first_time -
+							 clock->clock_ns :
+						 0);
 	text_add(out, ",\"product\":");
 	text_json(out, export->profile->events.items[export->event].name);
 	text_add(out, ",\"importedFrom\":\"sonde\",\"processType\":0,\"stackwalk\":1,"
 		      "\"symbolicated\":true,\"markerSchema\":[],\"categories\":[");
 	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
-		text_printf(out, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
+		text_printf(out,
+			    "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
 			    i ? "," : "", categories[i].name, categories[i].color);
 	text_add(out, "]}");
 }

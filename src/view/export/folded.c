@@ -84,7 +84,8 @@ static int compare_lines(const void *left, const void *right, void *context)
 	if (a->comm != b->comm)
 		return compare(a->comm, b->comm);
 	for (uint32_t i = 1; i <= min(a->depth, b->depth); i++) {
-		uint32_t in_a = ranks[a->frames[a->depth - i]], in_b = ranks[b->frames[b->depth - i]];
+		uint32_t in_a = ranks[a->frames[a->depth - i]],
+			 in_b = ranks[b->frames[b->depth - i]];
 		if (in_a != in_b)
 			return compare(in_a, in_b);
 	}

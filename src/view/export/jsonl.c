@@ -116,7 +116,8 @@ static struct error *take_sample(struct consumer *consumer, const struct observa
 
 	TRY(collector_describe(writer->collector, seen, &tally));
 	if (!cpu_states_include(export->collect.states, tally.off_cpu) ||
-	    (export->event && strcmp(export->event, writer->profile.events.items[tally.event].name) != 0))
+	    (export->event &&
+	     strcmp(export->event, writer->profile.events.items[tally.event].name) != 0))
 		return NULL;
 	TRY(profile_name(&writer->profile, &export->naming));
 	TRY(quote_new_names(writer));
@@ -148,7 +149,8 @@ static struct error *make_constants(struct jsonl_writer *writer)
 
 struct error *export_jsonl(const struct jsonl_export *export, struct replay *replay)
 {
-	SCOPED(jsonl_writer) struct jsonl_writer writer = {
+	SCOPED(jsonl_writer)
+	struct jsonl_writer writer = {
 		.consumer.sample = take_sample,
 		.export = export,
 		.header = replay_header(replay),

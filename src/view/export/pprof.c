@@ -8,14 +8,32 @@
 #define GZIP_LEVEL 1
 
 // The field numbers of each message.
-enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-       PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
-       PROFILE_DEFAULT_SAMPLE_TYPE = 14 };
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14
+};
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER };
-enum { MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS,
-       MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES };
+enum {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	MAPPING_HAS_INLINES
+};
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
@@ -65,7 +83,8 @@ static void put_message(struct text *out, unsigned field, struct text *message)
 	message->length = 0;
 }
 
-static uint32_t intern(struct pprof *pprof, struct interner *interner, const void *bytes, size_t size)
+static uint32_t intern(struct pprof *pprof, struct interner *interner, const void *bytes,
+		       size_t size)
 {
 	uint32_t id = 0;
 
@@ -98,7 +117,8 @@ static void put_preamble(struct pprof *pprof, const struct export *export)
 	put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_type(pprof, PROFILE_SAMPLE_TYPE, event->name, unit);
 	put_type(pprof, PROFILE_PERIOD_TYPE, event->name, unit);
-	put_number(&pprof->whole, PROFILE_PERIOD, event->total.period / (event->total.samples ?: 1));
+	put_number(&pprof->whole, PROFILE_PERIOD,
+		   event->total.period / (event->total.samples ?: 1));
 	put_number(&pprof->whole, PROFILE_DEFAULT_SAMPLE_TYPE,
 		   string_id(pprof, export->by_samples ? "samples" : event->name));
 	put_number(&pprof->whole, PROFILE_DURATION, profile->last_time - profile->first_time);
@@ -160,7 +180,8 @@ static void put_mappings(struct pprof *pprof)
 
 	for (uint32_t id = profile->modules.count; id--;) {
 		const struct profile_module *module = &profile->modules.items[id];
-		if (module->binary && module->binary->kind == BINARY_FILE && !strstr(module->name, ".so"))
+		if (module->binary && module->binary->kind == BINARY_FILE &&
+		    !strstr(module->name, ".so"))
 			program = id;
 	}
 	put_mapping(pprof, program);
@@ -219,7 +240,8 @@ static struct error *write_gzip(struct text *out, const struct text *plain)
 	size_t size = libdeflate_gzip_compress_bound(compressor, plain->length);
 	char *room = text_reserve(out, size);
 	if (room)
-		out->length += libdeflate_gzip_compress(compressor, plain->data, plain->length, room, size);
+		out->length += libdeflate_gzip_compress(compressor, plain->data, plain->length,
+							room, size);
 	libdeflate_free_compressor(compressor);
 	return NULL;
 }

@@ -39,7 +39,8 @@ static struct error *draw_rows(void *context, unsigned worker)
 			continue;
 		printer->out = &batch->drawings[at];
 		call_forest_clear(printer->forest);
-		TRY(call_tree_of_row(printer->forest, batch->table, batch->rows[at], batch->event, &root));
+		TRY(call_tree_of_row(printer->forest, batch->table, batch->rows[at], batch->event,
+				     &root));
 		TRY(chains_print(printer, root));
 		TRY(text_flush(printer->out));
 	}

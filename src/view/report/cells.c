@@ -38,7 +38,8 @@ const char *cell_text(struct cell_writer *writer, const struct table *table, con
 }
 
 /** perf leaves room for a whole address wherever a name is missing. */
-static int least_width(const struct cell_writer *writer, const struct sort_key *key, const char *text)
+static int least_width(const struct cell_writer *writer, const struct sort_key *key,
+		       const char *text)
 {
 	if (!writer->separator && !strcmp(text, UNKNOWN_NAME))
 		return ADDRESS_WIDTH;
@@ -54,10 +55,12 @@ int cell_width(struct cell_writer *writer, const struct table *table, unsigned i
 	const struct row *previous = NULL;
 
 	vec_for_each(row, &table->rows) {
-		if (previous && table_value(table, previous, index) == table_value(table, row, index))
+		if (previous &&
+		    table_value(table, previous, index) == table_value(table, row, index))
 			continue;
 		const char *text = cell_text(writer, table, row, index);
-		width = max(width, max((int)writer->escaped.length, least_width(writer, key, text)));
+		width = max(width,
+			    max((int)writer->escaped.length, least_width(writer, key, text)));
 		previous = row;
 	}
 	return width;

@@ -26,11 +26,11 @@ DEFINE_SCOPED_VALUE(cell_writer);
 /** Fails if memory ran out at any point. */
 MUST_CHECK struct error *cell_writer_check(struct cell_writer *writer);
 
-/** The escaped text of one key of @row, borrowed until the writer is next used. */
+/** The escaped text of the key at @index of @row, borrowed until the writer is next used. */
 const char *cell_text(struct cell_writer *writer, const struct table *table, const struct row *row,
-		      unsigned key);
-/** The width that the header of @key and every row of @table fit in. */
-int cell_width(struct cell_writer *writer, const struct table *table, unsigned key);
+		      unsigned index);
+/** The width that the header of the key at @index and every row of @table fit in. */
+int cell_width(struct cell_writer *writer, const struct table *table, unsigned index);
 
 /** What comes before a cell, or before one of the header. */
 void cell_start(struct cell_writer *writer, bool is_first);

@@ -123,8 +123,8 @@ static void draw_name(struct drawing *drawing, const struct call_node *node, cha
 	drawing->has_names = true;
 	drawing->name.length = 0;
 	call_node_show(drawing->printer->forest, node, &drawing->name);
-	for (size_t i = 0; drawing->printer->style->form == CHAINS_FOLDED && i < drawing->name.length;
-	     i++)
+	for (size_t i = 0;
+	     drawing->printer->style->form == CHAINS_FOLDED && i < drawing->name.length; i++)
 		if (drawing->name.data[i] == ';')
 			drawing->name.data[i] = ':';
 	text_name(drawing->out, text_string(&drawing->name));
@@ -140,9 +140,9 @@ static void draw_value(struct drawing *drawing, struct weight weight, uint64_t w
 	if (printer->style->value == CHAIN_PERCENT)
 		text_printf(drawing->out, "%s%.2f%%%s", shade, percent, *shade ? PLAIN : "");
 	else
-		text_unsigned(drawing->out,
-			      printer->style->value == CHAIN_PERIOD ? weight.period : weight.samples,
-			      0);
+		text_unsigned(
+			drawing->out,
+			printer->style->value == CHAIN_PERIOD ? weight.period : weight.samples, 0);
 }
 
 static struct weight weight_below(const struct call_node *node)
@@ -193,7 +193,8 @@ static void draw_fork(struct drawing *drawing, bool is_last, struct weight weigh
 }
 
 /** @rest is what a fractal's shares are of; what is not shown of it becomes a branch "[...]". */
-static struct error *draw_branches(struct drawing *drawing, struct call_node *node, struct weight rest)
+static struct error *draw_branches(struct drawing *drawing, struct call_node *node,
+				   struct weight rest)
 {
 	const struct chain_printer *printer = drawing->printer;
 	bool is_fractal = printer->style->form == CHAINS_FRACTAL;
@@ -257,7 +258,8 @@ static struct error *find_paths(struct drawing *drawing, struct call_node *node,
 			struct path path = { node->self, drawing->path_nodes.count,
 					     drawing->trail.count - 1 };
 			TRY(vec_push(&drawing->paths, path));
-			TRY(vec_append(&drawing->path_nodes, drawing->trail.items + 1, path.length));
+			TRY(vec_append(&drawing->path_nodes, drawing->trail.items + 1,
+				       path.length));
 		}
 		node = node->children;
 	}

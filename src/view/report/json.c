@@ -18,7 +18,8 @@ static void json_weight(struct text *out, struct weight weight, uint64_t whole)
 		    weight.samples, weight.period, percent_of(weight.period, whole));
 }
 
-static void json_function(struct text *out, const char *name, const struct profile_function *function)
+static void json_function(struct text *out, const char *name,
+			  const struct profile_function *function)
 {
 	text_json(out, function->name);
 	if (function->inlined)
@@ -89,7 +90,8 @@ static struct error *json_call_graph(const struct json_report *json, struct call
 		TRY(call_node_expand(json->forest, at.node));
 		for (uint32_t i = at.node->child_count; i--;) {
 			struct call_node *child = &at.node->children[i];
-			if (percent_of(child->total.period, whole) >= json->report->chains.threshold)
+			if (percent_of(child->total.period, whole) >=
+			    json->report->chains.threshold)
 				TRY(vec_push(&stack, (struct pending){ child, at.depth + 1 }));
 		}
 	}
@@ -119,7 +121,8 @@ static struct error *json_row(const struct json_report *json, const struct row *
 	}
 	if (json->forest) {
 		call_forest_clear(json->forest);
-		TRY(call_tree_of_row(json->forest, table, row, json->section->events.items[0], &root));
+		TRY(call_tree_of_row(json->forest, table, row, json->section->events.items[0],
+				     &root));
 		TRY(json_call_graph(json, root, whole));
 	}
 	text_char(json->out, '}');
@@ -129,7 +132,8 @@ static struct error *json_row(const struct json_report *json, const struct row *
 static struct error *json_section(const struct report *report, struct section *section,
 				  struct text *out)
 {
-	const struct profile_event *event = &report->profile->events.items[section->events.items[0]];
+	const struct profile_event *event =
+		&report->profile->events.items[section->events.items[0]];
 	SCOPED(call_forest) struct call_forest *forest = NULL;
 	const char *joint = "\n";
 
@@ -137,7 +141,8 @@ static struct error *json_section(const struct report *report, struct section *s
 		TRY(call_forest_create(report->profile, &report->chains.tree, &forest));
 	text_add(out, "{\"event\":");
 	text_json(out, event->name);
-	text_printf(out, ",\"unit\":\"%s\",\"samples\":%" PRIu64 ",\"period\":%" PRIu64 ",\"rows\":[",
+	text_printf(out,
+		    ",\"unit\":\"%s\",\"samples\":%" PRIu64 ",\"period\":%" PRIu64 ",\"rows\":[",
 		    weight_unit_name(event->unit), section->total.samples, section->total.period);
 	vec_for_each(row, &section->table.rows) {
 		if (!section_shows(section, report, row))
@@ -156,7 +161,8 @@ struct error *report_json(const struct report *report, struct text *out)
 	struct report apart = *report;
 
 	apart.grouping = EVENTS_APART;
-	text_printf(out, "{\"lost_samples\":%" PRIu64 ",\"events\":[", report->profile->lost_samples);
+	text_printf(out, "{\"lost_samples\":%" PRIu64 ",\"events\":[",
+		    report->profile->lost_samples);
 	for (const char *joint = "\n";; joint = ",\n") {
 		TRY(section_next(&section, &apart));
 		if (!section.events.count)

@@ -25,12 +25,12 @@ struct report {
 
 	// For text only.
 	bool hierarchy, quiet, color;
-	bool exact_fields;	    // --fields chose the columns.
-	const char *memory_sort;    // In memory mode, the keys as typed.
-	const char *times; // Of --time, or NULL.
-	const char *separator;	    // May be NULL.
+	bool exact_fields;	      // --fields chose the columns.
+	const char *memory_sort;      // In memory mode, the keys as typed.
+	const char *times;	      // Of --time, or NULL.
+	const char *separator;	      // May be NULL.
 	const struct int_vec *widths; // Of the first columns; 0 leaves one as it is.
-	int terminal_width;	    // 0 if lines may be of any length.
+	int terminal_width;	      // 0 if lines may be of any length.
 };
 
 MUST_CHECK struct error *report_text(const struct report *report, struct text *out);

@@ -12,8 +12,8 @@
 struct level {
 	struct sort_keys keys;
 	struct table table;
-	struct interner parents;     // The values of the keys before this level's.
-	struct u32_vec first, next;  // Rows of one parent, as a list of positions plus one.
+	struct interner parents;    // The values of the keys before this level's.
+	struct u32_vec first, next; // Rows of one parent, as a list of positions plus one.
 };
 
 struct page {
@@ -49,7 +49,8 @@ static const struct sort_key *key_of(const struct page *page, size_t column)
 
 static const char *measure_header(const struct page *page, enum measure measure)
 {
-	bool is_self = measure == MEASURE_OVERHEAD && page->report->children && !page->report->exact_fields;
+	bool is_self = measure == MEASURE_OVERHEAD && page->report->children &&
+		       !page->report->exact_fields;
 
 	return is_self ? "Self" : measure_kinds[measure].header;
 }
@@ -89,9 +90,9 @@ static void choose_columns(struct page *page)
 		if (!layout_shows(report->layout, column, &page->section->table))
 			continue;
 		if (!width)
-			width = column.is_key ?
-					cell_width(&page->cells, &page->section->table, column.index) :
-					measure_kinds[column.index].width;
+			width = column.is_key ? cell_width(&page->cells, &page->section->table,
+							   column.index) :
+						measure_kinds[column.index].width;
 		page->widths[page->columns.count] = width;
 		page->columns.items[page->columns.count++] = column;
 		page->measure_count += !column.is_key;
@@ -108,7 +109,8 @@ static void print_event_names(const struct page *page)
 	const char *group = page->report->grouping == EVENTS_AS_RECORDED && ids->count > 1 ?
 				    events[ids->items[0]].group_name :
 				    NULL;
-	bool leads = events[ids->items[0]].group_name && events[ids->items[0]].leader == ids->items[0];
+	bool leads = events[ids->items[0]].group_name &&
+		     events[ids->items[0]].leader == ids->items[0];
 
 	text_add(page->out, ids->count > 1 || leads ? " of events '" : " of event '");
 	text_name(page->out, group ?: "");
@@ -186,7 +188,8 @@ static void print_measure(struct page *page, const struct row *row, size_t colum
 		const char *shade = page->report->color ? shade_of(percent) : "";
 
 		if (measure_kinds[measure].is_percent)
-			text_printf(cell, "%s %*.2f%%%s", shade, max(width - 2, 0), percent, *shade ? PLAIN : "");
+			text_printf(cell, "%s %*.2f%%%s", shade, max(width - 2, 0), percent,
+				    *shade ? PLAIN : "");
 		else
 			text_printf(cell, " %*" PRIu64, max(width - 1, 0), value);
 	}
@@ -372,12 +375,14 @@ static struct error *print_section(const struct report *report, struct section *
 	struct chain_printer chains = {
 		.style = &report->chains,
 		.whole = section->wholes.items[0],
-		.omits_first = !report->exact_fields && !sort_keys_find(&report->layout->keys, "symbol"),
+		.omits_first = !report->exact_fields &&
+			       !sort_keys_find(&report->layout->keys, "symbol"),
 		.color = report->color,
 	};
 
 	if (section_has_chains(section, report))
-		TRY(chain_batch_init(&page.batch, report->profile, section->events.items[0], &chains));
+		TRY(chain_batch_init(&page.batch, report->profile, section->events.items[0],
+				     &chains));
 	choose_columns(&page);
 	if (!report->quiet)
 		print_summary(&page);
