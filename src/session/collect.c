@@ -5,10 +5,7 @@
 #include "base/workers.h"
 #include "binary/binary.h"
 #include "profile/build.h"
-#include "session/wall.h"
-#include "tracefs/format.h"
-
-#define WALL_CLOCK_EVENT "wall-clock"
+#include "session/routes.h"
 
 // Both caches are direct-mapped: a miss costs only a look-up in the profile.
 #define FRAME_CACHE_SIZE 32768
@@ -26,20 +23,15 @@ struct cached_thread {
 	uint32_t thread;
 };
 
-struct event_route {
-	uint32_t event;
-	bool off_cpu;
-};
-
 struct collector {
 	struct consumer consumer;
 	const struct header *header;
 	struct collect_options options;
 	struct profile *profile;
-	struct replay *replay;		// NULL on a live source.
-	VEC(struct event_route) routes; // By the header's index.
-	const struct collector *first;	// Of a pass's collectors, the one given the side records.
-	struct map namespaces;		// From a tid to the text of its cgroup namespace.
+	struct replay *replay; // NULL on a live source.
+	struct event_routes routes;
+	const struct collector *first; // Of a pass's collectors, the one given the side records.
+	struct map namespaces;	       // From a tid to the text of its cgroup namespace.
 	struct arena arena;
 	struct u32_vec stack;
 	struct profile_tally held[PROFILE_BATCH];
@@ -52,78 +44,10 @@ struct collector {
 	struct cached_frame frames[FRAME_CACHE_SIZE];
 };
 
-static bool counts_time(const struct recorded_event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE &&
-	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
-static bool is_off_cpu(const struct recorded_event *event)
-{
-	return !strcmp(event->name, OFF_CPU_EVENT);
-}
-
-static bool has_stacks(const struct recorded_event *event)
-{
-	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
-/** Whether @event is one of a pair that adds up to wall-clock time. */
-static bool is_wall_clock(const struct header *header, const struct recorded_event *event)
-{
-	const struct recorded_event *on = NULL, *off = NULL;
-
-	vec_for_each(other, &header->events) {
-		on = on ?: counts_time(*other) ? *other : NULL;
-		off = off ?: is_off_cpu(*other) ? *other : NULL;
-	}
-	return on && off && (event == on || event == off);
-}
-
-static struct error *add_event(struct collector *collector, const struct recorded_event *recorded,
-			       uint32_t *id)
-{
-	struct profile *profile = collector->profile;
-	const struct recorded_event *leader = recorded->leader;
-	struct profile_event event = {
-		.name = recorded->name,
-		.unit = counts_time(recorded) || is_off_cpu(recorded) ? UNIT_NANOSECONDS :
-									UNIT_EVENTS,
-		.leader = leader->index < recorded->index ?
-				  collector->routes.items[leader->index].event :
-				  (uint32_t)profile->events.count,
-		.group_name = leader->group_size > 1 ? leader->group_name ?: "anon group" : NULL,
-		.has_stacks = has_stacks(recorded),
-		.is_wall_clock = is_wall_clock(collector->header, recorded),
-	};
-
-	if (collector->options.branches || collector->options.by_latency)
-		event.unit = UNIT_EVENTS;
-	if (recorded->attr.type == PERF_TYPE_TRACEPOINT)
-		event.format = trace_formats_find(collector->options.formats,
-						  recorded->attr.config);
-	if (event.is_wall_clock) {
-		event.name = WALL_CLOCK_EVENT;
-		for (*id = 0; *id < profile->events.count; ++*id)
-			if (profile->events.items[*id].is_wall_clock)
-				return NULL;
-	}
-	return profile_add_event(profile, &event, id);
-}
-
-/** A pipe can bring new events at any time. */
 static struct error *add_new_events(struct collector *collector)
 {
-	while (collector->routes.count < collector->header->events.count) {
-		const struct recorded_event *recorded =
-			collector->header->events.items[collector->routes.count];
-		struct event_route route = { .off_cpu = is_off_cpu(recorded) };
-
-		TRY(add_event(collector, recorded, &route.event));
-		TRY(vec_push(&collector->routes, route));
-	}
-	return NULL;
+	return event_routes_update(&collector->routes, collector->header, &collector->options,
+				   collector->profile);
 }
 
 static struct error *find_module(struct collector *collector, const struct location *location,
