@@ -6,8 +6,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void parse_arguments(const char *arguments, struct arena *arena)
 {
 	SCOPED(vec) struct sdt_operands operands = {};
-	error_destroy(sdt_parse_arguments(probe_machine_of(EM_X86_64), arguments, arena, &operands));
-	error_destroy(sdt_parse_arguments(probe_machine_of(EM_AARCH64), arguments, arena, &operands));
+	error_destroy(
+		sdt_parse_arguments(probe_machine_of(EM_X86_64), arguments, arena, &operands));
+	error_destroy(
+		sdt_parse_arguments(probe_machine_of(EM_AARCH64), arguments, arena, &operands));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -160,8 +160,11 @@ static struct error *add_probes(struct observer *observer, const struct latency_
 static void report_doubts(const struct hit_reader *reader, struct notices *notices)
 {
 	if (reader->lost || reader->had_gap)
-		notice(notices, "a buffer filled up and %" PRIu64 " hits were lost, so calls may be too few and "
-				"unreturned too many: raise --mmap-pages", reader->lost);
+		notice(notices,
+		       "a buffer filled up and %" PRIu64
+		       " hits were lost, so calls may be too few and "
+		       "unreturned too many: raise --mmap-pages",
+		       reader->lost);
 	vec_for_each(function, &reader->latency->functions)
 		if (function->cut_short)
 			notice(notices,
@@ -199,7 +202,8 @@ static struct error *observe(struct invocation *call, struct latency_args *args,
 	TRY(live_create(&options, &observer.live));
 	TRY(terminal_redirect(&call->terminal, args->output));
 	struct live_watch stop = { .fd = stop_fd };
-	struct live_loop loop = { &stop, 1, .stop_after_ns = args->stop_after_ns, .context = notices };
+	struct live_loop loop = { &stop, 1, .stop_after_ns = args->stop_after_ns,
+				  .context = notices };
 	if (!args->target.workload && !args->stop_after_ns)
 		loop.started = announce_start;
 	TRY(live_run(observer.live, &reader.consumer, &loop));
@@ -228,6 +232,10 @@ static struct error *run_latency(struct invocation *call)
 				 "latency needs a function: latency -x PROGRAM FUNC -- COMMAND");
 	if (args.program && (args.module || args.options.vmlinux))
 		return error_new(ERROR_USAGE, "-x does not go with -m or -k");
+	for (int i = 1; i < count; i++)
+		if (strchr(call->argv[i], '/') && !access(call->argv[i], X_OK))
+			return error_new(ERROR_USAGE, "put '--' before the command %s",
+					 call->argv[i]);
 	SCOPED(vec) struct string_vec names = {};
 	TRY(vec_append(&names, call->argv, count));
 	call->argv += count;

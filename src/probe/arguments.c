@@ -190,7 +190,10 @@ static const char *describe_lifetime(struct probe_target *target, const struct p
 		latest = other->line;
 	}
 	if (!latest)
-		return NULL;
+		return arena_printf(
+			&target->prober->arena,
+			"'%s' can be fetched at no line of %s; a build with -Og may keep it", name,
+			site->function);
 	return arena_printf(&target->prober->arena, "'%s' lives at %s (lines %s of %s)", name,
 			    text_string(&relative), text_string(&absolute), basename(lines->path));
 }
@@ -245,7 +248,7 @@ static struct error *plan_variable(struct probe_target *target, const struct pro
 	struct variable variable = {};
 	struct error *err = find_variable(target, site, argument->variable, &variable) ?:
 				    fetch_variable(target, site, &variable, argument, &field);
-	if (err && !variable.is_global)
+	if (err && !err->hint && !variable.is_global)
 		field.remedy = describe_lifetime(target, site, argument->variable);
 	return add_field(target, plan, field, err);
 }

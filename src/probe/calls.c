@@ -119,7 +119,7 @@ static struct error *plan_function(struct call_plan *plan, const char *name,
 	plan->function = plan->probes->functions.count;
 	plan->first_site = plan->sites.count;
 	plan->watched.count = 0;
-	
+
 	vec_for_each(entry, entries)
 		if (!only || !strcmp(entry->function, only))
 			TRY(vec_push(&plan->watched,
@@ -160,7 +160,8 @@ static struct error *plan_name(struct call_plan *plan, struct prober *prober,
 	    strchr(spec.point.function, '('))
 		return plan_function(plan, spec.point.text, &entries, NULL);
 	vec_for_each(entry, &entries)
-		TRY(skip_if_swept(target, &spec.point, plan_function(plan, entry->function, &entries, entry->function)));
+		TRY(skip_if_swept(target, &spec.point,
+				  plan_function(plan, entry->function, &entries, entry->function)));
 	return NULL;
 }
 

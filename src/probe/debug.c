@@ -85,6 +85,14 @@ const char *die_file(Dwarf_Die *die, unsigned attribute)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
+int instance_line(struct unit *unit, struct instance *instance)
+{
+	int line = (int)die_number(&instance->die, DW_AT_decl_line, 0);
+	if (!line) // Go gives none.
+		dwarf_lineno(dwarf_getsrc_die(&unit->die, instance->entry), &line);
+	return line;
+}
+
 bool debug_next_unit(Dwarf *dwarf, Dwarf_CU **position, Dwarf_Die *unit_die)
 {
 	uint8_t type;

@@ -59,6 +59,9 @@ static inline bool instance_is_inlined(const struct unit *unit, const struct ins
 	return instance_outer(unit, instance) != instance;
 }
 
+/** The line at which its function starts. */
+int instance_line(struct unit *unit, struct instance *instance);
+
 /** What all copies of a function or variable refer to. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 // These look at the origin and the declaration too.

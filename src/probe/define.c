@@ -271,7 +271,8 @@ struct error *define_probe(struct probe_target *target, const struct probe_spec 
 				rest.items[kept++] = *site;
 		}
 		rest.count = kept;
-		TRY(skip_if_swept(target, &spec->point, add_event(target, spec, style, &own, events)));
+		TRY(skip_if_swept(target, &spec->point,
+				  add_event(target, spec, style, &own, events)));
 	}
 	if (events->count > before)
 		return NULL;

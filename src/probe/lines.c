@@ -62,19 +62,15 @@ static const char *declaring_path(struct paths *paths, struct unit *unit, struct
 	return whole_path(paths, unit, die_file(&instance->die, DW_AT_decl_file));
 }
 
-static int declaring_line(struct instance *instance)
-{
-	return (int)die_number(&instance->die, DW_AT_decl_line, 0);
-}
-
 /** Of the functions that run at an address, a line belongs to the last that starts before it. */
 static struct instance *scope_of_line(struct paths *paths, struct unit *unit, uint64_t address,
 				      const char *path, int line)
 {
 	struct instance *outer = unit_function_at(unit, address), *best = NULL;
 	for (struct instance *scope = outer; scope; scope = unit_next_inlined(unit, scope, address))
-		if (declaring_line(scope) <= line && declaring_path(paths, unit, scope) == path &&
-		    (!best || declaring_line(scope) >= declaring_line(best)))
+		if (instance_line(unit, scope) <= line &&
+		    declaring_path(paths, unit, scope) == path &&
+		    (!best || instance_line(unit, scope) >= instance_line(unit, best)))
 			best = scope;
 	return best ?: outer;
 }
@@ -129,12 +125,15 @@ static struct error *add_line_sites(const struct line_search *search)
 	SCOPED(map) struct map covered = {};
 	for (size_t i = first; i < search->sites->count; i++) {
 		const struct probe_site *site = &search->sites->items[i];
-		TRY(map_set(&covered, (uint64_t)site->scope->outer << 32 | (uint32_t)site->line, 0));
+		TRY(map_set(&covered, (uint64_t)site->scope->outer << 32 | (uint32_t)site->line,
+			    0));
 	}
 	vec_for_each(call, &search->unit->instances) {
 		uint32_t line = die_number(&call->die, DW_AT_call_line, 0);
-		if (line && !call->is_remainder && !map_find(&covered, (uint64_t)call->outer << 32 | line))
-			TRY(add_line_site(search, call->entry, die_file(&call->die, DW_AT_call_file), (int)line));
+		if (line && !call->is_remainder &&
+		    !map_find(&covered, (uint64_t)call->outer << 32 | line))
+			TRY(add_line_site(search, call->entry,
+					  die_file(&call->die, DW_AT_call_file), (int)line));
 	}
 	return NULL;
 }
@@ -157,7 +156,7 @@ static struct error *add_function_lines(struct paths *paths, const struct probe_
 {
 	struct source_lines key = { .path = declaring_path(paths, entry->unit, entry->scope),
 				    .function = entry->function,
-				    .first_line = declaring_line(entry->scope) };
+				    .first_line = instance_line(entry->unit, entry->scope) };
 	if (!key.path)
 		return NULL;
 	SCOPED(vec) struct probe_sites below = {};
@@ -173,8 +172,9 @@ static struct error *add_function_lines(struct paths *paths, const struct probe_
 	TRY(lines_for(all, &key, &lines));
 	vec_for_each(site, &below) {
 		site->function = entry->function;
-		if (site->line <= last && (die_origin(&site->scope->die).addr == origin ||
-					   declaring_line(site->scope) != key.first_line))
+		if (site->line <= last &&
+		    (die_origin(&site->scope->die).addr == origin ||
+		     instance_line(site->unit, site->scope) != key.first_line))
 			TRY(vec_push(&lines->sites, *site));
 	}
 	return NULL;
@@ -283,23 +283,24 @@ struct error *find_lines_around(struct probe_target *target, const struct probe_
 	return finish_lines(target, all);
 }
 
-struct error *read_source(const struct probe_target *target, const char *path,
+struct error *read_source(const struct probe_target *target, const char **path,
 			  struct text *contents)
 {
 	const char *directory = target->prober->options.source_directory;
-	const char *found = path;
+
 	// Drop more and more of where it was built, until the rest is under the directory.
-	for (const char *tail = path; directory && tail; tail = strchr(tail + 1, '/')) {
-		const char *moved = arena_printf(&target->prober->arena, "%s/%s", directory, tail);
+	for (const char *tail = *path; directory && tail; tail = strchr(tail + 1, '/')) {
+		const char *moved = arena_printf(&target->prober->arena, "%s/%s", directory,
+						 tail + (tail[0] == '/'));
 		if (moved && !access(moved, F_OK)) {
-			found = moved;
+			*path = moved;
 			break;
 		}
 	}
-	if (access(found, F_OK))
-		return error_hint(error_os(errno, "Failed to find source file path %s", path),
+	if (access(*path, F_OK))
+		return error_hint(error_os(errno, "Failed to find source file path %s", *path),
 				  "give the top of the source tree with -s");
-	return file_read(AT_FDCWD, found, contents);
+	return file_read(AT_FDCWD, *path, contents);
 }
 
 static char *without_spaces(char *text)
@@ -316,7 +317,7 @@ static struct error *match_source(const struct probe_target *target, const char 
 				  const char *pattern, struct map *wanted)
 {
 	SCOPED(text) struct text source = {};
-	TRY(read_source(target, path, &source));
+	TRY(read_source(target, &path, &source));
 	char *glob = arena_strdup(&target->prober->arena, pattern);
 	if (!glob)
 		return error_no_memory();

@@ -33,8 +33,8 @@ MUST_CHECK struct error *find_line_sites(struct probe_target *target,
 					 const struct probe_point *point,
 					 struct probe_sites *sites);
 
-/** Read the file that DWARF calls @path, from the source directory of the options if it has one. */
-MUST_CHECK struct error *read_source(const struct probe_target *target, const char *path,
+/** Read the file that DWARF calls *@path. That changes if the file is in the source directory. */
+MUST_CHECK struct error *read_source(const struct probe_target *target, const char **path,
 				     struct text *contents);
 /** The file and line of the code at @address, or false. */
 bool line_at(struct unit *unit, uint64_t address, const char **file, int *line);

@@ -48,7 +48,8 @@ static void replace_all(char *text, const char *old, const char *shorter)
 	size_t old_length = strlen(old), length = strlen(shorter);
 	for (char *at = text; (at = strstr(at, old)); at += length) {
 		memmove(at + length, at + old_length, strlen(at + old_length) + 1);
-		memmove(at, shorter, length);
+		for (size_t i = 0; i < length; i++)
+			at[i] = shorter[i];
 	}
 }
 
@@ -57,7 +58,7 @@ static void squeeze(char *name)
 {
 	replace_all(name, " ", "");
 	for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 	replace_all(name, LONG_STRING_TYPE, "std::string");
 	replace_all(name, "::<", "<");
 }

@@ -111,13 +111,15 @@ static const char *try_mappings(const struct search *search, const char *whole_p
 		if (is_deleted)
 			line[strlen(line) - strlen(DELETED)] = '\0';
 		const char *file = strchr(line, '/');
-		if (!file || (whole_path ? strcmp(file, whole_path) != 0 : !is_name_of(search->name, basename(file))))
+		if (!file || (whole_path ? strcmp(file, whole_path) != 0 :
+					   !is_name_of(search->name, basename(file))))
 			continue;
 		if (!is_deleted)
 			return try_path(search, file);
 		// It was rebuilt or upgraded, and a probe on the new file would never fire.
 		unsigned long start = strtoul(line, &line, 16), end = strtoul(line + 1, NULL, 16);
-		return arena_printf(search->arena, "/proc/%d/map_files/%lx-%lx", search->pid, start, end);
+		return arena_printf(search->arena, "/proc/%d/map_files/%lx-%lx", search->pid, start,
+				    end);
 	}
 	return NULL;
 }

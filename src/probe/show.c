@@ -85,7 +85,8 @@ static struct error *show_source(struct probe_target *target, const struct line_
 				 const struct source_lines *lines, struct text *out)
 {
 	SCOPED(text) struct text source = {};
-	TRY(read_source(target, lines->path, &source));
+	const char *path = lines->path;
+	TRY(read_source(target, &path, &source));
 	int base = lines->first_line, first = max(base + range->first, 1);
 	int last = range->last == INT_MAX ? vec_last(&lines->sites)->line + LINES_AFTER_LAST :
 					    base + range->last;
@@ -94,7 +95,7 @@ static struct error *show_source(struct probe_target *target, const struct line_
 		text_name(out, lines->function);
 		text_char(out, '@');
 	}
-	text_name(out, lines->path);
+	text_name(out, path);
 	text_printf(out, ":%d>\n", range->first);
 	const struct probe_site *next = lines->sites.items;
 	int number = 1;
@@ -295,7 +296,7 @@ static struct error *print_position(const struct installed_place *place, bool at
 	     inner = unit_next_inlined(site.unit, inner, site.address))
 		scope = inner;
 	const char *own_file = scope ? die_file(&scope->die, DW_AT_decl_file) : NULL, *file;
-	int line, first = scope ? (int)die_number(&scope->die, DW_AT_decl_line, 0) : 0;
+	int line, first = scope ? instance_line(site.unit, scope) : 0;
 	const char *function = scope != site.scope ? readable_name(die_raw_name(&scope->die) ?: "",
 								   &place->target->prober->arena) :
 						     site.function;

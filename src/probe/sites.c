@@ -138,8 +138,7 @@ static struct error *match_symbols(const struct entry_search *search, struct sym
 static bool is_superseded(const struct symbol_vec *matches, const struct probe_symbol *symbol)
 {
 	vec_for_each(other, matches)
-		if (!(*other)->is_old_version &&
-		    !strcmp((*other)->name, symbol->name))
+		if (!(*other)->is_old_version && !strcmp((*other)->name, symbol->name))
 			return true;
 	return false;
 }
@@ -156,8 +155,9 @@ static struct error *add_symbol_entries(struct entry_search *search)
 		const struct probe_symbol *symbol = *match;
 		if (symbol->is_old_version && is_superseded(&matches, symbol))
 			continue;
-		struct error *err = symbol->is_ifunc ? add_implementations(search, symbol) :
-				       add_symbol_entry(search, symbol, symbol->address);
+		struct error *err = symbol->is_ifunc ?
+					    add_implementations(search, symbol) :
+					    add_symbol_entry(search, symbol, symbol->address);
 		TRY(skip_if_swept(search->target, search->point, err));
 		TRY(check_probe_count(search->target, search->point, search->entries->count));
 	}
@@ -287,8 +287,10 @@ static struct error *unknown_function(const struct entry_search *search)
 			return error_hint(err, "%s is there, but not in that %s", symbol->name,
 					  point->version ? "version" : "source file");
 		if (starts_with(symbol->name, point->function) && is_fragment(symbol->name) &&
-		    name_stem_length(symbol->name) == strlen(point->function) && !is_cold_part(symbol->name))
-			return error_hint(err, "its start is inlined, and the rest is '%s'", symbol->name);
+		    name_stem_length(symbol->name) == strlen(point->function) &&
+		    !is_cold_part(symbol->name))
+			return error_hint(err, "its start is inlined, and the rest is '%s'",
+					  symbol->name);
 		const char *name = is_mangled(symbol->name) ?
 					   readable_name(symbol->name, &target->prober->arena) ?:
 												 "" :

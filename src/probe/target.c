@@ -416,10 +416,25 @@ static struct error *program_place(const struct probe_target *target, uint64_t a
 	return NULL;
 }
 
-static struct error *kernel_place(const struct probe_target *target, uint64_t address,
-				  struct text *place)
+/** Of the aliases at @address, the one that has its name in the source. */
+static struct error *source_symbol_at(struct probe_target *target, uint64_t address,
+				      const struct probe_symbol **symbol)
 {
-	const struct probe_symbol *base = probe_symbol_at(target, address);
+	const struct probe_symbol *alias = *symbol = probe_symbol_at(target, address);
+	struct unit *unit;
+	struct instance *function;
+	TRY(debug_function_at(target, address, &unit, &function));
+	const char *name = function && alias ? die_raw_name(&function->die) : NULL;
+	while (name && alias > target->symbols.items && (--alias)->address == (*symbol)->address)
+		if (!strcmp(alias->name, name))
+			*symbol = alias;
+	return NULL;
+}
+
+static struct error *kernel_place(struct probe_target *target, uint64_t address, struct text *place)
+{
+	const struct probe_symbol *base;
+	TRY(source_symbol_at(target, address, &base));
 	const char *module = target->kind == PROBE_MODULE ? target->name :
 			     base			  ? base->module :
 							    NULL;
@@ -435,7 +450,7 @@ static struct error *kernel_place(const struct probe_target *target, uint64_t ad
 	return NULL;
 }
 
-struct error *probe_place(const struct probe_target *target, uint64_t address, uint64_t semaphore,
+struct error *probe_place(struct probe_target *target, uint64_t address, uint64_t semaphore,
 			  const char **place)
 {
 	SCOPED(text) struct text text = {};

@@ -97,7 +97,7 @@ bool probe_file_address(const struct probe_target *target, uint64_t offset, uint
 bool probe_has_fixed_addresses(const struct probe_target *target);
 
 /** Where @address is, in the kernel's probe syntax. @semaphore is an SDT marker's, or 0. */
-MUST_CHECK struct error *probe_place(const struct probe_target *target, uint64_t address,
+MUST_CHECK struct error *probe_place(struct probe_target *target, uint64_t address,
 				     uint64_t semaphore, const char **place);
 /** "FUNCTION+OFFSET", for messages. Never NULL. */
 const char *probe_address_name(const struct probe_target *target, uint64_t address);

@@ -268,10 +268,27 @@ static struct error *find_global(struct probe_target *target, const struct probe
 	return NULL;
 }
 
+static bool declares(Dwarf_Die *block, const char *name, int depth)
+{
+	die_for_each_child(child, block)
+	{
+		struct variable variable;
+		if (describe(&child, block, &variable) ?
+			    !strcmp(variable.name, name) :
+			    dwarf_tag(&child) == DW_TAG_lexical_block && depth < DIE_DEPTH_MAX &&
+				    declares(&child, name, depth + 1))
+			return true;
+	}
+	return false;
+}
+
 static struct error *unknown_variable(const struct probe_target *target,
 				      const struct probe_site *site, const char *name,
 				      const struct variables *locals)
 {
+	Dwarf_Die origin = site->scope ? die_origin(&site->scope->die) : (Dwarf_Die){};
+	if (origin.addr && declares(&origin, name, 0))
+		return error_new(ERROR_NOT_FOUND, "it is out of scope or optimised out");
 	struct error *err = error_new(ERROR_NOT_FOUND, "no variable of that name is in scope");
 	if (!site->scope) {
 		SCOPED(error) struct error *missing = probe_needs_debug_info(target, "");

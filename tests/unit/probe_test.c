@@ -28,7 +28,8 @@ static void points_are_parsed(void **state)
 		{ "f+0x10", POINT_OFFSET, NULL, "f" },
 		{ "f\\@GLIBC_2.2.5", POINT_ENTRY, NULL, "f", NULL, "GLIBC_2.2.5" },
 		{ "f@@V2", POINT_ENTRY, NULL, "f", NULL, "V2" },
-		{ "e=a::b(int, char) const:2 n", POINT_LINE, "e", "a::b(int, char) const", NULL, NULL, 1 },
+		{ "e=a::b(int, char) const:2 n", POINT_LINE, "e", "a::b(int, char) const", NULL,
+		  NULL, 1 },
 		{ "A::operator==", POINT_ENTRY, NULL, "A::operator==" },
 		{ "operator+%return", POINT_RETURN, NULL, "operator+" },
 		{ "operator new(unsigned long)", POINT_ENTRY, NULL, "operator new(unsigned long)" },
@@ -52,10 +53,10 @@ static void points_are_parsed(void **state)
 static void bad_probes_say_why(void **state)
 {
 	static const char *const rows[][2] = {
-		{ "", "needs a function" },	{ "a.c", "needs :LINE" },
-		{ "f:x", "not a number" },	{ "f:3+4", "not expected" },
-		{ "f(int", "not closed" },	{ "1e=f", "cannot name" },
-		{ "f a->", "name is missing" }, { "f a[x]", "not a number" },
+		{ "", "needs a function" },	 { "a.c", "needs :LINE" },
+		{ "f:x", "not a number" },	 { "f:3+4", "not expected" },
+		{ "f(int", "not closed" },	 { "1e=f", "cannot name" },
+		{ "f a->", "name is missing" },	 { "f a[x]", "not a number" },
 		{ "%m x", "its own arguments" }, { "f:99999999999", "too large" },
 	};
 	SCOPED(arena) struct arena arena = {};
@@ -124,7 +125,8 @@ static void arm64_operands_are_parsed(void **state)
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct sdt_operands operands = {};
 	assert_ok(sdt_parse_arguments(probe_machine_of(EM_AARCH64),
-				      "-4@w3 8@[sp, 24] -4@-7 8@[x1, x2] 4@[x29, #-8]", &arena, &operands));
+				      "-4@w3 8@[sp, 24] -4@-7 8@[x1, x2] 4@[x29, #-8]", &arena,
+				      &operands));
 	const struct sdt_operand *items = operands.items;
 	assert_int_equal(operands.count, 5);
 	assert_text(items[0].base, "%x3");
