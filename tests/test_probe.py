@@ -207,7 +207,16 @@ def test_definitions_agree_with_perf(sonde, perf, program, level):
 def test_definitions_in_libc_agree_with_perf(sonde, perf):
     if sonde("probe", "-x", LIBC, "-V", "malloc", check=False).returncode:
         pytest.skip("optional input: libc6-dbg is not installed")
-    points = ["malloc bytes", "free", "tcache_get", "fopen", "printf", "open", "realpath", "qsort"]
+    points = [
+        "malloc",
+        "free",
+        "tcache_get",
+        "fopen",
+        "printf",
+        "open",
+        "realpath",
+        "__libc_malloc bytes",
+    ]
     command = ["probe", "-x", LIBC, *(f"--definition={point}" for point in points)]
     ours, theirs = (sorted(tool(*command).stdout.splitlines()) for tool in (sonde, perf))
     assert ours == theirs and len(ours) > len(points)
