@@ -92,7 +92,7 @@ static struct error *show_interval(void *context)
 {
 	struct stat_run *run = context;
 	if (run->writer)
-		TRY(count_writer_add(run->writer, run->tallies, false));
+		TRY(count_writer_add_interval(run->writer, run->tallies));
 	if (run->args->quiet)
 		return NULL;
 	count_table_clear(&run->interval);
@@ -125,7 +125,7 @@ static struct error *count_once(struct stat_run *run)
 	target_conclude(run->call, &args->target, run->stop_signal);
 	TRY(err);
 	if (writer)
-		TRY(count_writer_add(writer, run->tallies, true));
+		TRY(count_writer_finish(writer, run->tallies));
 	// A run that was cut short would spoil the mean of the whole ones.
 	if (run->stop_signal && run->totals.elapsed.count)
 		return NULL;

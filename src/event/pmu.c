@@ -72,6 +72,15 @@ static struct error *add_pmu(struct pmu_set *set, const char *directory, const c
 	return vec_push(set, pmu);
 }
 
+/** The kinds of core come first, in the kernel's order, which starts with the biggest. */
+static int in_listing_order(const void *left, const void *right)
+{
+	const struct pmu *a = left, *b = right;
+	if (a->hybrid && b->hybrid)
+		return compare(a->type, b->type);
+	return compare(b->hybrid, a->hybrid) ?: strverscmp(a->name, b->name);
+}
+
 struct error *pmu_set_create(const char *directory, struct pmu_set **ret)
 {
 	SCOPED(pmu_set) struct pmu_set *set = calloc(1, sizeof(*set));
@@ -87,6 +96,7 @@ struct error *pmu_set_create(const char *directory, struct pmu_set **ret)
 	TRY(list_folder(directory, ".", &set->arena, &names));
 	vec_for_each(name, &names)
 		TRY(add_pmu(set, directory, *name));
+	vec_sort(set, in_listing_order);
 	*ret = TAKE(set);
 	return NULL;
 }

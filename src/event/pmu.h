@@ -16,7 +16,7 @@ struct pmu {
 };
 
 struct pmu_set {
-	VEC_MEMBERS(struct pmu); // Sorted by name.
+	VEC_MEMBERS(struct pmu);
 	struct arena arena;
 };
 

@@ -19,6 +19,7 @@ struct count_writer {
 	struct header header;
 	struct writer *writer;
 	struct map position_by_tid;
+	bool has_intervals;
 	union record_buffer buffer;
 };
 
@@ -141,7 +142,8 @@ void count_writer_destroy(struct count_writer *writer)
 	free(writer);
 }
 
-struct error *count_writer_add(struct count_writer *writer, const struct tallies *tallies, bool last)
+static struct error *write_round(struct count_writer *writer, const struct tallies *tallies,
+				 enum count_round round)
 {
 	vec_for_each(tally, tallies) {
 		vec_for_each(site, tally) {
@@ -155,10 +157,23 @@ struct error *count_writer_add(struct count_writer *writer, const struct tallies
 		}
 	}
 	struct record_builder out = record_begin(&writer->buffer, RECORD_STAT_ROUND, 0);
-	record_put_u64(&out, last ? ROUND_OF_TOTAL : ROUND_OF_INTERVAL);
-	record_put_u64(&out, last ? tallies->elapsed : tallies->since_start);
-	TRY(add_record(writer, &out));
-	return last ? writer_finish(writer->writer) : writer_flush(writer->writer);
+	record_put_u64(&out, round);
+	record_put_u64(&out, round == ROUND_OF_TOTAL ? tallies->elapsed : tallies->since_start);
+	return add_record(writer, &out);
+}
+
+struct error *count_writer_add_interval(struct count_writer *writer, const struct tallies *tallies)
+{
+	writer->has_intervals = true;
+	TRY(write_round(writer, tallies, ROUND_OF_INTERVAL));
+	return writer_flush(writer->writer);
+}
+
+struct error *count_writer_finish(struct count_writer *writer, const struct tallies *tallies)
+{
+	if (!writer->has_intervals)
+		TRY(write_round(writer, tallies, ROUND_OF_TOTAL));
+	return writer_finish(writer->writer);
 }
 
 void count_reader_deinit(struct count_reader *counts)
