@@ -195,8 +195,8 @@ def kernel(guest, program, new_dir):
         chmod 644 all.data
         $as_nobody -d '[9pnet],[9p],[overlay]' >module_files
         ! $as_nobody -d '[kernel.kallsyms]' 2>unprivileged.errors
-        perf record -o perf.data -e cpu-clock -- ./run_filter with_btf.o
-        sonde annotate -i perf.data --percent-limit 5 >stored
+        perf record -N -F 999 -o perf.data -e cpu-clock -- ./run_filter with_btf.o
+        sonde annotate -i perf.data --percent-limit 2 >stored
         ! sonde annotate -i all.data -d "$programs" 2>unloaded.errors
         dd if=/dev/zero of=/dev/null &
         sonde top -a -d 0.5 --stop-after 1.2 --sort comm,cpu >top

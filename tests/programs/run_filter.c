@@ -12,7 +12,7 @@ int main(int argc, char **argv)
 		return 1;
 	char packet[64] = {};
 	LIBBPF_OPTS(bpf_test_run_opts, options, .data_in = packet, .data_size_in = sizeof(packet),
-		    .repeat = 500000);
+		    .repeat = 150000);
 	struct bpf_program *program = bpf_object__next_program(object, NULL);
 	if (bpf_prog_test_run_opts(bpf_program__fd(program), &options))
 		return 1;
