@@ -239,6 +239,12 @@ def test_an_indirect_function_counts_its_calls(sonde, program, own, level):
     assert list(counts(sonde, events, app).values()) == [10, 10]
 
 
+def test_an_indirect_function_on_arm64(sonde, program):
+    app = program(PROGRAMS / "probe_exits.c", "-O2", compiler="aarch64-linux-gnu-gcc")
+    versions = places(sonde, app, "*_version")[0] - places(sonde, app, "choose_version")[0]
+    assert places(sonde, app, "indirect")[0] == versions and len(versions) == 2
+
+
 CART = {
     "shop::Cart::add(int)": 30,
     "shop::Cart::add(double)": 12,

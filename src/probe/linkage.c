@@ -62,15 +62,16 @@ bool is_in_plt(const struct probe_target *target, uint64_t address)
 
 uint64_t arm64_address_step(uint32_t instruction, uint64_t address, uint64_t pages[32])
 {
+	// The lowest bit marks a page as known, since a small program's code is in page 0.
 	uint64_t page = pages[instruction >> 5 & 31], immediate = instruction >> 10 & 0xfff;
 	if ((instruction & 0x9f000000) == 0x90000000) { // adrp
 		uint64_t distance = (instruction >> 3 & 0x1ffffc) | (instruction >> 29 & 3);
 		pages[instruction & 31] = (address & ~UINT64_C(0xfff)) +
-					  ((int64_t)(distance << 43) >> 31);
+					  ((int64_t)(distance << 43) >> 31) + 1;
 	} else if (page && (instruction & 0xffc00000) == 0x91000000) { // add
-		return page + immediate;
+		return page - 1 + immediate;
 	} else if (page && (instruction & 0xffc00000) == 0xf9400000) { // ldr
-		return page + 8 * immediate;
+		return page - 1 + 8 * immediate;
 	}
 	return 0;
 }

@@ -152,6 +152,8 @@ static const char *parse_arm64_operand(const struct probe_machine *machine, char
 			return NULL;
 	}
 	text += strspn(text, " #");
+	if (starts_with(text, ":lo12:"))
+		return "its offset is part of a label's address, which only the linker knew";
 	if (text[0] == 'x' || text[0] == 'w')
 		return two_registers;
 	return text[0] && parse_sum(text, operand) && !operand->symbol ? NULL : unknown_form;

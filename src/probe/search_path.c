@@ -16,7 +16,7 @@
 #define DELETED " (deleted)"
 #define LOADER_CACHE "/etc/ld.so.cache"
 #define LOADER_CACHE_MAGIC "glibc-ld.so.cache1.1"
-#define LOADER_DIRECTORIES "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
+#define LOADER_DIRECTORIES "/lib/%s-linux-gnu:/usr/lib/%s-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
 enum { LOADER_CACHE_HEADER_SIZE = 48, LOADER_CACHE_ENTRY_SIZE = 24 };
 
 struct search {
@@ -168,7 +168,12 @@ static const char *try_loader(const struct search *search, const char *run_path,
 	const char *found = try_directories(search, getenv("LD_LIBRARY_PATH"), NULL);
 	found = found ?: try_directories(search, run_path, origin);
 	found = found ?: try_loader_cache(search);
-	return found ?: try_directories(search, LOADER_DIRECTORIES, NULL);
+	const char *machine = arch_host()->name;
+	return found ?:
+		       try_directories(search,
+				       arena_printf(search->arena, LOADER_DIRECTORIES, machine,
+						    machine),
+				       NULL);
 }
 
 struct error *find_program(const char *name, pid_t pid, struct arena *arena, const char **path)
