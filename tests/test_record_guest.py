@@ -11,7 +11,6 @@ SCRIPT = """
 umask 0
 faults="-N --embed none -e page-faults:u -c 1"
 nobody="setpriv --reuid=65534 --regid=65534 --clear-groups"
-cp toucher bin/sonde /tmp
 modprobe dummy
 
 sonde record -N -o all.data -a -e page-faults/period=1/u -e cpu-clock/call-graph=auto,freq=99/k -- \\
@@ -20,10 +19,10 @@ sonde record $faults -o cpu.data -C 1 -- \\
     sh -c 'taskset -c 0 ./toucher main 10; taskset -c 1 ./toucher thread 20'
 
 mkfifo /tmp/orders /tmp/done
-$nobody /tmp/toucher </tmp/orders >/tmp/done &
+$nobody ./toucher </tmp/orders >/tmp/done &
 exec 3>/tmp/orders 4</tmp/done
 echo main 1 >&3; read done <&4
-sonde record $faults --embed names -o user.data -u nobody -- \\
+sonde record $faults -o user.data -u nobody -- \\
     sh -c './toucher main 10; echo thread 20 >&3; read done <&4'
 exec 3>&-
 
@@ -34,6 +33,8 @@ sonde record $faults -o cgroup.data -G box -a --all-cgroups -- \\
 
 sonde record -N --embed none -o filter.data -a -e raw_syscalls:sys_enter --exclude-perf \\
     --filter 'id == 28 || id == 7 || id == 271' -- ./toucher main 10
+
+sonde record -N --embed none -o wall.data -a --wall --call-graph fp -- sleep 0.3
 
 # The toucher must not start before sonde has opened the CPU again.
 sonde record $faults -v -e minor-faults:u -o hotplug.data -a -- sh -c '
@@ -52,11 +53,11 @@ mount -t tmpfs -o size=300k none /tmp/small
 cp /tmp/small/full.data .
 
 sysctl -q kernel.perf_event_paranoid=3
-! $nobody /tmp/sonde record -o /tmp/x.data true 2>paranoid-3.txt || exit
+! $nobody bin/sonde record -o /tmp/x.data true 2>paranoid-3.txt || exit
 sysctl -q kernel.perf_event_paranoid=1
-! $nobody /tmp/sonde record -o /tmp/x.data -a true 2>paranoid-1.txt || exit
+! $nobody bin/sonde record -o /tmp/x.data -a true 2>paranoid-1.txt || exit
 sysctl -q kernel.kptr_restrict=1
-$nobody /tmp/sonde record -N --embed none -o /tmp/x.data true 2>hidden.txt
+$nobody bin/sonde record -N --embed none -o /tmp/x.data true 2>hidden.txt
 chmod a+r *.data
 """
 
@@ -96,6 +97,13 @@ def test_filter_leaves_out_sonde(perf, made):
     lines = perf("script", "-f", "-i", made / "filter.data").stdout.splitlines()
     assert sum("toucher" in line and "NR 28 " in line for line in lines) == 10
     assert not [line for line in lines if "sonde" in line]
+
+
+def test_wall_clock_of_every_task(sonde, made):
+    text = sonde("script", "-i", made / "wall.data", "-G", "-F", "comm,period,event").stdout
+    waits = re.findall(r"^ *sleep +(\d+) +offcpu-time", text, re.M)
+    assert sum(map(int, waits)) >= 0.29e9
+    assert not re.search(r"swapper.*offcpu-time", text)
 
 
 def test_full_disk(sonde, made):

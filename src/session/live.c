@@ -268,8 +268,8 @@ struct run {
 static uint64_t time_to_wait(const struct run *run)
 {
 	const struct timetable *timetable = run->live->options.timetable;
-	uint64_t elapsed = monotonic_ns() - run->started,
-		 until = elapsed + (run->loop->lives_by_ticks ? run->loop->tick_ns : ROUND_NS);
+	uint64_t elapsed = monotonic_ns() - run->started;
+	uint64_t until = elapsed + (run->loop->lives_by_ticks ? run->loop->tick_ns : ROUND_NS);
 
 	if (run->loop->tick)
 		until = min(until, run->next_tick - run->started);
@@ -332,9 +332,9 @@ static struct error *serve_requests(const struct run *run)
 	if (run->watched[WATCH_CONTROL].revents)
 		TRY(grant(live,
 			  control_serve(options->control, live_capture(live), options->notices)));
-	for (int cpu;
-	     run->watched[WATCH_CPUS].revents && (cpu = hotplug_next_cpu(run->hotplug_fd)) >= 0;)
-		sampler_resume_cpu(&live->sampler, cpu, options->notices);
+	if (run->watched[WATCH_CPUS].revents)
+		for (int cpu; (cpu = hotplug_next_cpu(run->hotplug_fd)) >= 0;)
+			sampler_resume_cpu(&live->sampler, cpu, options->notices);
 	if (options->timetable)
 		TRY(grant(live,
 			  timetable_advance(options->timetable, live_capture(live), elapsed)));
