@@ -47,9 +47,14 @@ def test_from_kallsyms_and_from_the_module_file(results, listing):
 
 def test_kernel_names_agree_with_perf(results):
     ours, theirs = (places((results / name).read_text()) for name in ("loaded.txt", "perf.txt"))
-    # perf names neither BPF programs nor the vDSO here, even in its own recordings.
-    pairs = [(a, b) for (a, _), (b, _) in zip(ours, theirs, strict=True) if b != "[unknown]"]
-    assert len(pairs) > 20 and all(a == b for a, b in pairs)
+    # Not the rest: perf errs on PLT stubs, and on BPF programs that have been unloaded.
+    pairs = [
+        (name, their_name)
+        for (name, binary), (their_name, _) in zip(ours, theirs, strict=True)
+        if binary == "[kernel.kallsyms]" or "wp512" in binary
+    ]
+    assert len(pairs) > 20
+    assert {(a, b) for a, b in pairs if a != b} == set()
 
 
 def test_on_a_machine_with_another_kernel(results, sonde):
