@@ -20,25 +20,22 @@ NAMES = """
     LLC-loads LLC-store-misses L2-speculative-read-refs dTLB-load-misses d-tlb-stores Data-TLB-ops
     iTLB-loads Instruction-TLB-miss branch-loads branch-load-misses bpu-miss btb node-stores
     node-prefetch-misses r1a8 r1A8:u r0 r20000038f rc0:kp
-""".split()
-MODIFIED = [
-    f"cs:{letters}"
-    for letters in "u k h uk ukh I G H GH uG kH p pp ppp pG kp S D W e uD IH".split()
-]
+"""
+MODIFIERS = "u k h uk ukh I G H GH uG kH p pp ppp pG kp S D W e uD IH"
 WITH_TERMS = """
     cs// cs/period=100/ cs/name=x/ cs/name=x/k cs/config=2/ cs/config1=2,config2=0x30/
     cycles/period=1000,name=a.b/u L1-dcache-misses/name=m/ software/config=3/ software/r2/u
-""".split()
+"""
 BREAKPOINTS = """
     mem:0 mem:0:x mem:0:r mem:0:w mem:0:rw mem:0:u mem:0:x:k mem:0:r:hp mem:0:w:up mem:0:rw:kp
     mem:0/1 mem:0/2:w mem:0/4:rw:u mem:0x1000/8:w mem:4096:wr
-""".split()
-TRACEPOINTS = ["sched:sched_switch", "sched:sched_switch:u", "sched:sched_wakeup_n*"]
+"""
+TRACEPOINTS = "sched:sched_switch sched:sched_switch:u sched:sched_wakeup_n*"
 GROUPS = """
     {cs,faults} g{cs,faults} {cs,faults}:u {cs:k,faults}:u {cs:p,faults:G}:p {cs,faults:H}:G
     {cs,faults}:De {cs,faults}:S {cs:G,faults}:u {cs,faults}:k {cs:u,faults}:H {cs,faults}:W
     {cs,faults},{migrations,dummy}:u cs,{faults,dummy}
-""".split()
+"""
 
 
 def attrs_of(tool, text, **options):
@@ -57,10 +54,11 @@ def differences(sonde, perf, texts, compared=1, **options):
 
 @needs_root
 def test_attrs_equal_those_of_perf(sonde, perf):
-    singles = [*NAMES, *MODIFIED, *WITH_TERMS, *BREAKPOINTS, *TRACEPOINTS]
+    singles = (NAMES + WITH_TERMS + BREAKPOINTS + TRACEPOINTS).split()
+    singles += [f"cs:{letters}" for letters in MODIFIERS.split()]
     assert len(singles) >= 100
     assert not differences(sonde, perf, singles)
-    assert not differences(sonde, perf, GROUPS, compared=None)
+    assert not differences(sonde, perf, GROUPS.split(), compared=None)
 
 
 @needs_root

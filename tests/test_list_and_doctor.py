@@ -96,6 +96,9 @@ def test_each_failure_has_its_fix(sonde):
 
 
 def test_choosing_checks(sonde):
-    assert list(verdicts(sonde("doctor", "1", "RING").stdout)) == ["Test event parsing", "Ring limit"]
+    assert list(verdicts(sonde("doctor", "1", "RING").stdout)) == [
+        "Test event parsing",
+        "Ring limit",
+    ]
     assert len(sonde("doctor", "list").stdout.splitlines()) == 10
     assert "doctor list" in sonde.fails("doctor", "zzz")

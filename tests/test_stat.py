@@ -319,14 +319,21 @@ def test_metrics_share_their_events(sonde):
     text = sonde("stat", "-vv", "-x;", *options, "-M", "mine", "true").stderr
     assert len(attrs(text)) == 2
     shown = {row.metric_unit: float(row.metric) for row in rows(text) if row.metric}
-    assert shown == {"Twice": 2 * counts(text.replace("\n;", "\n"))["faults:u"], "Same": 1, "Chosen": 7}
+    assert shown == {
+        "Twice": 2 * counts(text.replace("\n;", "\n"))["faults:u"],
+        "Same": 1,
+        "Chosen": 7,
+    }
     assert len(attrs(sonde("stat", "-vv", *options, "--metric-no-merge", "true").stderr)) == 5
 
 
 def test_metric_only_layouts(sonde):
     options = (*write_metrics(A="faults:u / faults:u", B="3 * A"), "--metric-only")
     assert sonde("stat", "-x,", *options, "true").stderr == "A,B,\n1.00,3.00,\n"
-    assert f"{'A':>20} {'B':>20} \n{'1.00':>20} {'3.00':>20} \n" in sonde("stat", *options, "true").stderr
+    assert (
+        f"{'A':>20} {'B':>20} \n{'1.00':>20} {'3.00':>20} \n"
+        in sonde("stat", *options, "true").stderr
+    )
     line = json.loads(sonde("stat", "-j", *options, "true").stderr)
     assert (line["A"], line["B"]) == ("1.00", "3.00")
 
@@ -365,7 +372,9 @@ def test_topdown_from_the_kernels_events(sonde):
     # Each of the four stands for page faults here, so each takes a quarter.
     names = ["slots", *(f"topdown-{n}" for n in ("retiring", "bad-spec", "fe-bound", "be-bound"))]
     pmu = {"type": 1, "format": {"event": "config:0-7"}, "events": dict.fromkeys(names, "event=2")}
-    text = sonde.unprivileged()("stat", "-x,", "--topdown", "true", env=machine({"cpu": pmu})).stderr
+    text = sonde.unprivileged()(
+        "stat", "-x,", "--topdown", "true", env=machine({"cpu": pmu})
+    ).stderr
     titles = "%  Retiring,%  Bad_Speculation,%  Frontend_Bound,%  Backend_Bound,\n"
     assert text == titles + "25.0," * 4 + "\n"
 

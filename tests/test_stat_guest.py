@@ -39,8 +39,11 @@ sonde stat -a '-x;' -e faults --for-each-cgroup '(busy|calm)$' sh -c "$inside" 2
 
 sonde stat -a '-x;' -e mem:jiffies:w sleep 0.2 2>jiffies
 sonde stat -M {METRICS} --metric-only -a -I 1000 sleep 2 2>metrics
-sonde stat -a -A '-x;' -M CPU_Utilization --metric-only \\
-    taskset -c 1 sonde doctor -w noploop 1 2>utilization
+mkfifo /tmp/spinning
+taskset -c 1 sh -c ': >/tmp/spinning; while :; do :; done' &
+: </tmp/spinning
+sonde stat -a -A '-x;' -M CPU_Utilization --metric-only --timeout 500 2>utilization
+kill $!
 sonde doctor whole kernel >doctor
 """
 

@@ -33,7 +33,8 @@ struct doctor_args {
 static const struct option doctor_options[] = {
 	{ "verbose", 'v', &option_verbose, .help = "Show what each check tries and finds" },
 	{ "skip", 's', &option_list, FIELD(skipped), "CHECKS", "Leave these out" },
-	{ "dont-fork", 'F', &option_already_so, .help = "Run the checks in this process (always so)" },
+	{ "dont-fork", 'F', &option_already_so,
+	  .help = "Run the checks in this process (always so)" },
 	{ "workload", 'w', &option_choice, FIELD(workload), "NAME",
 	  "Only keep a CPU busy, for one second or the SECONDS that follow",
 	  .choices = CHOICES("noploop"), .given = GIVEN(FIELD(runs_workload)),
@@ -64,7 +65,9 @@ static bool run_check(struct terminal *terminal, size_t at, bool skipped)
 		text_lines(out, text_string(&checkup.details));
 	text_deinit(&checkup.details);
 	text_printf(out, "%3zu: %-*s: %s\n", at + 1, NAME_WIDTH, checks[at].name,
-		    failed ? "FAILED!" : err || skipped ? "Skip" : "Ok");
+		    failed	   ? "FAILED!" :
+		    err || skipped ? "Skip" :
+				     "Ok");
 	if (err) {
 		text_add(out, "     ");
 		text_lines(out, err->message);
@@ -99,12 +102,14 @@ static struct error *run_doctor(struct invocation *call)
 		chosen++;
 		if (only_lists)
 			text_printf(&call->terminal.out, "%3zu: %s\n", at + 1, checks[at].name);
-		else if (!run_check(&call->terminal, at, is_named(at, args.skipped.items, args.skipped.count)))
+		else if (!run_check(&call->terminal, at,
+				    is_named(at, args.skipped.items, args.skipped.count)))
 			call->exit_status = EXIT_FAILURE;
 		TRY(text_flush(&call->terminal.out));
 	}
 	if (!chosen)
-		return error_hint(error_new(ERROR_NOT_FOUND, "no check is called '%s'", patterns[0]),
+		return error_hint(error_new(ERROR_NOT_FOUND, "no check is called '%s'",
+					    patterns[0]),
 				  "'sonde doctor list' shows them");
 	return NULL;
 }

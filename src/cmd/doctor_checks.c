@@ -16,15 +16,16 @@
 #define WANTED_RING_SIZE (512 << 10)
 
 /** Count the event @text on this thread while @act runs REPETITIONS times. */
-static struct error *count_own(struct checkup *checkup, const char *text, void (*act)(void *), void *on,
-			       uint64_t *count)
+static struct error *count_own(struct checkup *checkup, const char *text, void (*act)(void *),
+			       void *on, uint64_t *count)
 {
 	SCOPED(event_list) struct event_list events = {};
 	SCOPED(target) struct target self = {};
 	SCOPED(capture) struct capture *capture = NULL;
 	TRY(event_list_parse(&events, text));
 	TRY(vec_push(&self.tids, gettid()));
-	TRY(capture_open(&events, &self, &(struct capture_options){ .no_inherit = true }, &capture));
+	TRY(capture_open(&events, &self, &(struct capture_options){ .no_inherit = true },
+			 &capture));
 	capture_start(capture);
 	for (int done = 0; done < REPETITIONS; done++)
 		act(on);
@@ -50,7 +51,8 @@ static void write_variable(void *variable)
 
 static struct error *miscounted(const char *what, uint64_t count)
 {
-	return error_new(ERROR_BAD_DATA, "%d %s were counted as %" PRIu64, REPETITIONS, what, count);
+	return error_new(ERROR_BAD_DATA, "%d %s were counted as %" PRIu64, REPETITIONS, what,
+			 count);
 }
 
 static struct error *check_counts(struct checkup *checkup, const char *event, const char *remedy)
@@ -58,10 +60,12 @@ static struct error *check_counts(struct checkup *checkup, const char *event, co
 	uint64_t count;
 	TRY(count_own(checkup, event, make_system_call, NULL, &count));
 	return count ? NULL :
-		       error_hint(error_new(ERROR_BAD_DATA, "%s opens, but counts nothing", event), "%s", remedy);
+		       error_hint(error_new(ERROR_BAD_DATA, "%s opens, but counts nothing", event),
+				  "%s", remedy);
 }
 
-static const char outside_the_sandbox[] = "the kernel is emulated: run 'sonde doctor' outside the sandbox";
+static const char outside_the_sandbox[] =
+	"the kernel is emulated: run 'sonde doctor' outside the sandbox";
 
 struct error *check_own_processes(struct checkup *checkup)
 {
@@ -81,7 +85,8 @@ struct error *check_system_wide(struct checkup *checkup)
 	SCOPED(event_list) struct event_list events = {};
 	SCOPED(capture) struct capture *capture = NULL;
 	TRY(event_list_parse(&events, "dummy"));
-	TRY(capture_open(&events, &(struct target){ .all_cpus = true }, &(struct capture_options){}, &capture));
+	TRY(capture_open(&events, &(struct target){ .all_cpus = true }, &(struct capture_options){},
+			 &capture));
 	text_printf(&checkup->details, "opened an event on %zu CPUs\n", capture->cpus.count);
 	return NULL;
 }
@@ -93,9 +98,10 @@ struct error *check_pmu(struct checkup *checkup)
 	if (!err || err->code != ERROR_UNSUPPORTED)
 		return err;
 	error_destroy(err);
-	return error_hint(error_new(ERROR_UNSUPPORTED, "there are no hardware counters"),
-			  "profiles use cpu-clock instead; a virtual machine gets counters from its host, "
-			  "as with 'qemu -cpu host,pmu=on'");
+	return error_hint(
+		error_new(ERROR_UNSUPPORTED, "there are no hardware counters"),
+		"profiles use cpu-clock instead; a virtual machine gets counters from its host, "
+		"as with 'qemu -cpu host,pmu=on'");
 }
 
 struct error *check_ring_limit(struct checkup *checkup)
@@ -106,11 +112,13 @@ struct error *check_ring_limit(struct checkup *checkup)
 	if (privilege_of_self().lock_memory)
 		text_add(&checkup->details, "CAP_IPC_LOCK lifts the limit\n");
 	else
-		text_printf(&checkup->details, "rings may take %" PRIu64 " KiB for each CPU\n", each >> 10);
+		text_printf(&checkup->details, "rings may take %" PRIu64 " KiB for each CPU\n",
+			    each >> 10);
 	if (each >= WANTED_RING_SIZE)
 		return NULL;
 	return error_hint(error_new(ERROR_LIMIT,
-				    "only %" PRIu64 " KiB for each CPU: deep stacks will be cut, or samples lost",
+				    "only %" PRIu64
+				    " KiB for each CPU: deep stacks will be cut, or samples lost",
 				    each >> 10),
 			  "run 'sudo sysctl kernel.perf_event_mlock_kb=2048'");
 }
@@ -135,10 +143,12 @@ struct error *check_kernel_symbols(struct checkup *checkup)
 struct error *check_tracefs(struct checkup *checkup)
 {
 	uint64_t count;
-	struct error *err = count_own(checkup, "raw_syscalls:sys_exit", make_system_call, NULL, &count);
+	struct error *err = count_own(checkup, "raw_syscalls:sys_exit", make_system_call, NULL,
+				      &count);
 	if (err || count >= REPETITIONS)
 		return err;
-	return error_hint(miscounted("system calls", count), "run 'sudo sysctl kernel.perf_event_paranoid=1'");
+	return error_hint(miscounted("system calls", count),
+			  "run 'sudo sysctl kernel.perf_event_paranoid=1'");
 }
 
 struct error *check_breakpoints(struct checkup *checkup)
@@ -184,13 +194,15 @@ static struct error *count_stack(struct consumer *consumer, const struct observa
 
 struct error *check_recorded_stack(struct checkup *checkup)
 {
-	static const char *const command[] = { "/proc/self/exe", "doctor", "-w", "noploop", "0.1", NULL };
+	static const char *const command[] = { "/proc/self/exe", "doctor", "-w",
+					       "noploop",	 "0.1",	   NULL };
 	SCOPED(event_list) struct event_list events = {};
 	SCOPED(target) struct target target = {};
 	SCOPED(live) struct live *live = NULL;
 	struct stack_census census = { { count_stack } };
 	TRY(workload_create(command, NULL, &target.workload));
-	TRY(live_create(&(struct live_options){ &events, &target, { .stacks.mode = STACKS_AUTO } }, &live));
+	TRY(live_create(&(struct live_options){ &events, &target, { .stacks.mode = STACKS_AUTO } },
+			&live));
 	TRY(live_run(live, &census.consumer, &(struct live_loop){}));
 	workload_wait(target.workload);
 	text_printf(&checkup->details, "%u of %u samples of %s have all %d frames and their root\n",
@@ -198,7 +210,7 @@ struct error *check_recorded_stack(struct checkup *checkup)
 	// The others were taken while the program started.
 	if (census.complete > census.samples / 4)
 		return NULL;
-	return error_hint(error_new(ERROR_BAD_DATA, "only %u of %u stacks are complete", census.complete,
-				    census.samples),
+	return error_hint(error_new(ERROR_BAD_DATA, "only %u of %u stacks are complete",
+				    census.complete, census.samples),
 			  "see why with 'sonde record -v -- sonde doctor -w noploop'");
 }

@@ -7,8 +7,8 @@
 struct expectation {
 	const char *text;
 	uint32_t type;
-	uint64_t config; // For a breakpoint, its access.
-	unsigned length; // Of a breakpoint. 0: that of an instruction.
+	uint64_t config;    // For a breakpoint, its access.
+	unsigned length;    // Of a breakpoint. 0: that of an instruction.
 	const char *levels; // Those of u, k and h that are counted. NULL: all.
 	unsigned precision;
 	const char *name; // NULL: the text.
@@ -45,7 +45,8 @@ static const struct expectation expectations[] = {
 	{ "mem:0/1/name=breakpoint/", WATCH(RW, 1), .name = "breakpoint" },
 	{ "mem:0/2:w/name=breakpoint/", WATCH(W, 2), .name = "breakpoint" },
 	{ "mem:0/4:rw/name=breakpoint/u", WATCH(RW, 4), "u", .name = "breakpoint" },
-	{ "mem:0/1/name=breakpoint1/,mem:0/4:rw/name=breakpoint2/", WATCH(RW, 1), .name = "breakpoint1" },
+	{ "mem:0/1/name=breakpoint1/,mem:0/4:rw/name=breakpoint2/", WATCH(RW, 1),
+	  .name = "breakpoint1" },
 	{ NULL, WATCH(RW, 4), .name = "breakpoint2" },
 	{ "faults", SOFTWARE(PAGE_FAULTS) },
 	{ "task-clock:uk", SOFTWARE(TASK_CLOCK), "uk" },
@@ -65,10 +66,12 @@ static bool is_as_expected(const struct event *event, const struct expectation *
 	const char *levels = expected->levels ?: "ukh";
 	bool is_same = expected->type == PERF_TYPE_BREAKPOINT ?
 			       attr->bp_type == expected->config && !attr->bp_addr &&
-				       attr->bp_len == (expected->length ?: INSTRUCTION_BREAKPOINT_LENGTH) :
+				       attr->bp_len ==
+					       (expected->length ?: INSTRUCTION_BREAKPOINT_LENGTH) :
 			       attr->config == expected->config;
 	return is_same && attr->type == expected->type && attr->precise_ip == expected->precision &&
-	       attr->exclude_user == !strchr(levels, 'u') && attr->exclude_kernel == !strchr(levels, 'k') &&
+	       attr->exclude_user == !strchr(levels, 'u') &&
+	       attr->exclude_kernel == !strchr(levels, 'k') &&
 	       attr->exclude_hv == !strchr(levels, 'h') &&
 	       !strcmp(event->name, expected->name ?: expected->text);
 }
@@ -85,9 +88,11 @@ struct error *check_event_parsing(struct checkup *checkup)
 			TRY(event_list_parse(&list, text));
 		}
 		if (at >= list.count || !is_as_expected(&list.items[at], &expectations[at]))
-			return error_hint(error_new(ERROR_BAD_DATA, "'%s' gives the wrong event", text),
+			return error_hint(error_new(ERROR_BAD_DATA, "'%s' gives the wrong event",
+						    text),
 					  "this is a fault of sonde: report it with the output of "
-					  "'sonde stat -vv -e \"%s\" true'", text);
+					  "'sonde stat -vv -e \"%s\" true'",
+					  text);
 	}
 	return NULL;
 }

@@ -28,7 +28,9 @@ static struct error *set_core_kind(const struct option_use *use)
 		if (pmu->hybrid && !strcmp(pmu->name + strlen("cpu_"), use->value))
 			events->only_core_pmu = pmu->name;
 	if (!events->only_core_pmu)
-		return error_new(ERROR_UNSUPPORTED, "this is not a hybrid CPU with cores of the kind '%s'", use->value);
+		return error_new(ERROR_UNSUPPORTED,
+				 "this is not a hybrid CPU with cores of the kind '%s'",
+				 use->value);
 	return NULL;
 }
 

@@ -18,18 +18,21 @@ struct list_args {
 #define FIELD(member) offsetof(struct list_args, member)
 static const struct option list_options[] = {
 	{ "desc", 'd', &option_flag, FIELD(descriptions), NULL, "Show descriptions (the default)",
-	  .differs = "generic events have them too, and what cannot be opened is listed with a mark; "
-		     "under the name perf, neither is shown" },
-	{ "long-desc", 'v', &option_flag, FIELD(long_descriptions), NULL, "Show longer descriptions" },
+	  .differs =
+		  "generic events have them too, and what cannot be opened is listed with a mark; "
+		  "under the name perf, neither is shown" },
+	{ "long-desc", 'v', &option_flag, FIELD(long_descriptions), NULL,
+	  "Show longer descriptions" },
 	{ "details", 0, &option_flag, FIELD(details), NULL,
 	  "Show the encoding of events and the expressions of metrics" },
 	{ "deprecated", 0, &option_flag, FIELD(deprecated), NULL, "Also list events' other names" },
 	{ "json", 'j', &option_flag, FIELD(json), NULL, "Print a JSON list", .is_new = true },
-	{ "raw-dump", 0, &option_flag, FIELD(names_only), NULL, "Print only the names, on one line" },
+	{ "raw-dump", 0, &option_flag, FIELD(names_only), NULL,
+	  "Print only the names, on one line" },
 	{ "cputype", 0, &option_core_kind, FIELD(events), "core|atom",
 	  "On a hybrid CPU, list this kind of core only" },
-	{ "metrics-file", 0, &option_list, FIELD(metric_files), "FILES", "Also list these files' metrics",
-	  .is_new = true },
+	{ "metrics-file", 0, &option_list, FIELD(metric_files), "FILES",
+	  "Also list these files' metrics", .is_new = true },
 	{ "debug", 0, &option_verbose, .help = "Say why a source of events could not be read" },
 	{},
 };
@@ -70,7 +73,8 @@ static unsigned kinds_to_search(const char *word)
 {
 	if (kinds_named(word))
 		return kinds_named(word);
-	return strchr(word, ':') && !strstr(word, "::") ? 1u << ENTRY_TRACEPOINT | 1u << ENTRY_SDT : ~0u;
+	return strchr(word, ':') && !strstr(word, "::") ? 1u << ENTRY_TRACEPOINT | 1u << ENTRY_SDT :
+							  ~0u;
 }
 
 static bool matches(const struct entry *entry, const char *glob)
@@ -118,7 +122,8 @@ static void print_note(struct text *out, const char *note, int columns)
 	}
 }
 
-static void print_text(struct terminal *terminal, const struct list_args *args, const struct entry *entry)
+static void print_text(struct terminal *terminal, const struct list_args *args,
+		       const struct entry *entry)
 {
 	struct text *out = &terminal->out;
 	SCOPED(text) struct text names = {};
@@ -136,8 +141,11 @@ static void print_text(struct terminal *terminal, const struct list_args *args, 
 	int columns = terminal_columns(terminal);
 	bool perf_has_none = entry->kind < ENTRY_METRIC && entry->kind != ENTRY_VENDOR;
 	if (args->descriptions && !(args->as_perf && perf_has_none))
-		print_note(out, args->long_descriptions && entry->long_description ?
-					entry->long_description : entry->description, columns);
+		print_note(out,
+			   args->long_descriptions && entry->long_description ?
+				   entry->long_description :
+				   entry->description,
+			   columns);
 	if (args->details)
 		print_note(out, entry->definition, columns);
 }
@@ -145,8 +153,9 @@ static void print_text(struct terminal *terminal, const struct list_args *args, 
 static void print_json(struct text *out, const struct entry *entry)
 {
 	bool is_metric = entry->kind == ENTRY_METRIC;
-	const char *name_key = is_metric ? "MetricName" :
-			       entry->kind == ENTRY_METRIC_GROUP ? "MetricGroup" : "EventName";
+	const char *name_key = is_metric			 ? "MetricName" :
+			       entry->kind == ENTRY_METRIC_GROUP ? "MetricGroup" :
+								   "EventName";
 	const char *const members[][2] = {
 		{ name_key, entry->name },
 		{ "EventAlias", entry->alias },
@@ -198,8 +207,9 @@ static struct error *list(struct invocation *call, struct list_args *args)
 {
 	TRY(options_parse(call, args));
 	struct notices *notices = &call->terminal.notices;
-	SCOPED(inventory) struct inventory inventory = { &args->events, &args->metric_files,
-							 call->buildid_dir, notices };
+	SCOPED(inventory)
+	struct inventory inventory = { &args->events, &args->metric_files, call->buildid_dir,
+				       notices };
 	unsigned searched = call->argc ? 0 : ~0u;
 	for (char **word = call->argv; *word; word++)
 		searched |= kinds_to_search(*word);
@@ -211,7 +221,8 @@ static struct error *list(struct invocation *call, struct list_args *args)
 	if (print_entries(call, args, &inventory) || args->json || args->names_only)
 		return NULL;
 	if (searched == 1u << ENTRY_SDT)
-		notice(notices, "no markers are known: scan a binary with 'sonde buildid-cache --add FILE'");
+		notice(notices,
+		       "no markers are known: scan a binary with 'sonde buildid-cache --add FILE'");
 	else
 		notice(notices, "nothing matches");
 	return NULL;
@@ -229,11 +240,12 @@ const struct command cmd_list = {
 	.name = "list",
 	.summary = "Show the events, metrics and PMUs of this machine",
 	.usage = "[OPTIONS] [KIND | GLOB | WORD]...",
-	.description = "A KIND is hw, sw, tool, cache, pmu, pmus, vendor, tracepoint, sdt, metric or\n"
-		       "metricgroup. What this user cannot count here is marked with the reason.\n"
-		       "\n"
-		       "  sonde list 'sched:*'\n"
-		       "  sonde list --details metric",
+	.description =
+		"A KIND is hw, sw, tool, cache, pmu, pmus, vendor, tracepoint, sdt, metric or\n"
+		"metricgroup. What this user cannot count here is marked with the reason.\n"
+		"\n"
+		"  sonde list 'sched:*'\n"
+		"  sonde list --details metric",
 	.options = list_options,
 	.operands = OPERANDS_ANYWHERE,
 	.run = run_list,

@@ -57,7 +57,8 @@ static struct error *run_hook(const char *option, const char *command)
 	TRY(workload_create(words, NULL, &shell));
 	TRY(workload_release(shell));
 	int status = workload_exit_status(workload_wait(shell));
-	return status ? error_new(ERROR_SYSTEM, "the command of %s ended with status %d", option, status) :
+	return status ? error_new(ERROR_SYSTEM, "the command of %s ended with status %d", option,
+				  status) :
 			NULL;
 }
 
@@ -70,8 +71,8 @@ static void explain_failures(const struct capture *capture, struct notices *noti
 			continue;
 		bool mendable = open->attr.type == PERF_TYPE_BREAKPOINT ||
 				(open->event->group && failure->errnum == EINVAL);
-		notice_at(notices, mendable ? NOTICE_WARNING : NOTICE_VERBOSE, "%s; %s", failure->message,
-			  failure->hint ?: "it is left out");
+		notice_at(notices, mendable ? NOTICE_WARNING : NOTICE_VERBOSE, "%s; %s",
+			  failure->message, failure->hint ?: "it is left out");
 	}
 }
 
@@ -81,7 +82,8 @@ static struct error *name_threads(struct stat_run *run, const struct capture *ca
 		return NULL;
 	vec_for_each(task, &capture->tasks) {
 		struct task_status status;
-		const char *comm = procfs_status(task->pid, task->tid, &status) ? status.comm : "unknown";
+		const char *comm = procfs_status(task->pid, task->tid, &status) ? status.comm :
+										  "unknown";
 		TRY(count_table_name_thread(&run->totals, task->tid, comm));
 		TRY(count_table_name_thread(&run->interval, task->tid, comm));
 	}
@@ -115,7 +117,8 @@ static struct error *count_once(struct stat_run *run)
 	if (args->recording) {
 		struct count_settings settings = { args->table.aggregation, args->interval_ns,
 						   args->table.unscaled };
-		TRY(count_writer_create(args->recording, capture, &settings, run->call->command_line, &writer));
+		TRY(count_writer_create(args->recording, capture, &settings,
+					run->call->command_line, &writer));
 	}
 	run->tallies = counting_tallies(counting);
 	run->writer = writer;
@@ -163,12 +166,13 @@ static void explain_uncounted(const struct stat_run *run)
 	vec_for_each(place, &run->totals.places) {
 		vec_for_each(event, &run->args->events) {
 			const struct count *count = &place->counts[event - run->args->events.items];
-			if (!count->enabled || count->running || event->tool || event_is_hybrid(event) ||
-			    run->args->target.cpus.count)
+			if (!count->enabled || count->running || event->tool ||
+			    event_is_hybrid(event) || run->args->target.cpus.count)
 				continue;
 			notice(run->counting.notices,
 			       "%s never got its turn on a counter: run for longer, make its group smaller, "
-			       "or free a counter with 'sudo sysctl kernel.nmi_watchdog=0'", event->name);
+			       "or free a counter with 'sudo sysctl kernel.nmi_watchdog=0'",
+			       event->name);
 			return;
 		}
 	}
@@ -228,10 +232,13 @@ static struct error *count_all(struct stat_run *run, struct resolver *resolver)
 static struct error *count(struct invocation *call, struct stat_args *args, struct text *out)
 {
 	struct notices *notices = &call->terminal.notices;
-	SCOPED(stat_run) struct stat_run run = {
-		call, args,
+	SCOPED(stat_run)
+	struct stat_run run = {
+		call,
+		args,
 		.counting = { &args->events, &args->target, args->no_inherit, &args->timetable,
-			      .stop_fd = -1, .timeout_ns = args->timeout_ns, .interval_ns = args->interval_ns,
+			      .stop_fd = -1, .timeout_ns = args->timeout_ns,
+			      .interval_ns = args->interval_ns,
 			      .interval_limit = args->interval_limit, .notices = notices },
 	};
 	TRY(stop_signals_open(&run.counting.stop_fd));
@@ -246,7 +253,8 @@ static struct error *count(struct invocation *call, struct stat_args *args, stru
 	args->metric_options.cpu_wide = target_is_cpu_wide(&args->target);
 	args->metric_options.notices = notices;
 	SCOPED(metric_catalog) struct metric_catalog catalog = {};
-	SCOPED(metric_plan) struct metric_plan plan = { &catalog, &args->events, args->metric_options };
+	SCOPED(metric_plan)
+	struct metric_plan plan = { &catalog, &args->events, args->metric_options };
 	TRY(stat_choose_events(args, &catalog, &plan));
 
 	args->table.follows_tasks = !target_is_cpu_wide(&args->target);
@@ -271,7 +279,8 @@ static struct error *open_output(const struct stat_args *args, int *owned_fd, st
 		*out = text_to_fd(*owned_fd, args->output);
 		char date[32];
 		if (!args->style.json)
-			text_printf(out, "# started on %s\n", ctime_r(&(time_t){ time(NULL) }, date));
+			text_printf(out, "# started on %s\n",
+				    ctime_r(&(time_t){ time(NULL) }, date));
 	}
 	return NULL;
 }
@@ -281,7 +290,9 @@ static void imply_options(struct invocation *call, struct stat_args *args)
 {
 	struct stat output;
 	if (call->command == &cmd_stat_record && !args->recording)
-		args->recording = !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) ? "-" : "perf.data";
+		args->recording = !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) ?
+					  "-" :
+					  "perf.data";
 	if (args->quiet)
 		call->terminal.notices.verbosity = -1;
 	args->style.metric_only |= args->topdown && !args->metric_only_given;
@@ -311,9 +322,10 @@ static struct error *parse_command_line(struct invocation *call, struct stat_arg
 
 static struct error *run_stat(struct invocation *call)
 {
-	SCOPED(stat_args) struct stat_args args = { .repeats = 1,
-						    .table.aggregation = BY_NOTHING,
-						    .style.big_numbers = true };
+	SCOPED(stat_args)
+	struct stat_args args = { .repeats = 1,
+				  .table.aggregation = BY_NOTHING,
+				  .style.big_numbers = true };
 	TRY(parse_command_line(call, &args));
 	bool reports = call->command == &cmd_stat_report;
 	if (!reports) {

@@ -33,7 +33,7 @@ struct stat_args {
 	bool appends, log_fd_given;
 	int log_fd;
 
-	const char *recording; // Of `stat record`.
+	const char *recording;	 // Of `stat record`.
 	struct input_args input; // Of `stat report`.
 };
 
@@ -55,6 +55,7 @@ MUST_CHECK struct error *stat_choose_events(struct stat_args *args, struct metri
 
 // stat_report.c
 
-MUST_CHECK struct error *stat_report(struct invocation *call, struct stat_args *args, struct text *out);
+MUST_CHECK struct error *stat_report(struct invocation *call, struct stat_args *args,
+				     struct text *out);
 /** The @words, joined and in single quotes. */
 void stat_quote_command(struct text *subject, const char *const *words, size_t count);

@@ -45,7 +45,8 @@ static struct error *add_metrics(struct stat_args *args, struct metric_catalog *
 	TRY(metric_plan_add(plan, &names));
 	if (plan->metrics.count || (args->events.count && !args->style.metric_only))
 		return NULL;
-	return error_hint(error_new(ERROR_UNSUPPORTED, "this machine can give none of these metrics"),
+	return error_hint(error_new(ERROR_UNSUPPORTED,
+				    "this machine can give none of these metrics"),
 			  "'sonde list metric' marks those that it cannot");
 }
 
@@ -88,11 +89,13 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static struct error *add_matches(const regex_t *pattern, struct arena *arena, struct string_vec *names)
+static struct error *add_matches(const regex_t *pattern, struct arena *arena,
+				 struct string_vec *names)
 {
 	char root[PATH_MAX];
 	TRY(cgroup_root(root, sizeof(root)));
-	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, by_name);
+	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV,
+			     by_name);
 	if (!walk)
 		return error_no_memory();
 	struct error *err = NULL;
@@ -123,8 +126,8 @@ static struct error *add_cgroups(const char *name, struct arena *arena, struct s
 	return err;
 }
 
-static struct error *repeat_for_cgroups(const struct string_vec *patterns, struct event_list *events,
-					struct metric_plan *plan)
+static struct error *repeat_for_cgroups(const struct string_vec *patterns,
+					struct event_list *events, struct metric_plan *plan)
 {
 	SCOPED(vec) struct string_vec names = {};
 	vec_for_each(pattern, patterns)
@@ -157,5 +160,6 @@ struct error *stat_choose_events(struct stat_args *args, struct metric_catalog *
 	for (int level = 0; level < min(args->detail, (int)ARRAY_SIZE(detailed_events)); level++)
 		TRY(event_list_parse(events, detailed_events[level]));
 	TRY(apply_to_each(args, events));
-	return args->each_cgroup.count ? repeat_for_cgroups(&args->each_cgroup, events, plan) : NULL;
+	return args->each_cgroup.count ? repeat_for_cgroups(&args->each_cgroup, events, plan) :
+					 NULL;
 }

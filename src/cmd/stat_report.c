@@ -17,7 +17,8 @@ static struct error *start_table(const struct stat_args *args, const struct coun
 	enum aggregation by = args->aggregation_given ? args->table.aggregation :
 							counts->settings.aggregation;
 	if (args->aggregation_given && of_tasks != (by == BY_THREAD))
-		return error_new(ERROR_USAGE, "the counts were recorded by %s, and cannot be shown by %s",
+		return error_new(ERROR_USAGE,
+				 "the counts were recorded by %s, and cannot be shown by %s",
 				 of_tasks ? "thread" : "CPU", of_tasks ? "CPU" : "thread");
 	table->options.aggregation = by;
 	table->options.unscaled = counts->settings.unscaled;
@@ -46,6 +47,10 @@ static struct error *show_round(const struct count_reader *counts, struct count_
 
 struct error *stat_report(struct invocation *call, struct stat_args *args, struct text *out)
 {
+	if (args->events.count || args->metrics.count || args->metric_files.count ||
+	    args->topdown || args->interval_ns)
+		return error_new(ERROR_USAGE,
+				 "stat report shows what was recorded: it takes no -e, -M or -I");
 	SCOPED(reader) struct reader *reader = NULL;
 	TRY(input_open_reader(call, &args->input, &reader));
 	SCOPED(count_reader) struct count_reader counts = { reader, { BY_NOTHING } };
@@ -55,8 +60,9 @@ struct error *stat_report(struct invocation *call, struct stat_args *args, struc
 	enum count_round round;
 	TRY(count_reader_next(&counts, &round));
 	if (round == NO_MORE_ROUNDS)
-		return error_hint(error_new(ERROR_BAD_DATA, "%s holds no counts", input_path(&args->input)),
-				  "counts are recorded by 'sonde stat record'; 'sonde report' shows samples");
+		return error_hint(
+			error_new(ERROR_BAD_DATA, "%s holds no counts", input_path(&args->input)),
+			"counts are recorded by 'sonde stat record'; 'sonde report' shows samples");
 	TRY(start_table(args, &counts, &table));
 	while (round != NO_MORE_ROUNDS) {
 		TRY(show_round(&counts, &table, &view, round));

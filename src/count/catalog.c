@@ -124,7 +124,8 @@ static struct error *add_entries(struct metric_catalog *catalog, const json_t *e
 {
 	size_t before = catalog->count;
 	for (size_t at = 0; at < json_array_size(entries); at++)
-		TRY(error_wrap(add_entry(catalog, json_array_get(entries, at)), "entry %zu", at + 1));
+		TRY(error_wrap(add_entry(catalog, json_array_get(entries, at)), "entry %zu",
+			       at + 1));
 	if (catalog->count > before)
 		return NULL;
 	return error_hint(error_new(ERROR_BAD_DATA, "it defines no metrics"),
@@ -163,7 +164,8 @@ bool metric_is_in_group(const struct metric_definition *metric, const char *grou
 {
 	size_t length = strlen(group);
 	for (const char *at = metric->groups; *(at += strspn(at, "; ")); at += strcspn(at, ";"))
-		if (!strncasecmp(at, group, length) && strchr(";", at[length + strspn(at + length, " ")]))
+		if (!strncasecmp(at, group, length) &&
+		    strchr(";", at[length + strspn(at + length, " ")]))
 			return true;
 	return false;
 }

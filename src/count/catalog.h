@@ -18,7 +18,7 @@ struct metric_definition {
 /** A zeroed catalog is empty. */
 struct metric_catalog {
 	VEC_MEMBERS(struct metric_definition);
-	struct interner names;	 // In lower case.
+	struct interner names; // In lower case.
 	struct u64_vec latest; // By name: its last definition, plus one.
 	struct arena arena;
 };

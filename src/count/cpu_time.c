@@ -23,7 +23,8 @@ struct error *cpu_times_of_cpus(struct cpu_times *times)
 		unsigned cpu;
 		uint64_t user, nice, system, irq, softirq;
 		if (starts_with(line, "cpu ") ||
-		    sscanf(line, "cpu%u %" SCNu64 " %" SCNu64 " %" SCNu64 " %*u %*u %" SCNu64 " %" SCNu64,
+		    sscanf(line,
+			   "cpu%u %" SCNu64 " %" SCNu64 " %" SCNu64 " %*u %*u %" SCNu64 " %" SCNu64,
 			   &cpu, &user, &nice, &system, &irq, &softirq) != 6 ||
 		    cpu > CPU_NUMBER_LIMIT)
 			continue;
@@ -37,13 +38,15 @@ static struct cpu_time read_task(const char *path, bool with_children)
 {
 	char line[1024];
 	uint64_t own[2], children[2];
-	const char *after_comm = procfs_read_start(path, line, sizeof(line)) ? strrchr(line, ')') : NULL;
+	const char *after_comm = procfs_read_start(path, line, sizeof(line)) ? strrchr(line, ')') :
+									       NULL;
 	if (!after_comm || sscanf(after_comm,
-				  ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64 " %" SCNu64
-				  " %" SCNu64 " %" SCNu64,
+				  ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64
+				  " %" SCNu64 " %" SCNu64 " %" SCNu64,
 				  &own[0], &own[1], &children[0], &children[1]) != 4)
 		return (struct cpu_time){};
-	return from_ticks(own[0] + with_children * children[0], own[1] + with_children * children[1]);
+	return from_ticks(own[0] + with_children * children[0],
+			  own[1] + with_children * children[1]);
 }
 
 struct cpu_time cpu_time_of_thread(pid_t pid, pid_t tid)

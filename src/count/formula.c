@@ -289,8 +289,8 @@ static struct error *compile_choice(struct compiler *compiler, size_t *result)
 	TRY(compile_expression(compiler, &otherwise));
 	const struct step *step = &compiler->formula->steps.items[condition];
 	if (step->operation != CONSTANT || isnan(step->value))
-		return add_step(compiler, (struct step){ CHOOSE, { *result, otherwise, condition } },
-				result);
+		return add_step(compiler,
+				(struct step){ CHOOSE, { *result, otherwise, condition } }, result);
 	*result = step->value ? *result : otherwise;
 	return NULL;
 }

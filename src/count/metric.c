@@ -37,7 +37,7 @@ static struct trial try_event(struct metric_plan *plan, const char *text)
 	for (size_t at = before; at < list->count; at++) {
 		const struct event *event = &list->items[at];
 		uint32_t type = event->attr.type;
-		int errnum = event->probe || event->symbol ? 0 : event_try(event);
+		int errnum = event->probe || event->symbol ? EOPNOTSUPP : event_try(event);
 		trial.on_core = type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE ||
 				type == PERF_TYPE_RAW || (event->cpus && !event->uncore);
 		trial.forbidden |= errnum == EACCES || errnum == EPERM;
@@ -56,8 +56,8 @@ struct scope_context {
 static const char *definition_of(void *context, const char *name)
 {
 	const struct scope_context *scope = context;
-	const struct metric_definition *found =
-		metric_catalog_find(scope->plan->catalog, name, scope->definition->pmu);
+	const struct metric_definition *found = metric_catalog_find(scope->plan->catalog, name,
+								    scope->definition->pmu);
 	// A vendor's metric Instructions is made of the event instructions.
 	return found && !strcmp(found->name, name) ? found->expression : NULL;
 }
@@ -92,7 +92,8 @@ static struct error *compile(struct metric_plan *plan, const struct metric_defin
 	return text_flush(&missing);
 }
 
-struct error *metric_plan_check(struct metric_plan *plan, const struct metric_definition *definition)
+struct error *metric_plan_check(struct metric_plan *plan,
+				const struct metric_definition *definition)
 {
 	SCOPED(formula) struct formula formula = {};
 	return compile(plan, definition, &formula);
@@ -165,7 +166,8 @@ static struct error *bind(struct metric_plan *plan, struct metric *metric)
 	return NULL;
 }
 
-static struct error *add_metric(struct metric_plan *plan, const struct metric_definition *definition)
+static struct error *add_metric(struct metric_plan *plan,
+				const struct metric_definition *definition)
 {
 	struct map_entry *asked = map_ensure(&plan->asked_for, (uintptr_t)definition);
 	if (!asked || asked->value++)
@@ -248,6 +250,7 @@ struct metric_value metric_evaluate(const struct metric *metric, const struct co
 		if (count.running < count.enabled)
 			share = min(share, count.running / count.enabled);
 	}
-	double value = formula_evaluate(metric->formula, metric->counts) * metric->definition->scale;
+	double value = formula_evaluate(metric->formula, metric->counts) *
+		       metric->definition->scale;
 	return (struct metric_value){ isfinite(value) ? value : NAN, share };
 }

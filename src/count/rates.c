@@ -9,11 +9,19 @@ struct kind {
 	uint64_t config;
 };
 
-#define HW(id) { PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id }
-#define LOADS(id) { PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id }
-#define MISSES(id) \
-	{ PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_RESULT_MISS << 16 }
-
+#define HW(id)                                         \
+	{                                              \
+		PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id \
+	}
+#define LOADS(id)                                            \
+	{                                                    \
+		PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##id \
+	}
+#define MISSES(id)                                                                       \
+	{                                                                                \
+		PERF_TYPE_HW_CACHE,                                                      \
+			PERF_COUNT_HW_CACHE_##id | PERF_COUNT_HW_CACHE_RESULT_MISS << 16 \
+	}
 
 static const struct ratio {
 	struct kind event, base;
@@ -73,7 +81,8 @@ void rates_find_bases(const struct event_list *events, size_t *bases)
 		bool as_before = at && !ratio && !ratio_of(event - 1) &&
 				 same_text(event->cgroup, event[-1].cgroup);
 		bases[at] = as_before ? bases[at - 1] : NO_BASE;
-		for (size_t base = 0; !as_before && base < events->count && bases[at] == NO_BASE; base++)
+		for (size_t base = 0; !as_before && base < events->count && bases[at] == NO_BASE;
+		     base++)
 			if (is_base(&events->items[base], event, ratio))
 				bases[at] = base;
 	}
@@ -105,15 +114,16 @@ struct rate rate_of(const struct count_table *table, const struct place *place, 
 	const struct event *event = &table->events->items[at];
 	double count = value_of(table, place, at);
 	if (event_is_clock(event))
-		return (struct rate){ "CPUs utilized", divide(count, table->elapsed.mean), RATE_FINE,
-				      "CPUs utilized" };
+		return (struct rate){ "CPUs utilized", divide(count, table->elapsed.mean),
+				      RATE_FINE, "CPUs utilized" };
 	if (base == NO_BASE || event->tool)
 		return (struct rate){ .value = NAN };
 
 	double quotient = divide(count, value_of(table, place, base));
 	const struct ratio *ratio = ratio_of(event);
 	if (ratio)
-		return (struct rate){ ratio->unit, quotient * (ratio->style == RATE_PERCENT ? 100 : 1),
+		return (struct rate){ ratio->unit,
+				      quotient * (ratio->style == RATE_PERCENT ? 100 : 1),
 				      ratio->style, ratio->title };
 	if (event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES))
 		return (struct rate){ "GHz", quotient, RATE_FINE, "GHz" };

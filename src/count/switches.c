@@ -40,7 +40,8 @@ static struct error *add_to_ring(struct switch_counter *counter, const struct co
 	while (counter->capture->cpus.items[at] != source->cpu)
 		at++;
 	struct ring *ring = &counter->rings.items[at];
-	TRY(ring->size ? ring_attach(ring, source->fd) : ring_init(ring, source->fd, RING_SIZE, false));
+	TRY(ring->size ? ring_attach(ring, source->fd) :
+			 ring_init(ring, source->fd, RING_SIZE, false));
 	// By edge, since the descriptor of a task that has ended stays ready for good.
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLET };
 	if (epoll_ctl(counter->epoll_fd, EPOLL_CTL_ADD, source->fd, &wanted))
@@ -72,7 +73,8 @@ static struct error *open_rings(struct switch_counter *counter, const struct tar
 }
 
 struct error *switch_counter_create(const struct target *target,
-				    const struct capture_options *options, struct switch_counter **ret)
+				    const struct capture_options *options,
+				    struct switch_counter **ret)
 {
 	struct switch_counter *counter = calloc(1, sizeof(*counter));
 	if (!counter)
@@ -143,7 +145,8 @@ static int by_time(const void *a, const void *b)
 static struct error *count_sighting(struct switch_counter *counter, const struct sighting *sighting)
 {
 	const struct map_entry *position = map_find(&counter->position_by_tid, sighting->tid) ?:
-					   map_find(&counter->position_by_tid, sighting->pid);
+						   map_find(&counter->position_by_tid,
+							    sighting->pid);
 	struct totals *totals = &counter->totals.items[position ? position->value : 0];
 	struct map_entry *last = map_ensure(&counter->cpu_by_tid, sighting->tid);
 	if (!last)
@@ -166,7 +169,8 @@ struct error *switch_counter_drain(struct switch_counter *counter)
 			ring_begin(ring);
 	for (size_t at = 0; at < counter->rings.count; at++)
 		if (counter->rings.items[at].size)
-			TRY(read_ring(counter, &counter->rings.items[at], counter->capture->cpus.items[at]));
+			TRY(read_ring(counter, &counter->rings.items[at],
+				      counter->capture->cpus.items[at]));
 	vec_sort(&counter->sightings, by_time);
 	vec_for_each(sighting, &counter->sightings)
 		TRY(count_sighting(counter, sighting));

@@ -81,14 +81,15 @@ static struct error *place_of_cpu(struct count_table *table, int cpu, size_t *in
 	return map_set(&table->place_by_cpu, cpu, *index);
 }
 
-static struct error *place_of_site(struct count_table *table, const struct site *site, size_t *index)
+static struct error *place_of_site(struct count_table *table, const struct site *site,
+				   size_t *index)
 {
 	if (table->options.aggregation == BY_NOTHING)
 		return ensure_place(table, (struct place){}, index);
 	if (table->options.aggregation != BY_THREAD)
 		return place_of_cpu(table, max(site->cpu, 0), index);
-	return ensure_place(table, (struct place){ .key = (uint32_t)site->tid, .number = site->tid },
-			    index);
+	return ensure_place(
+		table, (struct place){ .key = (uint32_t)site->tid, .number = site->tid }, index);
 }
 
 static int by_key(const void *a, const void *b)
@@ -207,8 +208,10 @@ struct error *count_table_add(struct count_table *table, const struct tallies *t
 			struct count *count = &table->places.items[sum - sums.items].counts[at];
 			count->unsupported = tallies->items[at].unsupported;
 			count->sites = count->unsupported ? 1 : sum->sites;
-			count->enabled += ((double)sum->enabled - count->enabled) / table->elapsed.count;
-			count->running += ((double)sum->running - count->running) / table->elapsed.count;
+			count->enabled += ((double)sum->enabled - count->enabled) /
+					  table->elapsed.count;
+			count->running += ((double)sum->running - count->running) /
+					  table->elapsed.count;
 			if (sum->running)
 				spread_add(&count->value, sum->value);
 		}
@@ -273,5 +276,6 @@ struct count count_of_row(const struct count_table *table, const struct place *p
 {
 	if (!count_table_merges(table, at))
 		return place->counts[at];
-	return count_table_is_first(table, at) ? count_of_family(table, place, at) : (struct count){};
+	return count_table_is_first(table, at) ? count_of_family(table, place, at) :
+						 (struct count){};
 }

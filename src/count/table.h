@@ -42,9 +42,9 @@ struct place {
 struct table_options {
 	enum aggregation aggregation;
 	bool unscaled;
-	bool follows_tasks; // The counters are not CPU-wide.
-	bool merge_uncore, merge_hybrid; // One row for what a name made on several PMUs.
-	bool per_core_on_threads;	 // A percore event's sum is shown for each of its CPUs.
+	bool follows_tasks;		  // The counters are not CPU-wide.
+	bool merge_uncore, merge_hybrid;  // One row for what a name made on several PMUs.
+	bool per_core_on_threads;	  // A percore event's sum is shown for each of its CPUs.
 	const struct recorded_host *host; // Where the CPUs sit; NULL for this machine.
 };
 

@@ -24,8 +24,8 @@ struct tally {
 
 /** A zeroed one is empty. */
 struct tallies {
-	VEC_MEMBERS(struct tally);	   // One for each event of the list.
-	uint64_t since_start;		   // When they were read.
+	VEC_MEMBERS(struct tally);	    // One for each event of the list.
+	uint64_t since_start;		    // When they were read.
 	uint64_t elapsed, at_last_interval; // For how long the events had been enabled.
 };
 

@@ -42,7 +42,8 @@ static struct error *add_filter(const char *name, uint64_t *bits)
 		}
 		suggestion_consider(&nearest, filters[at].name);
 	}
-	return suggestion_hint(&nearest, error_new(ERROR_USAGE, "unknown branch filter '%s'", name));
+	return suggestion_hint(&nearest,
+			       error_new(ERROR_USAGE, "unknown branch filter '%s'", name));
 }
 
 struct error *branch_filter_parse(const char *text, uint64_t *bits)

@@ -23,7 +23,8 @@ static struct error *parse_symbol(struct parser *parser, struct event *event)
 		if (!*parser->at)
 			return syntax_error(parser, start - 1, "this quote is never closed");
 	} else {
-		while (parser->at += strcspn(parser->at, ":/,+{} \t\r\n"), !strncmp(parser->at, "::", 2))
+		while (parser->at += strcspn(parser->at, ":/,+{} \t\r\n"),
+		       !strncmp(parser->at, "::", 2))
 			parser->at += 2;
 	}
 	if (parser->at == start)

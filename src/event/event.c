@@ -49,9 +49,9 @@ size_t event_group_size(const struct event_list *list, size_t at)
 
 struct error *event_add_filter(struct event_list *list, struct event *event, const char *filter)
 {
-	const char *joined = event->filter ?
-				     arena_printf(&list->arena, "(%s) && (%s)", event->filter, filter) :
-				     arena_strdup(&list->arena, filter);
+	const char *joined = event->filter ? arena_printf(&list->arena, "(%s) && (%s)",
+							  event->filter, filter) :
+					     arena_strdup(&list->arena, filter);
 	if (!joined)
 		return error_no_memory();
 	event->filter = joined;
@@ -66,7 +66,8 @@ struct error *event_list_filter_last(struct event_list *list, const char *filter
 	for (size_t at = list->last_parsed; at < list->count; at++) {
 		struct event *event = &list->items[at];
 		if (event->attr.type != PERF_TYPE_TRACEPOINT)
-			return error_hint(error_new(ERROR_USAGE, "%s is not a tracepoint", event->name),
+			return error_hint(error_new(ERROR_USAGE, "%s is not a tracepoint",
+						    event->name),
 					  "a filter binds to all the events of the -e before it");
 		TRY(event_add_filter(list, event, filter));
 	}
@@ -110,8 +111,8 @@ struct error *event_restrict_to_user(struct event_list *list, struct event *even
 	// Scripts look an event up by the name that they gave it.
 	if (event->named)
 		return NULL;
-	const char *name =
-		arena_printf(&list->arena, "%s%su", event->name, modifier_separator(event->name));
+	const char *name = arena_printf(&list->arena, "%s%su", event->name,
+					modifier_separator(event->name));
 	if (!name)
 		return error_no_memory();
 	event->name = name;

@@ -69,10 +69,10 @@ struct event {
 	/** Events that one name made on several PMUs share this number; otherwise 0. */
 	unsigned family;
 	const char *family_name; // That name, as typed.
-	const char *unit; // "" if none.
-	double scale;	  // A count times this is in @unit.
-	bool snapshot;	  // The count is a level, and does not accumulate.
-	bool per_package; // Any one CPU of a package gives the count of all.
+	const char *unit;	 // "" if none.
+	double scale;		 // A count times this is in @unit.
+	bool snapshot;		 // The count is a level, and does not accumulate.
+	bool per_package;	 // Any one CPU of a package gives the count of all.
 
 	enum event_tool tool;
 	const char *tracepoint_group, *tracepoint_name; // For PERF_TYPE_TRACEPOINT, if known.

@@ -75,8 +75,8 @@ struct error *parse_suffix(struct parser *parser, struct phrase *phrase)
 		if (!take(parser, '/'))
 			return syntax_error(parser, parser->at, "expected ',' or the closing '/'");
 	}
-	bool has_modifiers =
-		take(parser, ':') || (phrase->has_terms && isalpha((unsigned char)*parser->at));
+	bool has_modifiers = take(parser, ':') ||
+			     (phrase->has_terms && isalpha((unsigned char)*parser->at));
 	const char *letters = parser->at;
 	if (has_modifiers)
 		TRY(parse_modifiers(parser, &phrase->modifiers));

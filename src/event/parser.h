@@ -69,7 +69,8 @@ MUST_CHECK struct error *add_probe(struct parser *parser, const struct phrase *p
 bool is_modifier_word(const char *text);
 MUST_CHECK struct error *parse_modifiers(struct parser *parser, struct modifiers *modifiers);
 /** Set the attr from the modifiers of the event and of its group. False if they overflow. */
-bool modifiers_apply(struct modifiers own, struct modifiers group, bool leader, struct event *event);
+bool modifiers_apply(struct modifiers own, struct modifiers group, bool leader,
+		     struct event *event);
 
 // terms.c
 

@@ -55,7 +55,8 @@ static struct error *list_folder(const char *parent, const char *folder, struct 
 
 static struct error *add_pmu(struct pmu_set *set, const char *directory, const char *name)
 {
-	struct pmu pmu = { .name = name, .path = arena_printf(&set->arena, "%s/%s", directory, name) };
+	struct pmu pmu = { .name = name,
+			   .path = arena_printf(&set->arena, "%s/%s", directory, name) };
 	if (!pmu.path)
 		return error_no_memory();
 	char line[LINE_SIZE];
@@ -166,8 +167,9 @@ struct error *pmu_format_find(const struct pmu *pmu, const char *name, struct pm
 			format->mask |= UINT64_C(1) << *bit;
 		return NULL;
 	}
-	return error_new(ERROR_UNSUPPORTED, "%s/%s/ is in %s, and sonde sets only config to config2",
-			 pmu->name, name, line);
+	return error_new(ERROR_UNSUPPORTED,
+			 "%s/%s/ is in %s, and sonde sets only config to config2", pmu->name, name,
+			 line);
 }
 
 uint64_t pmu_format_maximum(const struct pmu_format *format)
@@ -190,7 +192,7 @@ struct error *pmu_alias_names(const struct pmu *pmu, struct arena *arena, struct
 }
 
 struct error *pmu_alias_read(const struct pmu *pmu, const char *name, struct arena *arena,
-				struct pmu_alias *alias)
+			     struct pmu_alias *alias)
 {
 	char line[LINE_SIZE];
 	*alias = (struct pmu_alias){ .unit = "", .scale = 1 };

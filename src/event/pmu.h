@@ -56,8 +56,8 @@ struct pmu_alias {
 MUST_CHECK struct error *pmu_alias_names(const struct pmu *pmu, struct arena *arena,
 					 struct string_vec *names);
 /** One of those names. The strings go in @arena. */
-MUST_CHECK struct error *pmu_alias_read(const struct pmu *pmu, const char *name, struct arena *arena,
-					struct pmu_alias *alias);
+MUST_CHECK struct error *pmu_alias_read(const struct pmu *pmu, const char *name,
+					struct arena *arena, struct pmu_alias *alias);
 /** The same for a name in any letter case, which need not exist. */
 MUST_CHECK struct error *pmu_alias_find(const struct pmu *pmu, const char *name,
 					struct arena *arena, struct pmu_alias *alias);

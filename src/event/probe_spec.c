@@ -35,7 +35,8 @@ bool starts_probe(const char *text)
 /** Go on to the first of @stops that is outside quotes and parentheses. */
 static struct error *skip_to(struct parser *parser, const char *stops)
 {
-	for (unsigned depth = 0; *parser->at && (depth || !strchr(stops, *parser->at)); parser->at++) {
+	for (unsigned depth = 0; *parser->at && (depth || !strchr(stops, *parser->at));
+	     parser->at++) {
 		if (*parser->at == '(') {
 			depth++;
 		} else if (*parser->at == ')' && depth) {
@@ -43,7 +44,8 @@ static struct error *skip_to(struct parser *parser, const char *stops)
 		} else if (*parser->at == '"') {
 			const char *closing = strchr(parser->at + 1, '"');
 			if (!closing)
-				return syntax_error(parser, parser->at, "this quote is never closed");
+				return syntax_error(parser, parser->at,
+						    "this quote is never closed");
 			parser->at = closing;
 		}
 	}
@@ -70,7 +72,8 @@ static struct error *skip_place(struct parser *parser, const struct probe_kind *
 		TRY(skip_to(parser, ":,}/ \t"));
 		if (parser->at == name)
 			return incomplete(parser, kind);
-		if (*parser->at != ':' || (names >= kind->names && is_modifier_word(parser->at + 1)))
+		if (*parser->at != ':' ||
+		    (names >= kind->names && is_modifier_word(parser->at + 1)))
 			return NULL;
 		parser->at += strspn(parser->at, ":");
 	}

@@ -133,8 +133,8 @@ static struct error *term_number(const struct term *term, uint64_t limit, uint64
 	if (term->value)
 		TRY(error_wrap(parse_unsigned(term->value, UINT64_MAX, value), "%s", term->name));
 	if (*value > limit)
-		return error_new(ERROR_USAGE, "%s is at most %" PRIu64 " (%#" PRIx64 ")", term->name,
-				 limit, limit);
+		return error_new(ERROR_USAGE, "%s is at most %" PRIu64 " (%#" PRIx64 ")",
+				 term->name, limit, limit);
 	return NULL;
 }
 
@@ -156,8 +156,9 @@ static struct error *set_text_term(enum term_id id, const char *value, struct ev
 		return set_call_graph(value, &event->terms);
 	if (id == TERM_BRANCH_TYPE) {
 		event->terms.no_branches = !strcmp(value, "no");
-		return event->terms.no_branches ? NULL :
-						  branch_filter_parse(value, &event->terms.branch_type);
+		return event->terms.no_branches ?
+			       NULL :
+			       branch_filter_parse(value, &event->terms.branch_type);
 	}
 	event->name = value;
 	event->named = true;

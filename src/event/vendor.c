@@ -100,7 +100,8 @@ static struct error *visit_event(const struct visitor *visitor, const pfm_pmu_in
 	bool has_umasks = false;
 	for (int at = 0; at < event.nattrs; at++) {
 		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
-		if (visitor->pfm.pfm_get_event_attr_info(id, at, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		if (visitor->pfm.pfm_get_event_attr_info(id, at, PFM_OS_NONE, &umask) !=
+			    PFM_SUCCESS ||
 		    umask.type != PFM_ATTR_UMASK)
 			continue;
 		has_umasks = true;

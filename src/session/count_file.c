@@ -28,7 +28,8 @@ static struct error *add_record(struct count_writer *writer, struct record_build
 	record_pad(builder);
 	const struct record *record = record_end(builder);
 	if (!record)
-		return error_new(ERROR_LIMIT, "a stat recording cannot name so many threads or CPUs");
+		return error_new(ERROR_LIMIT,
+				 "a stat recording cannot name so many threads or CPUs");
 	return writer_add(writer->writer, record);
 }
 
@@ -55,14 +56,16 @@ static struct error *write_units(struct count_writer *writer)
 		const struct event *event = open->event;
 		uint64_t id = open - writer->capture->events.items + 1;
 		if (*event->unit) {
-			struct record_builder out = record_begin(&writer->buffer, RECORD_EVENT_UPDATE, 0);
+			struct record_builder out = record_begin(&writer->buffer,
+								 RECORD_EVENT_UPDATE, 0);
 			record_put_u64(&out, EVENT_UPDATE_UNIT);
 			record_put_u64(&out, id);
 			record_put_string(&out, event->unit);
 			TRY(add_record(writer, &out));
 		}
 		if (event->scale != 1) {
-			struct record_builder out = record_begin(&writer->buffer, RECORD_EVENT_UPDATE, 0);
+			struct record_builder out = record_begin(&writer->buffer,
+								 RECORD_EVENT_UPDATE, 0);
 			record_put_u64(&out, EVENT_UPDATE_SCALE);
 			record_put_u64(&out, id);
 			record_put_bytes(&out, &event->scale, sizeof(event->scale));
@@ -100,10 +103,12 @@ static struct error *write_cpus(struct count_writer *writer)
 	return add_record(writer, &out);
 }
 
-static struct error *write_settings(struct count_writer *writer, const struct count_settings *settings)
+static struct error *write_settings(struct count_writer *writer,
+				    const struct count_settings *settings)
 {
 	const uint64_t values[SETTING_COUNT] = { settings->aggregation,
-						 settings->interval_ns / NS_PER_MS, !settings->unscaled };
+						 settings->interval_ns / NS_PER_MS,
+						 !settings->unscaled };
 	struct record_builder out = record_begin(&writer->buffer, RECORD_STAT_CONFIG, 0);
 	record_put_u64(&out, SETTING_COUNT);
 	for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
@@ -147,7 +152,8 @@ static struct error *write_round(struct count_writer *writer, const struct talli
 {
 	vec_for_each(tally, tallies) {
 		vec_for_each(site, tally) {
-			const struct map_entry *thread = map_find(&writer->position_by_tid, site->tid);
+			const struct map_entry *thread = map_find(&writer->position_by_tid,
+								  site->tid);
 			struct record_builder out = record_begin(&writer->buffer, RECORD_STAT, 0);
 			record_put_u64(&out, tally - tallies->items + 1);
 			record_put_u32(&out, site->cpu);
@@ -206,8 +212,8 @@ static struct error *list_events(struct count_reader *counts)
 static struct error *read_count(struct count_reader *counts, struct cursor *body)
 {
 	TRY(list_events(counts));
-	const struct recorded_event *event =
-		header_event_by_id(reader_header(counts->reader), cursor_u64(body));
+	const struct recorded_event *event = header_event_by_id(reader_header(counts->reader),
+								cursor_u64(body));
 	int cpu = (int)cursor_u32(body);
 	uint32_t thread = cursor_u32(body);
 	struct reading reading;

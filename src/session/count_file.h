@@ -20,9 +20,11 @@ MUST_CHECK struct error *count_writer_create(const char *path, const struct capt
 /** Accepts NULL. */
 void count_writer_destroy(struct count_writer *writer);
 DEFINE_SCOPED(count_writer);
-MUST_CHECK struct error *count_writer_add_interval(struct count_writer *writer, const struct tallies *tallies);
+MUST_CHECK struct error *count_writer_add_interval(struct count_writer *writer,
+						   const struct tallies *tallies);
 /** Store the totals, unless the last interval has them, and close the file. */
-MUST_CHECK struct error *count_writer_finish(struct count_writer *writer, const struct tallies *tallies);
+MUST_CHECK struct error *count_writer_finish(struct count_writer *writer,
+					     const struct tallies *tallies);
 
 struct counted_thread {
 	pid_t tid;

@@ -27,7 +27,8 @@ static void prepare_attrs(struct event_list *events)
 {
 	vec_for_each(event, events) {
 		event->attr.sample_type = PERF_SAMPLE_IDENTIFIER;
-		event->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+		event->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
+					  PERF_FORMAT_TOTAL_TIME_RUNNING;
 		if (event->group && event_group_size(events, event - events->items) > 1)
 			event->attr.read_format |= PERF_FORMAT_ID | PERF_FORMAT_GROUP;
 	}
@@ -43,9 +44,11 @@ static void prepare_switches(struct counting *counting, const struct capture_opt
 	    privilege_sees_kernel(privilege_of_self()))
 		return;
 
-	struct error *err = switch_counter_create(counting->options.target, options, &counting->switches);
+	struct error *err = switch_counter_create(counting->options.target, options,
+						  &counting->switches);
 	notice_error(options->notices, NOTICE_WARNING,
-		     error_wrap(err, "context switches and migrations cannot be seen, and show as 0"));
+		     error_wrap(err,
+				"context switches and migrations cannot be seen, and show as 0"));
 	// Their own counters still give the times. Asking for no more keeps :u out of their names.
 	vec_for_each(event, events)
 		if (counting->switches && counts_switches(event))
@@ -74,7 +77,8 @@ static struct error *add_sites(struct counting *counting)
 		if (open->event->tool)
 			TRY(add_tool_sites(counting, open->event->tool, tally));
 		if (open->event->tool > TOOL_DURATION_TIME)
-			TRY(vec_resize(&counting->cpu_time_seen, counting->cpu_time_seen.count + tally->count));
+			TRY(vec_resize(&counting->cpu_time_seen,
+				       counting->cpu_time_seen.count + tally->count));
 		vec_for_each(counter, &open->counters)
 			TRY(vec_push(tally, (struct site){ counter->cpu, counter->task.tid }));
 		tally++;
@@ -125,14 +129,17 @@ const struct capture *counting_capture(const struct counting *counting)
 	return counting->capture;
 }
 
-static struct cpu_time cpu_time_of_site(const struct counting *counting, const struct cpu_times *cpus,
-					const struct tally *tally, const struct site *site)
+static struct cpu_time cpu_time_of_site(const struct counting *counting,
+					const struct cpu_times *cpus, const struct tally *tally,
+					const struct site *site)
 {
 	struct target *target = counting->options.target;
 	if (site->tid < 0)
-		return (size_t)site->cpu < cpus->count ? cpus->items[site->cpu] : (struct cpu_time){};
+		return (size_t)site->cpu < cpus->count ? cpus->items[site->cpu] :
+							 (struct cpu_time){};
 	if (!target_is_workload(target))
-		return cpu_time_of_thread(counting->capture->tasks.items[site - tally->items].pid, site->tid);
+		return cpu_time_of_thread(counting->capture->tasks.items[site - tally->items].pid,
+					  site->tid);
 	if (!workload_has_ended(target->workload))
 		return cpu_time_of_process(site->tid);
 	return cpu_time_of_usage(&workload_wait(target->workload)->usage);
@@ -146,13 +153,16 @@ static struct error *read_tools(struct counting *counting, uint64_t passed)
 	if (seen && !counting->capture->tasks.count)
 		TRY(cpu_times_of_cpus(&cpus));
 	vec_for_each(tally, &counting->tallies) {
-		enum event_tool tool = counting->options.events->items[tally - counting->tallies.items].tool;
-		for (struct site *site = tally->items; tool && site < tally->items + tally->count; site++) {
+		enum event_tool tool =
+			counting->options.events->items[tally - counting->tallies.items].tool;
+		for (struct site *site = tally->items; tool && site < tally->items + tally->count;
+		     site++) {
 			struct cpu_time time = { .known = true };
 			uint64_t gain = passed;
 			if (tool != TOOL_DURATION_TIME) {
 				time = cpu_time_of_site(counting, &cpus, tally, site);
-				uint64_t total = max(tool == TOOL_USER_TIME ? time.user : time.system, *seen);
+				uint64_t total = max(
+					tool == TOOL_USER_TIME ? time.user : time.system, *seen);
 				gain = counting->enabled ? total - *seen : 0;
 				*seen++ = total;
 			}
@@ -183,7 +193,8 @@ static struct error *read_counters(struct counting *counting)
 		for (size_t at = 0; at < open->counters.count; at++) {
 			struct counter_value read;
 			if (counter_read(open, &open->counters.items[at], &read))
-				tally->items[at].now = (struct reading){ read.value, read.time_enabled,
+				tally->items[at].now = (struct reading){ read.value,
+									 read.time_enabled,
 									 read.time_running };
 		}
 		if (counting->switches && counts_switches(open->event))
@@ -203,7 +214,8 @@ static struct error *follow(struct counting *counting, struct control_requests r
 		capture_enable(switch_counter_capture(counting->switches), NULL, requests.enabled);
 	TRY(advance_clocks(counting));
 	counting->enabled = requests.enabled;
-	notice_verbose(counting->options.notices, "Events %s", requests.enabled ? "enabled" : "disabled");
+	notice_verbose(counting->options.notices, "Events %s",
+		       requests.enabled ? "enabled" : "disabled");
 	return NULL;
 }
 
@@ -229,11 +241,13 @@ static struct error *wait_until(struct counting *counting, uint64_t due, bool *s
 		[STOP] = { options->stop_fd, POLLIN },
 		[WORKLOAD] = { workload ? workload_fd(workload) : -1, POLLIN },
 		[CONTROL] = { control_fd(options->control), POLLIN },
-		[SWITCHES] = { counting->switches ? switch_counter_fd(counting->switches) : -1, POLLIN },
+		[SWITCHES] = { counting->switches ? switch_counter_fd(counting->switches) : -1,
+			       POLLIN },
 	};
 	bool watches_tasks = !workload && target_has_tasks(options->target);
 	uint64_t now = monotonic_ns() - counting->started;
-	uint64_t wait = min(due - min(due, now), watches_tasks ? task_check_period : 3600 * NS_PER_SECOND);
+	uint64_t wait = min(due - min(due, now),
+			    watches_tasks ? task_check_period : 3600 * NS_PER_SECOND);
 	struct timespec timeout = { wait / NS_PER_SECOND, wait % NS_PER_SECOND };
 	if (ppoll(watched, ARRAY_SIZE(watched), &timeout, NULL) < 0 && errno != EINTR)
 		return error_os(errno, "cannot wait for the end of the run");
@@ -243,7 +257,9 @@ static struct error *wait_until(struct counting *counting, uint64_t due, bool *s
 	if (watched[SWITCHES].revents)
 		TRY(switch_counter_drain(counting->switches));
 	if (watched[CONTROL].revents)
-		TRY(follow(counting, control_serve(options->control, counting->capture, options->notices), stop));
+		TRY(follow(counting,
+			   control_serve(options->control, counting->capture, options->notices),
+			   stop));
 	return NULL;
 }
 
@@ -259,7 +275,8 @@ struct error *counting_run(struct counting *counting, struct error *(*on_interva
 		uint64_t due = min(next_interval, end);
 		TRY(wait_until(counting, min(timetable_next(options->timetable), due), &stop));
 		uint64_t now = monotonic_ns() - counting->started;
-		TRY(follow(counting, timetable_advance(options->timetable, counting->capture, now), &stop));
+		TRY(follow(counting, timetable_advance(options->timetable, counting->capture, now),
+			   &stop));
 		stop |= now >= end;
 		if (!stop && now < next_interval)
 			continue;

@@ -40,12 +40,13 @@ static const char *obstacle_to(struct inventory *inventory, const char *text)
 static struct error *add_generic(struct inventory *inventory, enum entry_kind kind)
 {
 	for (const struct generic_event *event = generic_events; event->name; event++) {
-		enum entry_kind own = event->tool			 ? ENTRY_TOOL :
+		enum entry_kind own = event->tool			? ENTRY_TOOL :
 				      event->type == PERF_TYPE_SOFTWARE ? ENTRY_SOFTWARE :
 									  ENTRY_HARDWARE;
 		if (own == kind)
-			TRY(add(inventory, (struct entry){ kind, event->name, event->alias, event->description,
-							   .obstacle = obstacle_to(inventory, event->name) }));
+			TRY(add(inventory,
+				(struct entry){ kind, event->name, event->alias, event->description,
+						.obstacle = obstacle_to(inventory, event->name) }));
 	}
 	return NULL;
 }
@@ -55,9 +56,10 @@ static struct error *add_caches(struct inventory *inventory, enum entry_kind kin
 	struct cache_event cache;
 	for (unsigned position = 0; cache_event_next(&position, &cache);)
 		TRY(add(inventory,
-			(struct entry){ kind, arena_strdup(&inventory->arena, cache.name),
-					.description = arena_strdup(&inventory->arena, cache.description),
-					.obstacle = obstacle_to(inventory, cache.name) }));
+			(struct entry){
+				kind, arena_strdup(&inventory->arena, cache.name),
+				.description = arena_strdup(&inventory->arena, cache.description),
+				.obstacle = obstacle_to(inventory, cache.name) }));
 	return NULL;
 }
 
@@ -73,10 +75,12 @@ static struct error *add_aliases(struct inventory *inventory, const struct pmu *
 		if (!in_full)
 			return error_no_memory();
 		TRY(add(inventory,
-			(struct entry){ ENTRY_PMU_EVENT, pmu->core ? *name : in_full, pmu->core ? in_full : NULL,
-					.definition = arena_printf(arena, "%s/%s/", pmu->name, alias.terms),
-					.pmu = pmu->name, .unit = *alias.unit ? alias.unit : NULL,
-					.obstacle = obstacle_to(inventory, in_full) }));
+			(struct entry){
+				ENTRY_PMU_EVENT, pmu->core ? *name : in_full,
+				pmu->core ? in_full : NULL,
+				.definition = arena_printf(arena, "%s/%s/", pmu->name, alias.terms),
+				.pmu = pmu->name, .unit = *alias.unit ? alias.unit : NULL,
+				.obstacle = obstacle_to(inventory, in_full) }));
 	}
 	return NULL;
 }
@@ -96,10 +100,11 @@ static struct error *add_pmu(struct inventory *inventory, const struct pmu *pmu)
 		if (!beyond_us && pmu_format_maximum(&format) > 1)
 			text_printf(&about, "=0..%#" PRIx64, pmu_format_maximum(&format));
 	}
-	return add(inventory,
-		   (struct entry){ ENTRY_PMU, arena_printf(&inventory->arena, "%s/TERMS/", pmu->name),
-				   .description = arena_strdup(&inventory->arena, text_string(&about)),
-				   .pmu = pmu->name });
+	return add(
+		inventory,
+		(struct entry){ ENTRY_PMU, arena_printf(&inventory->arena, "%s/TERMS/", pmu->name),
+				.description = arena_strdup(&inventory->arena, text_string(&about)),
+				.pmu = pmu->name });
 }
 
 static struct error *add_from_pmus(struct inventory *inventory, enum entry_kind kind)
@@ -109,7 +114,8 @@ static struct error *add_from_pmus(struct inventory *inventory, enum entry_kind 
 	TRY(event_list_pmus(inventory->events, &pmus));
 	vec_for_each(pmu, pmus)
 		if (!only || !pmu->hybrid || !strcmp(pmu->name, only))
-			TRY(kind == ENTRY_PMU ? add_pmu(inventory, pmu) : add_aliases(inventory, pmu));
+			TRY(kind == ENTRY_PMU ? add_pmu(inventory, pmu) :
+						add_aliases(inventory, pmu));
 	return NULL;
 }
 
@@ -121,23 +127,27 @@ static struct error *add_vendor_event(void *context, const struct vendor_event *
 			       .description = event->umask_description ?: event->description,
 			       .deprecated = event->deprecated };
 	if (event->umask_description)
-		entry.long_description = arena_printf(arena, "%s: %s", event->description, entry.description);
+		entry.long_description = arena_printf(arena, "%s: %s", event->description,
+						      entry.description);
 	struct perf_event_attr attr = {};
 	SCOPED(error) struct error *incomplete = vendor_event_encode(event->name, &attr);
 	if (!incomplete)
-		entry.definition = arena_printf(arena, "type %u, config %#llx, config1 %#llx", attr.type,
-						attr.config, attr.config1);
+		entry.definition = arena_printf(arena, "type %u, config %#llx, config1 %#llx",
+						attr.type, attr.config, attr.config1);
 	// There are thousands, and those of one model stand or fall together.
-	const struct entry *previous = inventory->entries.count ? vec_last(&inventory->entries) : NULL;
-	entry.obstacle = previous && previous->pmu == entry.pmu ? previous->obstacle :
-								  obstacle_to(inventory, event->name);
+	const struct entry *previous = inventory->entries.count ? vec_last(&inventory->entries) :
+								  NULL;
+	entry.obstacle = previous && previous->pmu == entry.pmu ?
+				 previous->obstacle :
+				 obstacle_to(inventory, event->name);
 	return add(inventory, entry);
 }
 
 static struct error *add_vendor_events(struct inventory *inventory, enum entry_kind kind)
 {
 	struct error *err = vendor_events_visit(add_vendor_event, inventory);
-	notice_error(inventory->notices, NOTICE_VERBOSE, error_wrap(err, "no vendor's events are listed"));
+	notice_error(inventory->notices, NOTICE_VERBOSE,
+		     error_wrap(err, "no vendor's events are listed"));
 	return NULL;
 }
 
@@ -175,11 +185,12 @@ static struct error *add_tracepoints(struct inventory *inventory, enum entry_kin
 	SCOPED(vec) struct tracepoint_names names = {};
 	struct error *err = event_list_tracefs(inventory->events, &tracefs);
 	err = err ?: tracefs_find(tracefs, "*", "*", &inventory->arena, &names);
-	notice_error(inventory->notices, NOTICE_WARNING, error_wrap(err, "no tracepoints are listed"));
+	notice_error(inventory->notices, NOTICE_WARNING,
+		     error_wrap(err, "no tracepoints are listed"));
 	size_t first = inventory->entries.count;
 	vec_for_each(name, &names)
-		TRY(add(inventory, (struct entry){ kind, arena_printf(&inventory->arena, "%s:%s", name->group,
-								      name->name) }));
+		TRY(add(inventory, (struct entry){ kind, arena_printf(&inventory->arena, "%s:%s",
+								      name->group, name->name) }));
 	sort_from(inventory, first);
 	return NULL;
 }
@@ -205,8 +216,9 @@ static struct error *add_markers(struct inventory *inventory, enum entry_kind ki
 		uint32_t id = ids.items[probe - probes.items];
 		const char *name = interner_bytes(&names, id), *path = probe->entry.path;
 		struct build_id_text build_id = build_id_text(&probe->entry.build_id);
-		name = uses.items[id] > 1 ? arena_printf(arena, "%s@%s(%.12s)", name, path, build_id.hex) :
-					    arena_strdup(arena, name);
+		name = uses.items[id] > 1 ?
+			       arena_printf(arena, "%s@%s(%.12s)", name, path, build_id.hex) :
+			       arena_strdup(arena, name);
 		if (probe->is_marker)
 			TRY(add(inventory, (struct entry){ kind, name, .definition = path }));
 	}
@@ -216,8 +228,9 @@ static struct error *add_markers(struct inventory *inventory, enum entry_kind ki
 
 static struct error *load_catalog(struct inventory *inventory)
 {
-	return inventory->catalog.count ? NULL :
-					  metric_catalog_load(&inventory->catalog, inventory->metric_files);
+	return inventory->catalog.count ?
+		       NULL :
+		       metric_catalog_load(&inventory->catalog, inventory->metric_files);
 }
 
 static const char *unless_empty(const char *string)
@@ -239,7 +252,8 @@ static struct error *add_metrics(struct inventory *inventory, enum entry_kind ki
 					unless_empty(metric->long_description), metric->expression,
 					unless_empty(metric->pmu), unless_empty(metric->unit),
 					unless_empty(metric->groups),
-					err ? arena_strdup(&inventory->arena, err->message) : NULL }));
+					err ? arena_strdup(&inventory->arena, err->message) :
+					      NULL }));
 	}
 	sort_from(inventory, first);
 	return NULL;
@@ -254,10 +268,12 @@ static struct error *add_metric_groups(struct inventory *inventory, enum entry_k
 		SCOPED(text) struct text members = {};
 		vec_for_each(metric, &inventory->catalog)
 			if (!metric->replaced && metric_is_in_group(metric, *group))
-				text_printf(&members, "%s%s", members.length ? ", " : "", metric->name);
-		TRY(add(inventory, (struct entry){ kind, *group,
-						   .description = arena_strdup(&inventory->arena,
-									       text_string(&members)) }));
+				text_printf(&members, "%s%s", members.length ? ", " : "",
+					    metric->name);
+		TRY(add(inventory,
+			(struct entry){ kind, *group,
+					.description = arena_strdup(&inventory->arena,
+								    text_string(&members)) }));
 	}
 	return NULL;
 }
@@ -265,13 +281,13 @@ static struct error *add_metric_groups(struct inventory *inventory, enum entry_k
 struct error *inventory_add(struct inventory *inventory, enum entry_kind kind)
 {
 	static struct error *(*const adders[])(struct inventory *, enum entry_kind) = {
-		[ENTRY_HARDWARE] = add_generic,	     [ENTRY_SOFTWARE] = add_generic,
-		[ENTRY_TOOL] = add_generic,	     [ENTRY_CACHE] = add_caches,
-		[ENTRY_PMU_EVENT] = add_from_pmus,   [ENTRY_VENDOR] = add_vendor_events,
-		[ENTRY_PMU] = add_from_pmus,	     [ENTRY_RAW] = add_forms,
-		[ENTRY_BREAKPOINT] = add_forms,	     [ENTRY_PROBE] = add_forms,
+		[ENTRY_HARDWARE] = add_generic,	      [ENTRY_SOFTWARE] = add_generic,
+		[ENTRY_TOOL] = add_generic,	      [ENTRY_CACHE] = add_caches,
+		[ENTRY_PMU_EVENT] = add_from_pmus,    [ENTRY_VENDOR] = add_vendor_events,
+		[ENTRY_PMU] = add_from_pmus,	      [ENTRY_RAW] = add_forms,
+		[ENTRY_BREAKPOINT] = add_forms,	      [ENTRY_PROBE] = add_forms,
 		[ENTRY_TRACEPOINT] = add_tracepoints, [ENTRY_SDT] = add_markers,
-		[ENTRY_METRIC] = add_metrics,	     [ENTRY_METRIC_GROUP] = add_metric_groups,
+		[ENTRY_METRIC] = add_metrics,	      [ENTRY_METRIC_GROUP] = add_metric_groups,
 	};
 	return adders[kind](inventory, kind);
 }

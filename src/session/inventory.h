@@ -29,14 +29,15 @@ struct entry {
 	const char *description, *long_description;
 	const char *definition; // The terms of an event, or the expression of a metric.
 	const char *pmu, *unit;
-	const char *groups;  // Of a metric.
+	const char *groups;   // Of a metric.
 	const char *obstacle; // Why this user cannot count it here.
 	bool deprecated;
 };
 
 /** Start one zeroed, with its first four members, which are borrowed. */
 struct inventory {
-	struct event_list *events; // Empty. It tells where PMUs are, and which kind of core to list.
+	struct event_list
+		*events; // Empty. It tells where PMUs are, and which kind of core to list.
 	const struct string_vec *metric_files;
 	const char *buildid_dir;
 	struct notices *notices;

@@ -4,7 +4,6 @@
 #include "probe/run.h"
 #include "session/resolve_symbol.h"
 
-
 struct resolver {
 	struct event_list *events;
 	struct run_probe_options options;
@@ -44,7 +43,8 @@ static struct error *define_probe(struct resolver *resolver, size_t at)
 
 	size_t following = events->count - at - 1;
 	TRY(vec_resize(events, events->count - 1 + found.count));
-	memmove(&events->items[at + found.count], &events->items[at + 1], following * sizeof(probe));
+	memmove(&events->items[at + found.count], &events->items[at + 1],
+		following * sizeof(probe));
 	bool is_only = found.count == 1 && (probe.named || !strpbrk(probe.probe, "*?["));
 	for (size_t i = 0; i < found.count; i++)
 		TRY(as_tracepoint(&events->arena, &probe, &found.items[i], is_only,
@@ -58,8 +58,9 @@ struct error *resolver_locate_symbols(struct resolver *resolver, const struct ta
 	vec_for_each(event, resolver->events) {
 		if (!event->symbol)
 			continue;
-		struct binaries_options options = { .cache_directory = resolver->options.buildid_dir,
-						    .notices = notices };
+		struct binaries_options options = {
+			.cache_directory = resolver->options.buildid_dir, .notices = notices
+		};
 		if (!resolver->binaries)
 			TRY(binaries_create(&options, &resolver->binaries));
 		TRY(error_wrap(locate_breakpoint(resolver->binaries, target, notices, event),

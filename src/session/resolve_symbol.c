@@ -79,8 +79,8 @@ static struct error *find_in_process(struct search *search, pid_t pid)
 			snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 		else
 			snprintf(path, sizeof(path), "/proc/%d/root%s", pid, file->path);
-		struct error *err =
-			find_in_file(search, is_same_file(path, file->path) ? file->path : path, file);
+		struct error *err = find_in_file(
+			search, is_same_file(path, file->path) ? file->path : path, file);
 		if (!err || (file == files.items && err->code != ERROR_NOT_FOUND))
 			return err;
 		not_in_program = error_first(not_in_program, err);
@@ -182,9 +182,9 @@ struct error *locate_breakpoint(struct binaries *binaries, const struct target *
 					 find_in_workload(&search, target->workload));
 	const struct elf_symbol *symbol = &search.found;
 	if (symbol->type == STT_TLS)
-		return error_hint(error_new(ERROR_UNSUPPORTED,
-					    "a thread-local variable has no one address"),
-				  "give the address that it has in one thread, and that thread to -t");
+		return error_hint(
+			error_new(ERROR_UNSUPPORTED, "a thread-local variable has no one address"),
+			"give the address that it has in one thread, and that thread to -t");
 	if (symbol->type == STT_GNU_IFUNC)
 		return error_hint(error_new(ERROR_UNSUPPORTED,
 					    "it only chooses among several implementations"),

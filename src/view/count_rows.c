@@ -35,13 +35,14 @@ static struct remark metric_remark(const struct count_view *view, const struct m
 	return remark;
 }
 
-static struct remark rate_remark(const struct count_view *view, const struct place *place, size_t at,
-				 bool as_column)
+static struct remark rate_remark(const struct count_view *view, const struct place *place,
+				 size_t at, bool as_column)
 {
 	struct rate rate = rate_of(view->table, place, at, view->bases[at]);
 	struct remark remark = { rate.value, rate.style == RATE_FINE ? 3 : 2,
 				 rate.style == RATE_PERCENT, 1 };
-	snprintf(remark.unit, sizeof(remark.unit), "%s", (as_column ? rate.title : rate.unit) ?: "");
+	snprintf(remark.unit, sizeof(remark.unit), "%s",
+		 (as_column ? rate.title : rate.unit) ?: "");
 	return remark;
 }
 
@@ -61,14 +62,16 @@ static void add_member(struct text *out, const char *key, const char *string)
 
 static void print_moment(const struct count_view *view, struct count_moment moment)
 {
-	uint64_t seconds = moment.since_start / NS_PER_SECOND, ns = moment.since_start % NS_PER_SECOND;
+	uint64_t seconds = moment.since_start / NS_PER_SECOND,
+		 ns = moment.since_start % NS_PER_SECOND;
 	const char *separator = view->style.separator;
 	if (view->style.json)
 		text_char(view->out, '{');
 	if (moment.is_interval && view->style.json)
 		text_printf(view->out, "\"interval\" : %" PRIu64 ".%09" PRIu64 ", ", seconds, ns);
 	else if (moment.is_interval)
-		text_printf(view->out, "%6" PRIu64 ".%09" PRIu64 "%s", seconds, ns, separator ?: " ");
+		text_printf(view->out, "%6" PRIu64 ".%09" PRIu64 "%s", seconds, ns,
+			    separator ?: " ");
 	else if (separator && view->style.labels_summary)
 		text_printf(view->out, "%16s%s", "summary", separator);
 }
@@ -78,8 +81,8 @@ static const struct label_layout {
 	int width;
 	bool with_cpus;
 } label_layouts[] = {
-	[BY_CPU] = { "cpu", 10 },	  [BY_SOCKET] = { "socket", 6, true },
-	[BY_DIE] = { "die", 12, true },	  [BY_CORE] = { "core", 15, true },
+	[BY_CPU] = { "cpu", 10 },	[BY_SOCKET] = { "socket", 6, true },
+	[BY_DIE] = { "die", 12, true }, [BY_CORE] = { "core", 15, true },
 	[BY_THREAD] = { "thread", 25 }, [BY_NODE] = { "node", 6, true },
 };
 
@@ -92,10 +95,13 @@ static void format_label(const struct count_view *view, const struct place *plac
 	else if (by == BY_NODE)
 		snprintf(label, 64, "N%d", place->number);
 	else if (by == BY_THREAD)
-		snprintf(label, 64, "%*s-%d", count_style_is_text(&view->style) ? 16 : 0, place->comm,
-			 place->number);
+		snprintf(label, 64, "%*s-%d", count_style_is_text(&view->style) ? 16 : 0,
+			 place->comm, place->number);
 	else
-		snprintf(label, 64, by == BY_SOCKET ? "S%d" : by == BY_DIE ? "S%d-D%d" : "S%d-D%d-C%d",
+		snprintf(label, 64,
+			 by == BY_SOCKET ? "S%d" :
+			 by == BY_DIE	 ? "S%d-D%d" :
+					   "S%d-D%d-C%d",
 			 cpu->socket, cpu->die, cpu->core);
 }
 
@@ -151,7 +157,8 @@ static void print_value(const struct count_view *view, const struct row *row, in
 	double scale = row->event->scale;
 	int decimals = view->style.json ? 6 : floor(scale) != scale ? 2 : 0;
 	if (!count_is_known(&row->count))
-		text_padded(view->out, row->count.unsupported ? "<not supported>" : "<not counted>", width);
+		text_padded(view->out, row->count.unsupported ? "<not supported>" : "<not counted>",
+			    width);
 	else
 		text_printf(view->out, width && view->style.big_numbers ? "%'*.*f" : "%*.*f", width,
 			    decimals, row->count.value.mean * scale);
@@ -179,7 +186,8 @@ static bool has_cgroups(const struct count_view *view)
 	return false;
 }
 
-static void print_separated_count(const struct count_view *view, const struct row *row, bool cgroups)
+static void print_separated_count(const struct count_view *view, const struct row *row,
+				  bool cgroups)
 {
 	const char *separator = view->style.separator;
 	print_value(view, row, 0);
@@ -215,7 +223,8 @@ static void print_remark(const struct count_view *view, const struct remark *rem
 	struct text *out = view->out;
 	bool known = !isnan(remark->value);
 	if (view->style.json) {
-		text_printf(out, "\"metric-value\" : %f, \"metric-unit\" : ", known ? remark->value : 0);
+		text_printf(out,
+			    "\"metric-value\" : %f, \"metric-unit\" : ", known ? remark->value : 0);
 		text_json(out, known ? remark->unit : "");
 		text_char(out, '}');
 	} else if (view->style.separator) {
@@ -225,9 +234,12 @@ static void print_remark(const struct count_view *view, const struct remark *rem
 		text_name(out, known ? remark->unit : "");
 	} else if (known) {
 		char number[400];
-		int length = snprintf(number, sizeof(number), " # %*.*f%s ", remark->decimals == 2 ? 7 : 8,
-				      remark->decimals, remark->value,
-				      remark->percent ? "%" : remark->decimals == 2 ? " " : "");
+		int length = snprintf(number, sizeof(number), " # %*.*f%s ",
+				      remark->decimals == 2 ? 7 : 8, remark->decimals,
+				      remark->value,
+				      remark->percent	    ? "%" :
+				      remark->decimals == 2 ? " " :
+							      "");
 		text_add(out, number);
 		text_name_padded(out, remark->unit, min(length - REMARK_WIDTH, 0));
 	} else {
@@ -261,8 +273,8 @@ static const struct metric *next_metric(const struct count_view *view, size_t ro
 	return NULL;
 }
 
-static void print_row(const struct count_view *view, struct count_moment moment, const struct row *row,
-		      bool cgroups)
+static void print_row(const struct count_view *view, struct count_moment moment,
+		      const struct row *row, bool cgroups)
 {
 	print_lead(view, moment, row->place, row->event, row->count.sites);
 	if (view->style.json)
@@ -300,8 +312,9 @@ static int by_place(const void *left, const void *right)
 static int busiest_first(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	return compare(a->at, b->at) ?: compare(b->count.value.mean, a->count.value.mean) ?:
-					compare(a->place, b->place);
+	return compare(a->at, b->at)					 ?:
+		       compare(b->count.value.mean, a->count.value.mean) ?:
+		       compare(a->place, b->place);
 }
 
 static const char *row_name(const struct count_view *view, size_t at, struct arena *arena)
@@ -379,7 +392,8 @@ static int column_width(const struct remark *column)
 void print_metric_titles(const struct count_view *view)
 {
 	struct remark column;
-	for (size_t position = 0; next_column(view, view->table->places.items, &position, &column);) {
+	for (size_t position = 0;
+	     next_column(view, view->table->places.items, &position, &column);) {
 		text_name_padded(view->out, column.unit, view->style.separator ? 0 : COLUMN_WIDTH);
 		text_add(view->out, view->style.separator ?: " ");
 	}

@@ -104,9 +104,12 @@ static void print_runs(struct text *out, const struct u64_vec *times, double mea
 	text_printf(out, "%*s# Table of individual measurements:\n", indent, "");
 	vec_for_each(time, times) {
 		double seconds = (double)*time / NS_PER_SECOND;
-		text_printf(out, "%*.*f (%+.*f) ", TIME_WIDTH, decimals, seconds, decimals, seconds - mean);
+		text_printf(out, "%*.*f (%+.*f) ", TIME_WIDTH, decimals, seconds, decimals,
+			    seconds - mean);
 		// One more mark for each 5% that the run is off the mean.
-		text_repeat(out, '#', 1 + (seconds ? (int)min(20 * fabs(seconds - mean) / seconds, 60.0) : 0));
+		text_repeat(out, '#',
+			    1 + (seconds ? (int)min(20 * fabs(seconds - mean) / seconds, 60.0) :
+					   0));
 		text_char(out, '\n');
 	}
 	text_printf(out, "\n%*s# Final result:\n", indent, "");
@@ -122,13 +125,14 @@ static void print_times(const struct count_view *view, const struct count_summar
 	const struct spread *elapsed = &view->table->elapsed;
 	struct text *out = view->out;
 	if (elapsed->count > 1) {
-		double mean = elapsed->mean / NS_PER_SECOND, error = spread_error(elapsed) / NS_PER_SECOND;
+		double mean = elapsed->mean / NS_PER_SECOND,
+		       error = spread_error(elapsed) / NS_PER_SECOND;
 		// Three significant digits of the error.
 		int decimals = error ? min(max((int)ceil(-log10(error)), 0) + 2, 9) : 2;
 		if (summary->run_times)
 			print_runs(out, summary->run_times, mean, decimals);
-		text_printf(out, "%*.*f +- %.*f seconds time elapsed  ( +-%6.2f%% )\n\n", TIME_WIDTH,
-			    decimals, mean, decimals, error, spread_percent(elapsed));
+		text_printf(out, "%*.*f +- %.*f seconds time elapsed  ( +-%6.2f%% )\n\n",
+			    TIME_WIDTH, decimals, mean, decimals, error, spread_percent(elapsed));
 		return;
 	}
 	print_seconds(out, elapsed->mean, "time elapsed");

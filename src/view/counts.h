@@ -35,8 +35,8 @@ DEFINE_SCOPED_VALUE(count_view);
 
 /** What stands around the rows of the totals, in text. */
 struct count_summary {
-	const char *subject;		  // With its quotes: "'make'", "process id '1'".
-	struct cpu_time usage;		  // Of the command, if known.
+	const char *subject;		 // With its quotes: "'make'", "process id '1'".
+	struct cpu_time usage;		 // Of the command, if known.
 	const struct u64_vec *run_times; // For a table of the runs; else NULL.
 };
 

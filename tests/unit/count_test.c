@@ -66,7 +66,8 @@ static void formulas_have_their_values(void **state)
 static void only_needed_events_are_listed(void **state)
 {
 	SCOPED(formula) struct formula formula = {};
-	assert_ok(compile("x if #off else cpu@a\\,cmask\\=1@k / cpu\\-clock * cpu\\-clock", &formula));
+	assert_ok(compile("x if #off else cpu@a\\,cmask\\=1@k / cpu\\-clock * cpu\\-clock",
+			  &formula));
 	assert_int_equal(formula.events.count, 2);
 	assert_string_equal(formula.events.items[0], "cpu/a,cmask=1/k");
 	assert_string_equal(formula.events.items[1], "cpu-clock");
@@ -92,7 +93,8 @@ static void assert_sums(struct event event, struct table_options options, const 
 	struct site sites[ARRAY_SIZE(cpus)];
 	for (int cpu = 0; cpu < 8; cpu++)
 		sites[cpu] = (struct site){ cpu, -1, { 1 << cpu, 5, 5 } };
-	assert_ok(count_table_add(&table, &(struct tallies){ &(struct tally){ sites, 8 }, 1 }, false));
+	assert_ok(count_table_add(&table, &(struct tallies){ &(struct tally){ sites, 8 }, 1 },
+				  false));
 	SCOPED(text) struct text sums = {};
 	vec_for_each(place, &table.places)
 		text_printf(&sums, "%x ", (unsigned)place->counts[0].value.mean);
@@ -108,15 +110,18 @@ static void counts_are_summed_by_place(void **state)
 	assert_sums(per_core, (struct table_options){ BY_CPU }, "11 22 44 88 0 0 0 0 ");
 	assert_sums(per_core, (struct table_options){ BY_CPU, .per_core_on_threads = true },
 		    "11 22 44 88 11 22 44 88 ");
-	assert_sums((struct event){ .per_package = true }, (struct table_options){ BY_SOCKET }, "1 4 ");
+	assert_sums((struct event){ .per_package = true }, (struct table_options){ BY_SOCKET },
+		    "1 4 ");
 }
 
 static void each_counter_is_scaled_by_its_own_share(void **state)
 {
 	struct event_list events = { &(struct event){}, 1 };
 	SCOPED(count_table) struct count_table table = { &events, { BY_NOTHING } };
-	struct site sites[] = { { 0, -1, { 1100, 150, 100 }, { 100, 50, 50 } }, { 1, -1, { 7, 100, 100 } } };
-	assert_ok(count_table_add(&table, &(struct tallies){ &(struct tally){ sites, 2 }, 1 }, true));
+	struct site sites[] = { { 0, -1, { 1100, 150, 100 }, { 100, 50, 50 } },
+				{ 1, -1, { 7, 100, 100 } } };
+	assert_ok(
+		count_table_add(&table, &(struct tallies){ &(struct tally){ sites, 2 }, 1 }, true));
 	const struct count *count = table.places.items[0].counts;
 	assert_true(count->value.mean == 2007 && count->running == 150 && count->enabled == 200);
 }
@@ -126,7 +131,8 @@ static void kinds_of_core_share_a_tasks_time(void **state)
 	struct event kinds[] = { { .family = 1, .pmu = "cpu_core", .cpus = "0" },
 				 { .family = 1, .pmu = "cpu_atom", .cpus = "1" } };
 	struct event_list events = { kinds, 2 };
-	SCOPED(count_table) struct count_table table = { &events, { BY_NOTHING, .follows_tasks = true } };
+	SCOPED(count_table)
+	struct count_table table = { &events, { BY_NOTHING, .follows_tasks = true } };
 	struct site on_core = { -1, 1, { 900, 100, 75 } }, on_atom = { -1, 1, { 100, 100, 25 } };
 	struct tally tallies[] = { { &on_core, 1 }, { &on_atom, 1 } };
 	assert_ok(count_table_add(&table, &(struct tallies){ tallies, 2 }, false));
