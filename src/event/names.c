@@ -86,7 +86,7 @@ static bool take_spelling(const char **text, const char *const spellings[SPELLIN
 {
 	for (; *spellings; spellings++) {
 		size_t length = strlen(*spellings);
-		if (strncasecmp(*text, *spellings, length))
+		if (strncasecmp(*text, *spellings, length) != 0)
 			continue;
 		const char *after = *text + length;
 		if (!*after || (*after == '-' && after[1])) {
