@@ -41,6 +41,9 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@scripts/demo
 
+# The packaging tests build copies of the tree, which this lets ccache answer.
+lint test: export CCACHE_NOHASHDIR = 1
+
 test:
 	@scripts/install-packages build test
 	@scripts/install-tools $(TOOLS)

@@ -24,6 +24,7 @@ def pytest_configure(config):
     # Compilers managed by rustup find their toolchain through the real HOME.
     os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
     os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+    os.environ.setdefault("CCACHE_DIR", os.environ["XDG_CACHE_HOME"] + "/ccache")
     os.environ["PERF_CONFIG_NOSYSTEM"] = "1"
 
 
