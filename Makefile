@@ -50,6 +50,12 @@ test:
 	@$(MAKE) --no-print-directory everything sanitize
 	@$(PYTHON) scripts/run_tests.py
 
+test-guest:
+	@scripts/install-packages build test guest
+	@$(MAKE) --no-print-directory all
+	@scripts/cross-arm64
+	@$(PYTHON) -m pytest -m 'guest or slow_guest'
+
 lint:
 	@scripts/install-packages build test lint
 	@scripts/install-tools $(TOOLS)

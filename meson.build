@@ -18,7 +18,6 @@ shared_libraries = [
   dependency('threads'),
   dependency('libelf'),
   dependency('libdw'),
-  dependency('libtraceevent', include_type: 'system'),
   dependency('libzstd'),
   dependency('libdeflate'),
   dependency('liblzma'),
@@ -48,6 +47,7 @@ whole_core = declare_dependency(link_whole: core, include_directories: includes,
 executable('sonde', 'src/cmd/main.c', dependencies: whole_core, install: true)
 install_symlink('perf', install_dir: get_option('libexecdir') / 'sonde', pointing_to: '../../bin/sonde')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/sonde', strip_directory: true)
+install_subdir('fleet', install_dir: get_option('datadir') / 'sonde')
 
 if get_option('fuzzers')
   foreach source : run_command('sh', '-c', 'ls fuzz/*.c', check: true).stdout().split()
@@ -74,7 +74,7 @@ import('pkgconfig').generate(
   name: 'sonde',
   description: 'Count and sample Linux performance events, and read perf.data recordings',
   libraries: ['-L${libdir}', '-lsonde'],
-  libraries_private: '-pthread -ldw -lelf -ltraceevent -lzstd -ldeflate -llzma -ljansson -lm'.split())
+  libraries_private: '-pthread -ldw -lelf -lzstd -ldeflate -llzma -ljansson -lm'.split())
 
 if meson.is_cross_build()
   subdir_done()
