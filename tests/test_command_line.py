@@ -86,7 +86,7 @@ def test_every_flag_of_perf_is_accounted_for(perf, build_dir, command):
     rows = re.findall(r"^ {4}(?:(-\w), | {4})?(--[\w-]+|-\w)", usage.stdout + usage.stderr, re.M)
     theirs = {flag for row in rows for flag in row if flag} - {"-h", "--help"}
     assert theirs
-    table = run(build_dir / "compatibility").stdout
+    table = run(build_dir / "tools/compatibility").stdout
     cells = re.findall(rf"^\| `{command}` \|([^|]*)", table, re.MULTILINE)
     ours = set(re.findall(r"--?[\w-]+", " ".join(cells)))
     ours |= {f"--{flag[5:]}" if flag.startswith("--no-") else f"--no-{flag[2:]}" for flag in ours}
@@ -95,4 +95,4 @@ def test_every_flag_of_perf_is_accounted_for(perf, build_dir, command):
 
 def test_the_compatibility_page_is_up_to_date(build_dir):
     page = (ROOT / "docs/perf-compatibility.md").read_text()
-    assert page == run(build_dir / "compatibility").stdout, "run 'make docs'"
+    assert page == run(build_dir / "tools/compatibility").stdout, "run 'make docs'"

@@ -8,4 +8,4 @@ from support import ROOT, run
 def test_inputs_do_no_harm(build_dir, target):
     inputs = sorted(ROOT.glob(f"fuzz/{target}/*"))
     assert inputs, f"fuzz/{target}/ has no seeds"
-    run(build_dir / f"replay_{target}", *inputs)
+    run(build_dir / f"fuzz/replay_{target}", *inputs)

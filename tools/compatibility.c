@@ -87,8 +87,7 @@ static struct error *print_page(struct text *out)
 {
 	text_add(out, preface);
 	for (size_t i = 0; i < command_count; i++)
-		if (commands[i])
-			TRY(add_command(out, commands[i]));
+		TRY(add_command(out, commands[i]));
 	for (const struct absent_command *absent = absent_commands; absent->name; absent++) {
 		text_printf(out, "| `%s` | | refused: ", absent->name);
 		add_cell(out, absent->instead);

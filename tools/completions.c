@@ -148,8 +148,7 @@ static struct error *print_script(struct text *out, const char *shell)
 {
 	SCOPED(vec) VEC(const struct command *) all = {};
 	for (size_t i = 0; i < command_count; i++)
-		if (commands[i])
-			TRY(vec_push(&all, commands[i]));
+		TRY(vec_push(&all, commands[i]));
 	TRY(vec_push(&all, NULL));
 	struct script script = { .is_fish = !strcmp(shell, "fish") };
 	struct error *err = add_command(&script,

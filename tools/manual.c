@@ -106,8 +106,6 @@ static struct error *write_pages(const char *directory)
 	text_add(&index, ".SH COMMANDS\n");
 	for (size_t i = 0; i < command_count; i++) {
 		const struct command *command = commands[i];
-		if (!command)
-			continue;
 		char title[64];
 		snprintf(title, sizeof(title), "sonde-%s", command->name);
 		text_add(&index, ".TP\n\\fB");

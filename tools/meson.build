@@ -1,4 +1,12 @@
-completions = executable('completions', 'completions.c', dependencies: whole_core)
+executable('compatibility', 'compatibility.c', dependencies: core)
+
+custom_target(
+  output: 'man1',
+  command: [executable('manual', 'manual.c', dependencies: core), '@OUTPUT@'],
+  install: true,
+  install_dir: get_option('mandir'))
+
+completions = executable('completions', 'completions.c', dependencies: core)
 foreach shell, place : {
   'bash': ['sonde', 'bash-completion/completions'],
   'zsh': ['_sonde', get_option('zsh_completions')],

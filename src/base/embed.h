@@ -1,6 +1,8 @@
 // Puts a file into the program, followed by a NUL.
 #pragma once
 
+#include "embedded_sums.h"
+
 /** EMBED_FILE(flame_script, "view/flame/page.js"); The path starts in src/ or the build directory.
  */
 #define EMBED_FILE(name, path)                                          \

@@ -17,7 +17,7 @@
 // clang-format on
 DEFINE_DYNLIB(libbpf_loader, "libbpf.so.1", "libbpf1", LIBBPF_FUNCTIONS)
 
-EMBED_FILE(copier_object, "copier.bpf");
+EMBED_FILE(copier_object, "src/capture/copier.bpf");
 
 static const struct hook {
 	const char *program, *tracepoint;

@@ -6,11 +6,12 @@
 	X(record)                                                                                  \
 	X(report)                                                                                  \
 	X(script)                                                                                  \
-	X(stat) X(top) X(annotate) X(flame) X(export) X(diff) X(trace) X(sched) X(kmem) X(probe)   \
+	X(stat)                                                                                    \
+	X(top) X(annotate) X(flame) X(export) X(diff) X(trace) X(sched) X(kmem) X(probe)           \
 		X(latency) X(list) X(evlist) X(buildid_list) X(buildid_cache) X(inject) X(archive) \
 			X(doctor) X(help) X(version)
 
-#define DECLARE(name) extern const struct command cmd_##name __attribute__((weak));
+#define DECLARE(name) extern const struct command cmd_##name;
 #define ADDRESS(name) &cmd_##name,
 COMMANDS(DECLARE)
 const struct command *const commands[] = { COMMANDS(ADDRESS) };
@@ -39,8 +40,6 @@ struct error *command_find(const char *name, const struct command **ret)
 		name = "doctor";
 	struct suggestion nearest = { .typed = name };
 	for (size_t i = 0; i < command_count; i++) {
-		if (!commands[i])
-			continue;
 		if (!strcmp(commands[i]->name, name)) {
 			*ret = commands[i];
 			return NULL;

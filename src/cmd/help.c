@@ -109,8 +109,7 @@ static void show_overview(struct text *out)
 		      "Usage: sonde [--no-pager] [--buildid-dir DIR] COMMAND [OPTIONS]\n\n"
 		      "Commands:\n");
 	for (size_t i = 0; i < command_count; i++)
-		if (commands[i])
-			add_summary(out, commands[i]);
+		add_summary(out, commands[i]);
 	text_add(out, "\nStart with:  sonde record -- ./program && sonde report\n"
 		      "'sonde help COMMAND' describes a command and its options.\n");
 }

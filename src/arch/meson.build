@@ -1,0 +1,5 @@
+sources += files(
+  'arch.c',
+  'constants.c',
+  'syscalls.c',
+)

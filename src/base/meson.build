@@ -1,0 +1,18 @@
+sources += files(
+  'arena.c',
+  'cursor.c',
+  'dynlib.c',
+  'error.c',
+  'escape.c',
+  'file.c',
+  'hash.c',
+  'index.c',
+  'intern.c',
+  'map.c',
+  'notice.c',
+  'parse.c',
+  'suggest.c',
+  'text.c',
+  'vec.c',
+  'workers.c',
+)

@@ -1,0 +1,15 @@
+sources += files(
+  'attr.c',
+  'data_source.c',
+  'features.c',
+  'header.c',
+  'header_read.c',
+  'order.c',
+  'reader.c',
+  'record.c',
+  'sample.c',
+  'side.c',
+  'stream.c',
+  'swap.c',
+  'writer.c',
+)

@@ -1,0 +1,10 @@
+sources += files(
+  'jit/image.c',
+  'jit/jit.c',
+  'jit/parse.c',
+  'jit/source.c',
+  'jit/table.c',
+  'machine.c',
+  'space.c',
+  'span.c',
+)

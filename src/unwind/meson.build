@@ -1,0 +1,7 @@
+sources += files(
+  'calls.c',
+  'expression.c',
+  'rule.c',
+  'rules.c',
+  'unwind.c',
+)
