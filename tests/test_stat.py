@@ -207,7 +207,9 @@ def german(new_dir):
     (directory / "source").write_text(numbers)
     (directory / "charmap").write_text(f"CHARMAP\n{ascii_only}END CHARMAP\n")
     run("localedef", "-c", "-i", "source", "-f", "./charmap", "./de", cwd=directory, check=False)
-    return {"PATH": os.environ["PATH"], "LOCPATH": str(directory), "LC_NUMERIC": "de"}
+    # glibc's newlocale() never frees its copy of LOCPATH.
+    no_leak_check = os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"
+    return {"ASAN_OPTIONS": no_leak_check, "LOCPATH": str(directory), "LC_NUMERIC": "de"}
 
 
 def test_only_text_follows_the_locale(sonde, countable, german):
