@@ -52,7 +52,7 @@ struct error *call_summary_add(struct call_summary *summary, const struct call *
 	TRY(statistics_of(thread, call, &statistics));
 	statistics->calls++;
 	if (call->has_entry)
-		spread_add(&statistics->durations, call->exit_time - call->entry_time);
+		timings_add(&statistics->durations, call->exit_time - call->entry_time);
 	if (!call_errno(call))
 		return NULL;
 	statistics->errors++;

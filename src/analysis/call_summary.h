@@ -2,13 +2,13 @@
 #pragma once
 
 #include "analysis/call.h"
-#include "analysis/spread.h"
+#include "analysis/timings.h"
 
 struct call_statistics {
 	int64_t number;
 	const struct syscall *syscall;
 	uint64_t calls, errors;
-	struct spread durations; // Of the calls whose entry was seen.
+	struct timings durations; // Of the calls whose entry was seen.
 	struct map by_errno;
 };
 

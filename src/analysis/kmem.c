@@ -273,7 +273,7 @@ static struct error *prepare(struct kmem *kmem)
 				  "make one with 'sonde kmem --%s record'", lacking);
 
 	const struct header *header = kmem->tracepoints.header;
-	kmem->page_size = 4096;
+	kmem->page_size = trace_formats_page_size(kmem->tracepoints.formats);
 	kmem->has_old_migrate_types = header->host.os_release &&
 				      strverscmp(header->host.os_release, "4.4") < 0;
 	return read_nodes(kmem, header);

@@ -94,7 +94,7 @@ static void switch_in(struct sched_task *task, uint64_t time, bool counts)
 	if (task->runnable_since && counts) {
 		if (task->last_delay > task->delays.most)
 			task->worst_delay_start = task->runnable_since;
-		spread_add(&task->delays, task->last_delay);
+		timings_add(&task->delays, task->last_delay);
 	}
 	task->runnable_since = 0;
 }
@@ -121,7 +121,7 @@ static struct error *on_switch(struct sched *sched, const struct observation *se
 	switch_in(next, time, counts);
 	if (!counts || !sched_is_chosen(sched, task))
 		return NULL;
-	spread_add(&task->runs, run.length);
+	timings_add(&task->runs, run.length);
 	return sched->listener.run ? sched->listener.run(sched, seen, &run) : NULL;
 }
 

@@ -1,7 +1,7 @@
 // Follows the scheduler's tracepoints: how long each task ran, slept, and waited for a CPU.
 #pragma once
 
-#include "analysis/spread.h"
+#include "analysis/timings.h"
 #include "analysis/tracepoints.h"
 #include "base/intern.h"
 #include "session/replay.h"
@@ -12,12 +12,12 @@ struct sched_task {
 	const char *comm;
 	bool has_ended;
 
-	uint64_t accounted; // CPU time, by the kernel's own accounting.
-	struct spread runs; // From each switch in to the switch out.
+	uint64_t accounted;  // CPU time, by the kernel's own accounting.
+	struct timings runs; // From each switch in to the switch out.
 	uint64_t migrations;
 
 	uint64_t switches_in;
-	struct spread delays; // From becoming runnable to running, where both were seen.
+	struct timings delays; // From becoming runnable to running, where both were seen.
 	uint64_t worst_delay_start;
 
 	uint64_t last_switch_out, runnable_since, last_delay; // 0 where unknown.

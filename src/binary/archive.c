@@ -10,25 +10,20 @@
 #include "binary/files.h"
 #include "binary/image.h"
 
-#define ARCHIVE_FUNCTIONS(X)                                                                   \
-	X(archive_error_string)                                                                \
-	X(archive_free)                                                                        \
-	X(archive_entry_new) X(archive_entry_free) X(archive_entry_set_pathname) X(            \
-		archive_entry_set_mode) X(archive_entry_set_size) X(archive_entry_set_mtime)   \
-		X(archive_entry_set_symlink) X(archive_entry_pathname) X(                      \
-			archive_entry_filetype) X(archive_entry_size) X(archive_entry_mtime)   \
-			X(archive_write_new) X(archive_write_add_filter_bzip2) X(              \
-				archive_write_set_format_gnutar) X(archive_write_open_fd)      \
-				X(archive_write_header) X(archive_write_data) X(               \
-					archive_write_close) X(archive_read_new)               \
-					X(archive_read_support_filter_bzip2) X(                \
-						archive_read_support_filter_gzip)              \
-						X(archive_read_support_filter_xz) X(           \
-							archive_read_support_filter_zstd)      \
-							X(archive_read_support_format_tar) X(  \
-								archive_read_open_fd)          \
-								X(archive_read_next_header) X( \
-									archive_read_data_into_fd)
+// clang-format off
+#define ARCHIVE_FUNCTIONS(X) \
+	X(archive_error_string) X(archive_free) X(archive_entry_new) X(archive_entry_free) \
+	X(archive_entry_set_pathname) X(archive_entry_set_mode) X(archive_entry_set_size) \
+	X(archive_entry_set_mtime) X(archive_entry_set_symlink) X(archive_entry_pathname) \
+	X(archive_entry_filetype) X(archive_entry_size) X(archive_entry_mtime) \
+	X(archive_write_new) X(archive_write_add_filter_bzip2) \
+	X(archive_write_set_format_gnutar) X(archive_write_open_fd) X(archive_write_header) \
+	X(archive_write_data) X(archive_write_close) X(archive_read_new) \
+	X(archive_read_support_filter_bzip2) X(archive_read_support_filter_gzip) \
+	X(archive_read_support_filter_xz) X(archive_read_support_filter_zstd) \
+	X(archive_read_support_format_tar) X(archive_read_open_fd) X(archive_read_next_header) \
+	X(archive_read_data_into_fd)
+// clang-format on
 DEFINE_DYNLIB(libarchive, "libarchive.so.13", "libarchive13", ARCHIVE_FUNCTIONS)
 
 #define LINKS_DIRECTORY ".build-id/"

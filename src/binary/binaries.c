@@ -1,7 +1,5 @@
 #include "binary/binaries.h"
 
-#include <sys/utsname.h>
-
 #include "base/file.h"
 #include "binary/body.h"
 
@@ -64,12 +62,7 @@ struct binary *binaries_at(struct binaries *binaries, uint32_t id)
 
 bool recorded_here(const struct binaries *binaries)
 {
-	if (!binaries->options.header)
-		return true;
-	const struct recorded_host *host = &binaries->options.header->host;
-	struct utsname here;
-	return !uname(&here) && !strcmp(host->name ?: "", here.nodename) &&
-	       !strcmp(host->os_release ?: "", here.release);
+	return !binaries->options.header || host_is_this_one(&binaries->options.header->host);
 }
 
 static bool is_module_file(const char *path)

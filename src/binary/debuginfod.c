@@ -3,9 +3,11 @@
 #include "base/dynlib.h"
 #include "binary/body.h"
 
+// clang-format off
 #define DEBUGINFOD_FUNCTIONS(X) \
-	X(debuginfod_begin)     \
-	X(debuginfod_end) X(debuginfod_find_executable) X(debuginfod_find_debuginfo)
+	X(debuginfod_begin) X(debuginfod_end) X(debuginfod_find_executable) \
+	X(debuginfod_find_debuginfo)
+// clang-format on
 DEFINE_DYNLIB(libdebuginfod, "libdebuginfod.so.1", "libdebuginfod1", DEBUGINFOD_FUNCTIONS)
 
 struct error *debuginfod_download(enum download what, const struct build_id *id, char **path)

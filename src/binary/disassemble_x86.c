@@ -7,16 +7,13 @@
 #include "base/file.h"
 #include "binary/disassemble_machine.h"
 
-#define ZYDIS_FUNCTIONS(X)                   \
-	X(ZydisDecoderInit)                  \
-	X(ZydisDecoderDecodeFull)            \
-	X(ZydisCalcAbsoluteAddress)          \
-	X(ZydisMnemonicGetString)            \
-	X(ZydisFormatterInit)                \
-	X(ZydisFormatterSetProperty)         \
-	X(ZydisFormatterTokenizeInstruction) \
-	X(ZydisFormatterTokenGetValue)       \
+// clang-format off
+#define ZYDIS_FUNCTIONS(X) \
+	X(ZydisDecoderInit) X(ZydisDecoderDecodeFull) X(ZydisCalcAbsoluteAddress) \
+	X(ZydisMnemonicGetString) X(ZydisFormatterInit) X(ZydisFormatterSetProperty) \
+	X(ZydisFormatterTokenizeInstruction) X(ZydisFormatterTokenGetValue) \
 	X(ZydisFormatterTokenNext)
+// clang-format on
 DEFINE_DYNLIB(zydis, "libZydis.so.4.0", "libzydis4.0", ZYDIS_FUNCTIONS)
 
 struct x86_disassembler {

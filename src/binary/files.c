@@ -3,11 +3,9 @@
 #include <elf.h>
 #include <errno.h>
 #include <libdeflate.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <sys/syscall.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -33,12 +31,6 @@ static bool is_regular(int dir_fd, const char *path, int flags)
 int open_regular(int dir_fd, const char *path)
 {
 	return is_regular(dir_fd, path, 0) ? openat(dir_fd, path, READ_FLAGS) : -1;
-}
-
-static int open_in_root(int root_fd, const char *path, int flags)
-{
-	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT };
-	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
 int open_regular_in_root(int root_fd, const char *path)

@@ -188,8 +188,10 @@ struct error *snapshot_kernel(const struct snapshot_sink *sink)
 	return NULL;
 }
 
+// clang-format off
 #define BTF_FUNCTIONS(X) \
 	X(btf__load_from_kernel_by_id) X(btf__type_by_id) X(btf__name_by_offset) X(btf__free)
+// clang-format on
 DEFINE_DYNLIB(libbpf, "libbpf.so.1", "libbpf1", BTF_FUNCTIONS)
 
 enum { BPF_FUNCTION_LIMIT = 257 }; // The kernel's, with the main one.

@@ -123,9 +123,12 @@ static struct error *run_record(struct invocation *call)
 		if (tracefs_has(tracefs, "kmem", "kmalloc_node"))
 			text_add(&events, "kmem:kmalloc_node,kmem:kmem_cache_alloc_node,");
 	}
-	// The call site of a page allocation is found in its stack. perf knows the event by its name.
+	// The call site of a page allocation is found in its stack. perf knows the event by its
+	// name.
 	if (pages)
-		text_add(&events, "kmem:mm_page_alloc/call-graph=fp,name=kmem:mm_page_alloc/,kmem:mm_page_free,");
+		text_add(
+			&events,
+			"kmem:mm_page_alloc/call-graph=fp,name=kmem:mm_page_alloc/,kmem:mm_page_free,");
 	TRY(text_flush(&events));
 	events.length--;
 	return record_run(call, (const char *const[]){ "-a", "-e", text_string(&events), NULL },

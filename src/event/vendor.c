@@ -7,14 +7,11 @@
 
 #include "base/dynlib.h"
 
-#define PFM_FUNCTIONS(X)             \
-	X(pfm_initialize)            \
-	X(pfm_strerror)              \
-	X(pfm_get_os_event_encoding) \
-	X(pfm_get_pmu_info)          \
-	X(pfm_get_event_next)        \
-	X(pfm_get_event_info)        \
-	X(pfm_get_event_attr_info)
+// clang-format off
+#define PFM_FUNCTIONS(X) \
+	X(pfm_initialize) X(pfm_strerror) X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) \
+	X(pfm_get_event_next) X(pfm_get_event_info) X(pfm_get_event_attr_info)
+// clang-format on
 DEFINE_DYNLIB(libpfm, "libpfm.so.4", "libpfm4", PFM_FUNCTIONS)
 
 static struct error *start(struct libpfm *pfm)

@@ -1,5 +1,7 @@
 #include "perfdata/header.h"
 
+#include <sys/utsname.h>
+
 #include "perfdata/attr.h"
 
 void header_deinit(struct header *header)
@@ -168,4 +170,11 @@ uint64_t header_time_of(const struct header *header, const struct record *record
 	if (!event->attr.sample_id_all)
 		return 0;
 	return word_from_end(record, count_fields(type, TRAILER_FIELDS & ~PERF_SAMPLE_TID));
+}
+
+bool host_is_this_one(const struct recorded_host *host)
+{
+	struct utsname here;
+	return !uname(&here) && !strcmp(host->name ?: "", here.nodename) &&
+	       !strcmp(host->os_release ?: "", here.release);
 }

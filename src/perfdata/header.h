@@ -60,6 +60,9 @@ struct recorded_host {
 	VEC(struct recorded_pmu) pmus;
 };
 
+/** Whether @host has the name and the kernel of the machine that this runs on. */
+bool host_is_this_one(const struct recorded_host *host);
+
 /** One moment on two clocks, to turn the times of samples into times of day. */
 struct clock_reference {
 	uint32_t clockid;

@@ -10,11 +10,11 @@
 
 #define BTF_DIRECTORY "/sys/kernel/btf/"
 
-#define BTF_FUNCTIONS(X)                                                                 \
-	X(libbpf_set_print)                                                              \
-	X(btf__parse_raw_split)                                                          \
-	X(btf__free) X(btf__find_by_name_kind) X(btf__type_by_id) X(btf__name_by_offset) \
-		X(btf__resolve_size)
+// clang-format off
+#define BTF_FUNCTIONS(X) \
+	X(libbpf_set_print) X(btf__parse_raw_split) X(btf__free) X(btf__find_by_name_kind) \
+	X(btf__type_by_id) X(btf__name_by_offset) X(btf__resolve_size)
+// clang-format on
 DEFINE_DYNLIB(btf_library, "libbpf.so.1", "libbpf1", BTF_FUNCTIONS)
 
 /** The kernel's own is the last of a list, and each module's builds on it. */

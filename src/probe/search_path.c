@@ -4,10 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "arch/arch.h"
 #include "base/cursor.h"
@@ -44,8 +42,7 @@ static int open_path(const struct search *search, const char *path)
 		return open(path, O_PATH | O_CLOEXEC);
 	// Else an absolute link would lead back into our own root.
 	SCOPED(fd) int root = open(search->root, O_PATH | O_CLOEXEC);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	return open_in_root(root, path, O_PATH | O_CLOEXEC);
 }
 
 static const char *try_path(const struct search *search, const char *path)

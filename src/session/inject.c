@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "binary/kallsyms.h"
 #include "session/embed_jit.h"
@@ -70,20 +69,13 @@ struct error *inject_known_build_id(struct header *header, const char *line)
 	return header_add_binary(header, (struct recorded_binary){ path, id, -1, cpumode });
 }
 
-static bool was_recorded_on_this_kernel(const struct recorded_host *host)
-{
-	struct utsname here;
-	return !uname(&here) && host->name && !strcmp(host->name, here.nodename) &&
-	       host->os_release && !strcmp(host->os_release, here.release);
-}
-
 static struct build_id identify(const struct injector *injector, struct binary *binary)
 {
 	struct binary_file file;
 
 	if (binary->build_id.size || binary->kind >= BINARY_KERNEL_RUNTIME)
 		return binary->build_id;
-	if (binary->kind == BINARY_KERNEL && was_recorded_on_this_kernel(&injector->input->host))
+	if (binary->kind == BINARY_KERNEL && host_is_this_one(&injector->input->host))
 		return running_kernel_build_id();
 	struct error *err = binary_file(binary, &file);
 	struct build_id id = err ? binary->build_id : file.build_id;

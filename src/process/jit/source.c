@@ -3,23 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 
 #define READ_SIZE (1 << 20)
 #define TAIL_SIZE 64
-
-/** Links on the way are resolved as the process would, so none leads out of its root. */
-static int open_in_root(int root_fd, const char *path, int flags)
-{
-	struct open_how how = { .flags = flags,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
 
 /** The last number of the NSpid line is the pid in the innermost namespace. */
 static int32_t inner_pid(int proc_fd, int32_t pid)

@@ -154,7 +154,7 @@ static int by_tid(const void *a, const void *b)
 }
 
 // Returns how many tasks it printed, and adds their runs to @all.
-static unsigned print_tasks(struct timehist *view, bool ended, struct spread *all)
+static unsigned print_tasks(struct timehist *view, bool ended, struct timings *all)
 {
 	struct text *out = view->out;
 	unsigned count = 0;
@@ -166,9 +166,9 @@ static unsigned print_tasks(struct timehist *view, bool ended, struct spread *al
 			    task->runs.count);
 		add_milliseconds(out, task->runs.total, 13);
 		add_milliseconds(out, task->runs.least, 11);
-		add_milliseconds(out, (uint64_t)task->runs.mean, 12);
+		add_milliseconds(out, (uint64_t)task->runs.spread.mean, 12);
 		add_milliseconds(out, task->runs.most, 12);
-		text_printf(out, "%8.2f%8lu\n", spread_error_percent(&task->runs),
+		text_printf(out, "%8.2f%8lu\n", spread_percent(&task->runs.spread),
 			    task->migrations);
 		all->count += task->runs.count;
 		all->total += task->runs.total;
@@ -191,7 +191,7 @@ static void print_summary(struct timehist *view)
 	text_repeat(out, '-', 117);
 	text_char(out, '\n');
 	vec_sort(&sched->tasks, by_tid);
-	struct spread all = {};
+	struct timings all = {};
 	unsigned tasks = print_tasks(view, false, &all);
 	text_add(out, "\nTerminated tasks:\n");
 	tasks += print_tasks(view, true, &all);

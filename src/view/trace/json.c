@@ -166,7 +166,7 @@ static void print_lost(struct trace_style *style, uint64_t time, uint64_t count)
 static void print_statistics(struct text *out, const struct thread_calls *thread,
 			     const struct call_statistics *statistics)
 {
-	const struct spread *durations = &statistics->durations;
+	const struct timings *durations = &statistics->durations;
 	start_object(out, "summary", thread->comm, thread->pid, thread->tid);
 	add_syscall_name(out, statistics->syscall, statistics->number);
 	text_printf(
@@ -174,7 +174,7 @@ static void print_statistics(struct text *out, const struct thread_calls *thread
 		",\"calls\":%lu,\"errors\":%lu,\"total_ns\":%lu,\"min_ns\":%lu,\"mean_ns\":%.0f,"
 		"\"max_ns\":%lu,\"errnos\":{",
 		statistics->calls, statistics->errors, durations->total, durations->least,
-		durations->mean, durations->most);
+		durations->spread.mean, durations->most);
 	const char *separator = "";
 	map_for_each(count, &statistics->by_errno) {
 		const char *name = errno_name((int)count->key);

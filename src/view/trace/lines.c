@@ -183,15 +183,15 @@ static void print_lost(struct trace_style *style, uint64_t time, uint64_t count)
 
 static void print_statistics(struct trace_style *style, const struct call_statistics *statistics)
 {
-	const struct spread *durations = &statistics->durations;
+	const struct timings *durations = &statistics->durations;
 	const double ms = NS_PER_MS;
 	style->line.length = 0;
 	text_syscall_name(&style->line, statistics->syscall, statistics->number);
 	text_printf(style->out, "   %-15s %8lu %6lu %9.3f %9.3f %9.3f %9.3f %9.2f%%\n",
 		    text_string(&style->line), statistics->calls, statistics->errors,
 		    (double)durations->total / ms, (double)durations->least / ms,
-		    durations->mean / ms, (double)durations->most / ms,
-		    spread_error_percent(durations));
+		    durations->spread.mean / ms, (double)durations->most / ms,
+		    spread_percent(&durations->spread));
 	size_t left = style->by_errno ? statistics->by_errno.count : 0;
 	for (int errnum = 1; left; errnum++) {
 		const struct map_entry *count = map_find(&statistics->by_errno, errnum);
