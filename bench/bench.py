@@ -1,7 +1,6 @@
 """Runs sonde and its peers in turn, and prints the ratios as a Markdown table."""
 
 import argparse
-import os
 import re
 import shutil
 import subprocess
@@ -13,11 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from measure import Cost, compare, floor, run_once
+from measure import SONDE, Cost, compare, cpu_seconds, enter_directory, floor, output_of, run_once
 from recordings import CASES, WORKLOADS, program, recording
-
-BUILD = Path(__file__).resolve().parent.parent / "build"
-SONDE = BUILD / "sonde"
 
 
 @dataclass
@@ -48,11 +44,6 @@ READINGS = [
     Reading("tracepoints", "script"),
 ]
 STARTS = ["record -o true.data -- true", "stat -- true", "trace -o trace.txt -- true"]
-
-
-def output_of(*argv: object) -> str:
-    words = [str(word) for word in argv]
-    return subprocess.run(words, capture_output=True, check=True).stdout.decode(errors="replace")
 
 
 @cache
@@ -132,11 +123,6 @@ def bytes_a_sample(tool: object, *options: str) -> float:
     return Path("size.data").stat().st_size / samples
 
 
-def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
 def recorder_share() -> float:
     """The recorder's CPU time over five seconds, from when the binaries are loaded."""
     work = ["/usr/bin/python3", str(WORKLOADS / "work.py"), "8"]
@@ -162,11 +148,7 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=100, help="seconds before a run is stopped")
     options = parser.parse_args()
 
-    directory = BUILD / "bench"
-    directory.mkdir(exist_ok=True)
-    os.chdir(directory)
-    shutil.rmtree(".debug", ignore_errors=True)
-    os.environ.update(HOME=str(directory), DEBUGINFOD_URLS="")
+    enter_directory()
     print("| Work | sonde | Peer | Faster | Smaller | Floor |\n|---|---|---|---|---|---|")
     for rows in (reading_rows, start_rows, tracing_rows, recording_rows):
         for line in rows(lambda name: bool(re.search(options.pattern, name)), options.limit):

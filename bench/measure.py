@@ -2,11 +2,15 @@
 
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+SONDE = BUILD / "sonde"
 
 
 @dataclass
@@ -14,6 +18,25 @@ class Cost:
     seconds: float
     peak_kb: int
     was_stopped: bool  # At the time limit, so the figures are lower bounds.
+
+
+def enter_directory() -> None:
+    """It is also HOME, so that neither tool has a cache of binaries."""
+    directory = BUILD / "bench"
+    directory.mkdir(exist_ok=True)
+    os.chdir(directory)
+    shutil.rmtree(".debug", ignore_errors=True)
+    os.environ.update(HOME=str(directory), DEBUGINFOD_URLS="")
+
+
+def output_of(*argv: object) -> str:
+    words = [str(word) for word in argv]
+    return subprocess.run(words, capture_output=True, check=True).stdout.decode(errors="replace")
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def run_once(command: str, limit: float) -> Cost:

@@ -6,10 +6,15 @@ from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 CASES = WORKLOADS.parent.parent / "tests/cases"
+PROGRAMS = CASES.with_name("programs")
 
 
 def for_seconds(seconds: int, command: str) -> str:
     return f"sh -c 'end=$(($(date +%s) + {seconds})); while [ $(date +%s) -lt $end ]; do {command}; done'"
+
+
+def compile_and_interpret() -> str:
+    return f"g++ -O2 -c -o /dev/null {WORKLOADS}/templates.cpp; python3-dbg {WORKLOADS}/work.py 3"
 
 
 def typescript_check() -> str:
@@ -35,9 +40,7 @@ def recipe(name: str) -> str:
     clock = "-e cpu-clock -m 4096"
     match name:
         case "flat":
-            compile_once = f"g++ -O2 -c -o /dev/null {WORKLOADS}/templates.cpp"
-            interpret = f"python3-dbg {WORKLOADS}/work.py 3"
-            return f"{clock} -F 40000 -- {for_seconds(22, f'{compile_once}; {interpret}')}"
+            return f"{clock} -F 40000 -- {for_seconds(22, compile_and_interpret())}"
         case "deep":
             return f"{clock} -F 10000 -g -- {for_seconds(12, typescript_check())}"
         case "dwarf":

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, SANITIZER_EXIT, TESTS, Tool, run
+from support import CASES, ROOT, SANITIZER_EXIT, TESTS, Tool, run
 
 
 def pytest_addoption(parser):
@@ -99,6 +99,18 @@ def program(scratch):
         return binary
 
     return compile_once
+
+
+@pytest.fixture(scope="session")
+def leaf(program):
+    return program(CASES / "fp-leaf-caller/main.c", "-O2")
+
+
+@pytest.fixture(scope="session")
+def leaf_recording(sonde, leaf, new_dir):
+    path = new_dir() / "perf.data"
+    sonde("record", "-o", path, leaf)
+    return path
 
 
 @pytest.fixture(scope="session")

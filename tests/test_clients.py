@@ -71,18 +71,6 @@ COMMAND_LINES = {
 }
 
 
-@pytest.fixture(scope="module")
-def leaf(program):
-    return program(CASES / "fp-leaf-caller/main.c", "-O2")
-
-
-@pytest.fixture(scope="module")
-def recording(sonde, leaf, new_dir):
-    path = new_dir() / "perf.data"
-    sonde("record", "-o", path, leaf)
-    return path
-
-
 @pytest.fixture
 def on_path(sonde_as_perf, monkeypatch):
     monkeypatch.setenv("PATH", f"{sonde_as_perf.path.parent}:{os.environ['PATH']}")
@@ -92,8 +80,8 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"optional input: {name} is not installed")
 
 
-def leaf_samples(sonde, recording):
-    return sonde("script", "-G", "-F", "ip,sym", "-i", recording).stdout.count(" leaf\n")
+def leaf_samples(sonde, leaf_recording):
+    return sonde("script", "-G", "-F", "ip,sym", "-i", leaf_recording).stdout.count(" leaf\n")
 
 
 @pytest.mark.parametrize("client", COMMAND_LINES)
@@ -105,7 +93,7 @@ def test_command_lines(sonde_as_perf, client):
         assert result.stdout or result.stderr, line
 
 
-def test_what_clients_look_for(sonde_as_perf, recording):
+def test_what_clients_look_for(sonde_as_perf, leaf_recording):
     assert re.search(
         r"--sample-cpu.*--switch-events|--switch-events.*--sample-cpu",
         sonde_as_perf("record", "--help").stdout,
@@ -113,11 +101,11 @@ def test_what_clients_look_for(sonde_as_perf, recording):
     )
     assert re.match(
         r"(sonde: )?Samples for '.*' event do not have ADDR attribute set. Cannot print 'addr' field.",
-        sonde_as_perf.fails("script", "-F", "pid,event,addr,ip", "-f", "-i", recording),
+        sonde_as_perf.fails("script", "-F", "pid,event,addr,ip", "-f", "-i", leaf_recording),
     )
-    assert sonde_as_perf("script", "--header", "-F", "+pid", "-i", recording).stdout.startswith(
-        "# ========\n"
-    )
+    assert sonde_as_perf(
+        "script", "--header", "-F", "+pid", "-i", leaf_recording
+    ).stdout.startswith("# ========\n")
 
 
 @pytest.mark.parametrize(
@@ -157,17 +145,19 @@ def test_hotspots_elevated_recording(sonde_as_perf, leaf):
     assert leaf_samples(sonde_as_perf, "F") > 0
 
 
-def test_gprof2dot(sonde_as_perf, recording):
+def test_gprof2dot(sonde_as_perf, leaf_recording):
     graph = run(
-        tool("gprof2dot"), "-f", "perf", input=sonde_as_perf("script", "-i", recording).stdout
+        tool("gprof2dot"), "-f", "perf", input=sonde_as_perf("script", "-i", leaf_recording).stdout
     ).stdout
     share = re.search(r'"heavy[^"]*" -> "leaf[^"]*" \[.*?label="([\d.]+)%', graph)
     assert 60 < float(share[1]) < 90
 
 
-def test_speedscope(sonde_as_perf, recording, here):
+def test_speedscope(sonde_as_perf, leaf_recording, here):
     # This is how speedscope's own command hands a file to its page.
-    encoded = base64.b64encode(sonde_as_perf("script", "-i", recording, text=False).stdout).decode()
+    encoded = base64.b64encode(
+        sonde_as_perf("script", "-i", leaf_recording, text=False).stdout
+    ).decode()
     Path("load.js").write_text(f'speedscope.loadFileFromBase64("out.linux-perf.txt", "{encoded}")')
     page = Path(tool("speedscope")).resolve().parent.parent / "dist/release/index.html"
     dom = run(
@@ -214,12 +204,12 @@ def test_hotspots_parser(sonde, leaf, options):
     )
 
 
-def test_samply(sonde, recording):
-    run(tool("samply"), "import", "--save-only", "-o", "profile.json", recording)
+def test_samply(sonde, leaf_recording):
+    run(tool("samply"), "import", "--save-only", "-o", "profile.json", leaf_recording)
     profile = json.loads(Path("profile.json").read_text())
-    samples = len(sonde("script", "-G", "-F", "tid", "-i", recording).stdout.splitlines())
+    samples = len(sonde("script", "-G", "-F", "tid", "-i", leaf_recording).stdout.splitlines())
     assert sum(thread["samples"]["length"] for thread in profile["threads"]) == samples
-    build_id = sonde("buildid-list", "-i", recording).stdout
+    build_id = sonde("buildid-list", "-i", leaf_recording).stdout
     (own,) = [library for library in profile["libs"] if library["name"] == "fp-leaf-caller"]
     assert own["codeId"] in build_id
 

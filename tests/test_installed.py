@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CASES, PROGRAMS, ROOT, TESTS, Tool, run
+from support import PROGRAMS, ROOT, TESTS, Tool, run
 
 pytestmark = pytest.mark.packaging
 BUILD_TIME = 1500
@@ -46,18 +46,6 @@ def built(repository, new_dir):
 @pytest.fixture(scope="module")
 def prefix(built):
     return built / "prefix"
-
-
-@pytest.fixture(scope="module")
-def leaf(program):
-    return program(CASES / "fp-leaf-caller/main.c", "-O2")
-
-
-@pytest.fixture(scope="module")
-def recording(sonde, leaf, new_dir):
-    path = new_dir() / "perf.data"
-    sonde("record", "-o", path, leaf)
-    return path
 
 
 def check_main_job(tool, leaf):
@@ -135,7 +123,7 @@ def link(prefix, program):
 
 
 @pytest.mark.parametrize("compiler, static", [("gcc", False), ("g++", False), ("gcc", True)])
-def test_the_examples(link, sonde, leaf, recording, compiler, static):
+def test_the_examples(link, sonde, leaf, leaf_recording, compiler, static):
     def example(name):
         source = ROOT / f"examples/{name}.c"
         assert len(source.read_text().splitlines()) < 60
@@ -145,9 +133,9 @@ def test_the_examples(link, sonde, leaf, recording, compiler, static):
     faults = [int(value) for name, value in counts.items() if name.startswith("page-faults")]
     assert 1000 <= faults[0] < 1020
 
-    stacks = example("read")(recording).stdout.splitlines()
+    stacks = example("read")(leaf_recording).stdout.splitlines()
     assert len(stacks) == len(
-        sonde("script", "-G", "-F", "tid", "-i", recording).stdout.splitlines()
+        sonde("script", "-G", "-F", "tid", "-i", leaf_recording).stdout.splitlines()
     )
     assert sum(stack.endswith(";main;heavy;leaf") for stack in stacks) > len(stacks) / 2
 
@@ -205,10 +193,10 @@ def test_mistakes_are_errors_and_nothing_is_printed(user):
         assert cause in result.stdout
 
 
-def test_the_wheel(built, recording):
+def test_the_wheel(built, leaf_recording):
     (wheel,) = built.glob("sonde-*.whl")
     run(built / "venv/bin/pip", "install", "--no-index", wheel)
-    environment = {**os.environ, "RECORDING": str(recording)}
+    environment = {**os.environ, "RECORDING": str(leaf_recording)}
     shutil.copy(TESTS / "python_package.py", "test_package.py")
     result = run(
         built / "venv/bin/python",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 
 import pytest
 from support import PROGRAMS
@@ -43,17 +44,27 @@ def latency_rows(tool, results):
     return {int(tid): rest for tid, *rest in rows}
 
 
+def life_stories(events):
+    """For each task a letter an event: woken, in, out to sleep, preempted."""
+    stories = defaultdict(str)
+    switch = r"prev_pid=(\d+) prev_prio=\d+ prev_state=(\S+) ==> .* next_pid=(\d+)"
+    for line in events.splitlines():
+        if woken := re.search(r"sched_wakeup(?:_new)?: comm=.* pid=(\d+)", line):
+            stories[int(woken[1])] += "w"
+        elif switched := re.search(switch, line):
+            stories[int(switched[1])] += "p" if switched[2].startswith("R") else "o"
+            stories[int(switched[3])] += "i"
+    return stories
+
+
 def test_sched_latency_agrees_with_perf(sonde, perf, results):
     ours, theirs = latency_rows(sonde, results), latency_rows(perf, results)
-    assert len(theirs) >= 4
-    events = perf("script", "-f", "-i", results / "sched.data").stdout
-    # perf 6.1 takes a preempted task for a sleeping one, and so misses that wait.
-    preempted = {
-        int(tid) for tid in re.findall(r"prev_pid=(\d+) prev_prio=\d+ prev_state=R\+", events)
-    }
-    for tid, (runtime, *waits) in theirs.items():
-        assert ours[tid][0] == runtime
-        assert tid in preempted or ours[tid][1:] == waits
+    stories = life_stories(perf("script", "-f", "-i", results / "sched.data").stdout)
+    assert {tid: ours[tid][0] for tid in theirs} == {tid: row[0] for tid, row in theirs.items()}
+    assert all(int(ours[tid][1]) == stories[tid].count("i") for tid in theirs)
+    # perf 6.1 misses the wait after a preemption, and a switch whose wake-up was not recorded.
+    plain = [tid for tid in theirs if re.fullmatch("(wio)+", stories[tid])]
+    assert plain and [ours[tid] for tid in plain] == [theirs[tid] for tid in plain]
 
 
 def test_sched_timehist_agrees_with_perf(sonde, perf, results):

@@ -68,16 +68,17 @@ static const struct command sonde = {
 	.run = run_sonde,
 };
 
-static void on_closed_pipe(int signal_number)
+static void let_write_fail(int signal_number)
 {
 }
 
-// A write to a closed pipe must fail, not kill, so that probes are removed and terminals restored.
-// A handler does that, and unlike SIG_IGN it is not inherited by the programs that sonde starts.
-static void survive_closed_pipes(void)
+// A write to a closed pipe or past 'ulimit -f' must fail, not kill, so that probes are removed and
+// terminals restored. Unlike SIG_IGN, a handler is not inherited by the programs that sonde starts.
+static void survive_failed_writes(void)
 {
-	struct sigaction action = { .sa_handler = on_closed_pipe, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_handler = let_write_fail, .sa_flags = SA_RESTART };
 	sigaction(SIGPIPE, &action, NULL);
+	sigaction(SIGXFSZ, &action, NULL);
 }
 
 static void report_outcome(struct invocation *call, const struct error *err)
@@ -112,7 +113,7 @@ int main(int argc, char **argv)
 		.as_perf = !strcmp(program_invocation_short_name, "perf"),
 	};
 	terminal_init(&call.terminal, "sonde");
-	survive_closed_pipes();
+	survive_failed_writes();
 
 	// Parsing reorders the words, and recordings store the command line as it was typed.
 	char **words = arena_copy(&call.arena, argv + !!argc, (argc ?: 1) * sizeof(*argv));

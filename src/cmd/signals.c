@@ -18,11 +18,6 @@ struct error *stop_signals_open(int *fd)
 	struct sigaction on_hangup;
 	sigset_t signals;
 
-	// Past 'ulimit -f' a write is to fail, as on a full disk, so that the target is cleaned up.
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGXFSZ);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);

@@ -4,7 +4,6 @@
 #include "analysis/descriptor_calls.h"
 #include "base/clock.h"
 #include "capture/copier.h"
-#include "capture/linger.h"
 #include "capture/procfs.h"
 #include "cmd/record.h"
 #include "cmd/signals.h"
@@ -54,22 +53,8 @@ static bool sees_all_descriptors(const struct trace_args *args)
 	return true;
 }
 
-struct syscall_source {
-	int lingering[2];
-	struct copier *copier;
-};
-
-static void syscall_source_deinit(struct syscall_source *source)
-{
-	copier_destroy(source->copier);
-	fd_leave(&source->lingering[0]);
-	fd_leave(&source->lingering[1]);
-}
-DEFINE_SCOPED_VALUE(syscall_source);
-
 static struct error *add_syscall_events(struct invocation *call, struct trace_args *args,
-					const struct calls_options *pairing,
-					struct syscall_source *source)
+					const struct calls_options *pairing, struct copier **copier)
 {
 	struct event_list *events = &args->selection.events;
 	bool needed[SYSCALL_NUMBERS];
@@ -80,14 +65,11 @@ static struct error *add_syscall_events(struct invocation *call, struct trace_ar
 	SCOPED(text) struct text filter = {};
 	text_syscall_filter(&filter, needed, args->choices.unknown_syscalls);
 	TRY(event_list_parse(events, SYSCALL_EVENTS));
-	for (size_t i = 0; i < ARRAY_SIZE(source->lingering); i++)
-		source->lingering[i] =
-			tracepoint_linger(events->items[events->last_parsed + i].attr.config);
 	if (filter.length)
 		TRY(event_list_filter_last(events, text_string(&filter)));
 	if (args->choices.shows_lines)
-		source->copier = try_copier(call, pairing->table, needed);
-	return source->copier ? event_list_parse(events, COPIER_EVENT) : NULL;
+		*copier = try_copier(call, pairing->table, needed);
+	return *copier ? event_list_parse(events, COPIER_EVENT) : NULL;
 }
 
 // The tracer drops these threads' samples anyway, but this spares the rings.
@@ -186,15 +168,15 @@ struct error *trace_live(struct invocation *call, struct trace_args *args, struc
 	struct resolver_options resolving = { call->buildid_dir, &call->terminal.notices };
 	TRY(resolver_create(&args->selection.events, &args->target, &resolving, &resolver));
 	args->choices.named_events = args->selection.events.count;
-	SCOPED(syscall_source) struct syscall_source source = { { -1, -1 } };
+	SCOPED(copier) struct copier *copier = NULL;
 	if (args->choices.shows_syscalls)
-		TRY(add_syscall_events(call, args, &pairing, &source));
+		TRY(add_syscall_events(call, args, &pairing, &copier));
 	TRY(add_fault_events(args));
 	TRY(hide_threads(args));
 	SCOPED(live) struct live *live = NULL;
 	TRY(open_live(call, args, &live));
-	if (source.copier)
-		TRY(copier_attach(source.copier, live_capture(live)));
+	if (copier)
+		TRY(copier_attach(copier, live_capture(live)));
 
 	struct error *err = run_tracer(live, tracer, pairing, stop_fd);
 	totals_explain(live_totals(live), &call->terminal.notices);
