@@ -43,7 +43,7 @@ READINGS = [
     Reading("tracepoints", "report --stdio"),
     Reading("tracepoints", "script"),
 ]
-STARTS = ["record -o true.data -- true", "stat -- true", "trace -o trace.txt -- true"]
+STARTS = ["record -N -o true.data -- true", "stat -- true", "trace -o trace.txt -- true"]
 
 
 @cache
@@ -118,7 +118,7 @@ def tracing_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
 
 def bytes_a_sample(tool: object, *options: str) -> float:
     deep = program(CASES / "deep-stack/main.c")
-    output_of(tool, "record", "-o", "size.data", *options, deep, "16", "3")
+    output_of(tool, "record", "-N", "-o", "size.data", *options, deep, "16", "3")
     samples = len(output_of(SONDE, "script", "-G", "-F", "tid", "-i", "size.data").splitlines())
     return Path("size.data").stat().st_size / samples
 
@@ -126,7 +126,7 @@ def bytes_a_sample(tool: object, *options: str) -> float:
 def recorder_share() -> float:
     """The recorder's CPU time over five seconds, from when the binaries are loaded."""
     work = ["/usr/bin/python3", str(WORKLOADS / "work.py"), "8"]
-    with subprocess.Popen([SONDE, "record", "-q", "-o", "own.data", "--", *work]) as recorder:
+    with subprocess.Popen([SONDE, "record", "-qN", "-o", "own.data", "--", *work]) as recorder:
         time.sleep(2)
         before = cpu_seconds(recorder.pid)
         time.sleep(5)
@@ -135,7 +135,7 @@ def recorder_share() -> float:
 
 def recording_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
     if wanted("record bytes"):
-        ours, theirs = bytes_a_sample(SONDE), bytes_a_sample("perf", "-N", "--call-graph=dwarf")
+        ours, theirs = bytes_a_sample(SONDE), bytes_a_sample("perf", "--call-graph=dwarf")
         work = "bytes a sample, with stacks 20 frames deep"
         yield f"| {work} | {ours:.0f} | perf {theirs:.0f} | | {theirs / ours:.1f}× | |"
     if wanted("record cpu"):

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import statistics
 import subprocess
 import time
@@ -21,11 +20,10 @@ class Cost:
 
 
 def enter_directory() -> None:
-    """It is also HOME, so that neither tool has a cache of binaries."""
+    """It is also HOME, so the only cache of binaries is the one that perf record fills."""
     directory = BUILD / "bench"
     directory.mkdir(exist_ok=True)
     os.chdir(directory)
-    shutil.rmtree(".debug", ignore_errors=True)
     os.environ.update(HOME=str(directory), DEBUGINFOD_URLS="")
 
 

@@ -42,7 +42,7 @@ def recipe(name: str) -> str:
         case "flat":
             return f"{clock} -F 40000 -- {for_seconds(22, compile_and_interpret())}"
         case "deep":
-            return f"{clock} -F 10000 -g -- {for_seconds(12, typescript_check())}"
+            return f"{clock} -F 5000 -g -- {for_seconds(12, typescript_check())}"
         case "dwarf":
             return f"{clock} -F 3000 --call-graph dwarf -- python3-dbg {WORKLOADS}/work.py 10"
         case "build":
@@ -56,7 +56,7 @@ def recipe(name: str) -> str:
 def recording(name: str) -> Path:
     path = Path(f"{name}.data")
     if not path.exists():
-        command = f"perf record -q -N -o {name}.part {recipe(name)} && mv {name}.part {path}"
+        command = f"perf record -q -o {name}.part {recipe(name)} && mv {name}.part {path}"
         subprocess.run(command, shell=True, check=True, stderr=subprocess.DEVNULL)
     return path
 

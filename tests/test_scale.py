@@ -44,3 +44,25 @@ def test_a_thousand_threads(sonde, crowd):
         with attached(sonde.under("prlimit", "--nofile=1024:"), *FAULTS, "-Ng", "-p", target.pid):
             target.communicate()
     assert len(visitors(sonde, "tid")) == reported_visits(sonde) == 1000
+
+
+@pytest.fixture(scope="module")
+def busy_recording(sonde, new_dir):
+    """Many batches of samples, among forks, execs and mappings."""
+    path = new_dir() / "perf.data"
+    script = "for i in 1 2 3 4 5 6; do /usr/bin/python3 -c 'import decimal, ssl' & done; wait"
+    sonde("record", "-o", path, *FAULTS, "-Ng", "sh", "-c", script)
+    return path
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["script", "script -G", "report --stdio", "report --stdio -g none --no-children", "export"],
+)
+def test_one_cpu_gives_what_several_do(sonde, busy_recording, command):
+    cpus = os.sched_getaffinity(0)
+    if len(cpus) < 2:
+        pytest.skip("kernel feature: a second CPU")
+    arguments = [*command.split(), "-i", busy_recording]
+    alone = sonde.under("taskset", "-c", min(cpus))(*arguments).stdout
+    assert len(alone) > 10_000 and sonde(*arguments).stdout == alone

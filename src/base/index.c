@@ -8,10 +8,18 @@ static void place(struct index *index, struct index_slot slot)
 	index->slots[at] = slot;
 }
 
-static struct error *grow(struct index *index)
+static bool has_room(const struct index *index, size_t total)
 {
+	return total <= index->capacity / 4 * 3;
+}
+
+struct error *index_reserve(struct index *index, size_t total)
+{
+	if (has_room(index, total))
+		return NULL;
 	struct index grown = *index;
-	grown.capacity = index->capacity ? index->capacity * 2 : 16;
+	while (!has_room(&grown, total))
+		grown.capacity = grown.capacity * 2 ?: 16;
 	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
 	if (!grown.slots)
 		return error_no_memory();
@@ -28,8 +36,7 @@ struct error *index_add(struct index *index, uint64_t hash, size_t position)
 	if (position >= INT32_MAX)
 		return error_new(ERROR_LIMIT, "more than %d distinct items in one table",
 				 INT32_MAX);
-	if (index->count >= index->capacity / 4 * 3)
-		TRY(grow(index));
+	TRY(index_reserve(index, index->count + 1));
 	place(index, (struct index_slot){ (uint32_t)hash, (uint32_t)position + 1 });
 	index->count++;
 	return NULL;

@@ -40,6 +40,14 @@ static inline uint32_t index_next_match(const struct index *index, uint32_t hash
 	for (uint32_t hash_ = (uint32_t)(hash), slot_ = hash_, position; \
 	     (position = index_next_match(index, hash_, &slot_)) != INDEX_NONE;)
 
+static inline void index_prefetch(const struct index *index, uint64_t hash)
+{
+	if (index->slots)
+		__builtin_prefetch(&index->slots[(uint32_t)hash & (index->capacity - 1)]);
+}
+
+/** Make room for @total positions. */
+MUST_CHECK struct error *index_reserve(struct index *index, size_t total);
 MUST_CHECK struct error *index_add(struct index *index, uint64_t hash, size_t position);
 
 /** Leaves the index empty and usable. */

@@ -52,6 +52,18 @@ struct error *text_flush(struct text *text)
 	return error_os(text->errnum, "cannot write to %s", text->destination);
 }
 
+struct error *text_move(struct text *text, struct text *from)
+{
+	TRY(text_flush(from) ?: text_flush(text));
+	int errnum = text->destination ? write_all(text->fd, from->data, from->length) : 0;
+	if (errnum)
+		fail(text, errnum);
+	else if (!text->destination)
+		text_bytes(text, from->data, from->length);
+	from->length = 0;
+	return text_flush(text);
+}
+
 const char *text_string(struct text *text)
 {
 	if (!text->length)

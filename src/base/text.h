@@ -24,6 +24,8 @@ static inline struct text text_to_fd(int fd, const char *destination)
 
 /** Write out what is buffered, if there is a descriptor, and report any failure so far. */
 MUST_CHECK struct error *text_flush(struct text *text);
+/** Append the in-memory @from and empty it, without a copy if @text has a descriptor. Flushes. */
+MUST_CHECK struct error *text_move(struct text *text, struct text *from);
 /** The contents of an in-memory text, borrowed until it changes; "" after a failure. */
 const char *text_string(struct text *text);
 /** Does not flush. */

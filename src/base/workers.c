@@ -40,6 +40,27 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
+/*
+ * Deal the CPUs out to the workers, the present one to the caller. A scheduler that packs tasks, as
+ * in some virtual machines, would leave them on one CPU for longer than most of this work lasts.
+ */
+static void keep_apart(const struct worker *workers, unsigned count, const cpu_set_t *allowed)
+{
+	int here = max(sched_getcpu(), 0);
+
+	for (unsigned i = 0; i < count; i++) {
+		cpu_set_t share = {};
+		for (unsigned step = 0, dealt = 0; step < CPU_SETSIZE; step++) {
+			unsigned cpu = (here + step) % CPU_SETSIZE;
+			if (CPU_ISSET(cpu, allowed) && dealt++ % count == i)
+				CPU_SET(cpu, &share);
+		}
+		if (!i || workers[i].has_thread)
+			pthread_setaffinity_np(i ? workers[i].thread : pthread_self(),
+					       sizeof(share), &share);
+	}
+}
+
 struct error *workers_run(unsigned count, struct error *(*work)(void *context, unsigned worker),
 			  void *context)
 {
@@ -55,6 +76,10 @@ struct error *workers_run(unsigned count, struct error *(*work)(void *context, u
 			worker->has_thread = !refused;
 		}
 	}
+	cpu_set_t allowed;
+	bool is_dealt = count > 1 && !sched_getaffinity(0, sizeof(allowed), &allowed);
+	if (is_dealt)
+		keep_apart(workers, count, &allowed);
 	struct error *err = NULL;
 	for (unsigned i = 0; i < count; i++) {
 		if (workers[i].has_thread)
@@ -63,5 +88,7 @@ struct error *workers_run(unsigned count, struct error *(*work)(void *context, u
 			run_worker(&workers[i]);
 		err = error_first(err, workers[i].err);
 	}
+	if (is_dealt)
+		sched_setaffinity(0, sizeof(allowed), &allowed);
 	return err;
 }

@@ -22,6 +22,10 @@ MUST_CHECK struct error *thread_start(void *(*run)(void *), void *argument, pthr
 /** SCOPED(lock) pthread_mutex_t *held = lock(&mutex); */
 static inline pthread_mutex_t *lock(pthread_mutex_t *mutex)
 {
+	// Most are held for far less time than sleeping and waking would take.
+	for (int tries = 0; tries < 200; tries++)
+		if (!pthread_mutex_trylock(mutex))
+			return mutex;
 	pthread_mutex_lock(mutex);
 	return mutex;
 }

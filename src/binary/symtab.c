@@ -2,43 +2,20 @@
 
 #include <elf.h>
 
+#include "base/radix.h"
 #include "binary/demangle.h"
 
-enum {
-	RADIX_BITS = 11,
-	RADIX = 1 << RADIX_BITS,
-	NESTING_LIMIT = 32, // How far back to look for a symbol that holds later ones.
-};
-
-static void distribute(const struct symtab *from, struct symtab *to, uint64_t lowest,
-		       unsigned shift)
-{
-	size_t starts[RADIX + 1] = {};
-	vec_for_each(entry, from)
-		starts[((entry->start - lowest) >> shift) % RADIX + 1]++;
-	for (size_t digit = 1; digit < RADIX; digit++)
-		starts[digit] += starts[digit - 1];
-	vec_for_each(entry, from)
-		to->items[starts[((entry->start - lowest) >> shift) % RADIX]++] = *entry;
-	to->count = from->count;
-}
+enum { NESTING_LIMIT = 32 }; // How far back to look for a symbol that holds later ones.
 
 struct error *symtab_sort(struct symtab *symtab)
 {
-	uint64_t lowest = UINT64_MAX, highest = 0;
-	bool sorted = true;
+	uint64_t reach = 0;
+
+	TRY(vec_sort_by(symtab, start));
 	vec_for_each(entry, symtab) {
-		sorted &= entry->start >= highest;
-		lowest = min(lowest, entry->start);
-		highest = max(highest, entry->start);
-	}
-	if (sorted)
-		return NULL;
-	SCOPED(vec) struct symtab spare = {};
-	TRY(vec_reserve(&spare, symtab->count));
-	for (unsigned shift = 0; shift < 64 && (highest - lowest) >> shift; shift += RADIX_BITS) {
-		distribute(symtab, &spare, lowest, shift);
-		swap(*symtab, spare);
+		entry->is_nested = entry->start < reach;
+		if (!entry->open_ended)
+			reach = max(reach, entry->start + entry->size);
 	}
 	return NULL;
 }
@@ -98,7 +75,7 @@ bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *sy
 			if (offset - start < symbol->size)
 				return true;
 		}
-		end = first;
+		end = symtab->items[first].is_nested ? first : 0;
 	}
 	return false;
 }

@@ -12,6 +12,7 @@ struct symtab_entry {
 	uint32_t size;
 	uint8_t binding; // STB_*
 	bool open_ended; // It ends at the next symbol, and .size is only a limit.
+	bool is_nested;	 // Set by sorting: an earlier symbol reaches past its start.
 };
 DEFINE_VEC(symtab, struct symtab_entry);
 

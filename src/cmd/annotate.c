@@ -1,7 +1,5 @@
 #include "cmd/annotate.h"
 
-#include <sys/stat.h>
-
 #include "base/suggest.h"
 #include "cmd/load.h"
 #include "view/annotate/listing.h"
@@ -230,32 +228,6 @@ static struct error *browse(struct printer *printer, struct loaded *loaded, uint
 	return browser_loop(browser);
 }
 
-/** Whether the samples of other functions count for nothing, and could be read again. */
-static bool needs_one_function(const struct annotate_args *args)
-{
-	const struct load_args *load = &args->load;
-	const char *path = load->paths.count ? load->paths.items[0] : input_path(&load->input);
-	struct stat status;
-	return args->symbol && !load->input.filter.symbols.count && !args->percent_limit &&
-	       !(args->annotation.percent_type & PERCENT_IS_GLOBAL) && load->paths.count <= 1 &&
-	       strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
-}
-
-/** Load only the function asked for. If it has no samples, load all, to offer the nearest name. */
-static struct error *load_one_function(struct invocation *call, struct annotate_args *args,
-				       struct loaded *loaded)
-{
-	struct string_vec *symbols = &args->load.input.filter.symbols;
-	*symbols = (struct string_vec){ &args->symbol, 1 };
-	TRY(load_profile(call, &args->load, loaded));
-	if (loaded->profile.tallies.count)
-		return NULL;
-	loaded_deinit(loaded);
-	*loaded = (struct loaded){ .naming.none = true };
-	symbols->count = 0;
-	return load_profile(call, &args->load, loaded);
-}
-
 static struct error *run_annotate(struct invocation *call)
 {
 	struct annotate_args args = { .group = true };
@@ -269,8 +241,7 @@ static struct error *run_annotate(struct invocation *call)
 	bool browses = args.interface == INTERFACE_AUTO && browser_is_possible();
 	SCOPED(loaded) struct loaded loaded = { .naming.none = !browses };
 	uint32_t first_event;
-	TRY(!browses && needs_one_function(&args) ? load_one_function(call, &args, &loaded) :
-						    load_profile(call, &args.load, &loaded));
+	TRY(load_profile(call, &args.load, &loaded));
 	TRY(loaded_event(&loaded, NULL, &first_event));
 	SCOPED(printer)
 	struct printer printer = { call,

@@ -1,5 +1,7 @@
 #include "cmd/input.h"
 
+#include "cmd/heap.h"
+
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -85,6 +87,7 @@ struct error *input_open_path(struct invocation *call, const struct input_args *
 		.filter = args->filter,
 		.notices = &call->terminal.notices,
 	};
+	heap_use_huge_pages();
 	options.binaries.cache_directory = call->buildid_dir;
 	return replay_open(&options, ret);
 }

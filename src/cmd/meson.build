@@ -13,6 +13,7 @@ sources += files(
   'evlist.c',
   'export.c',
   'flame.c',
+  'heap.c',
   'help.c',
   'inject.c',
   'input.c',

@@ -154,6 +154,15 @@ struct recorded_event *header_event_of(const struct header *header, const struct
 	return header_event_by_id(header, id) ?: header->events.items[0];
 }
 
+uint64_t header_thread_of(const struct header *header, const struct record *sample)
+{
+	const struct recorded_event *event = header_event_of(header, sample);
+	uint64_t type = event ? event->attr.sample_type : 0;
+	size_t before = !!(type & PERF_SAMPLE_IDENTIFIER) + !!(type & PERF_SAMPLE_IP);
+
+	return type & PERF_SAMPLE_TID ? word_at(sample, before * sizeof(uint64_t)) : UINT64_MAX;
+}
+
 uint64_t header_time_of(const struct header *header, const struct record *record)
 {
 	const struct recorded_event *event = record_is_from_kernel(record) ?

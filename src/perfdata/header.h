@@ -169,3 +169,5 @@ struct recorded_event *header_event_of(const struct header *header, const struct
 uint64_t header_sample_types(const struct header *header);
 /** The time of a sample or of a side record; 0 if it has none. */
 uint64_t header_time_of(const struct header *header, const struct record *record);
+/** The pid of a SAMPLE record in the low half, and its tid in the high; all ones if it has none. */
+uint64_t header_thread_of(const struct header *header, const struct record *sample);

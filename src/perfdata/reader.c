@@ -287,7 +287,10 @@ static struct error *sift(struct reader *reader, struct record **record, bool is
 			stream_stop(&reader->stream, STREAM_UNCLOSED);
 	} else if (is_header_record(type) || type == RECORD_BUILD_ID) {
 		is_wanted = type == RECORD_BUILD_ID;
-		if (is_new)
+		// Other threads may be decoding samples by now, so only a pipe's events can change.
+		bool is_settled = !recording->info.is_pipe_format &&
+				  recording->info.counts[PERF_RECORD_SAMPLE];
+		if (is_new && (is_wanted || !is_settled))
 			TRY(header_read_record(&recording->header, *record));
 	} else if (type == RECORD_FINISHED_ROUND) {
 		is_wanted = recording->parts.count == 1; // It promises nothing of the other files.

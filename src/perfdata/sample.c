@@ -156,13 +156,15 @@ static void decode_rest(struct cursor *body, const struct perf_event_attr *attr,
 bool sample_decode_as(const struct recorded_event *event, const struct record *record,
 		      struct sample *sample)
 {
-	// Copied, as the compiler clears a structure of this size with a slow string instruction.
-	static const struct sample blank = { .pid = -1, .tid = -1, .cpu = -1 };
 	const struct perf_event_attr *attr = &event->attr;
 	uint64_t type = attr->sample_type;
 	struct cursor body = record_body(record);
 
-	*sample = blank;
+	// Given the size, the compiler would use a string instruction, which is slow to start.
+	size_t size = sizeof(*sample);
+	asm("" : "+r"(size));
+	memset(sample, 0, size);
+	sample->pid = sample->tid = sample->cpu = -1;
 	sample->event = event;
 	sample->period = attr->sample_period;
 	sample->misc = record->misc;

@@ -192,14 +192,34 @@ void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64
 				      kernel.spans,    user.jit,   time };
 }
 
-void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
-		  struct task *task)
+void task_set_time(struct task *task, uint64_t time)
 {
 	struct space *space = &task->space;
 
-	machine_peek_task(machine, pid, tid, time, task);
+	space->time = time;
 	if (space->jit)
 		space->generation = hash_pair(space->generation, jit_epoch(space->jit, time)) ?: 1;
+}
+
+void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
+		  struct task *task)
+{
+	machine_peek_task(machine, pid, tid, time, task);
+	task_set_time(task, time);
+}
+
+void task_hold(const struct task *task)
+{
+	spans_share((struct span *)task->space.user);
+	spans_share((struct span *)task->space.modules);
+	spans_share((struct span *)task->space.kernel);
+}
+
+void task_release(const struct task *task)
+{
+	spans_release((struct span *)task->space.user);
+	spans_release((struct span *)task->space.modules);
+	spans_release((struct span *)task->space.kernel);
 }
 
 static struct error *add_mapping(struct machine *machine, struct process *process, uint64_t time,

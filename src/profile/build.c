@@ -62,10 +62,20 @@ struct error *profile_add_module(struct profile *profile, const struct profile_m
 	return index_add(&profile->module_index, hash, *id);
 }
 
+static uint64_t hash_frame(const struct profile_frame *frame)
+{
+	return hash_pair(frame->offset, (uint64_t)frame->module << 8 | frame->kind);
+}
+
+void profile_expect_frame(const struct profile *profile, const struct profile_frame *frame)
+{
+	index_prefetch(&profile->frame_index, hash_frame(frame));
+}
+
 struct error *profile_add_frame(struct profile *profile, const struct profile_frame *frame,
 				uint32_t *id)
 {
-	uint64_t hash = hash_pair(frame->offset, (uint64_t)frame->module << 8 | frame->kind);
+	uint64_t hash = hash_frame(frame);
 
 	index_for_each_match(at, &profile->frame_index, hash) {
 		struct profile_frame *known = &profile->frames.items[at];
@@ -148,6 +158,14 @@ static inline struct error *add_tally(struct profile *profile, const struct prof
 	return index_add(&profile->tally_index, hash, profile->tallies.count - 1);
 }
 
+struct error *profile_reserve(struct profile *profile, size_t frames, size_t tallies)
+{
+	TRY(vec_reserve(&profile->frames, frames));
+	TRY(index_reserve(&profile->frame_index, frames));
+	TRY(vec_reserve(&profile->tallies, tallies));
+	return index_reserve(&profile->tally_index, tallies);
+}
+
 struct error *profile_add(struct profile *profile, const struct profile_tally *tally)
 {
 	return add_tally(profile, tally, hash_tally(tally));
@@ -161,9 +179,7 @@ struct error *profile_add_many(struct profile *profile, const struct profile_tal
 
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = hash_tally(&tallies[i]);
-		if (index->slots)
-			__builtin_prefetch(
-				&index->slots[(uint32_t)hashes[i] & (index->capacity - 1)]);
+		index_prefetch(index, hashes[i]);
 	}
 	for (size_t i = 0; i < count; i++) {
 		index_for_each_match(at, index, hashes[i]) {

@@ -4,6 +4,9 @@
 
 #include "profile/profile.h"
 
+/** Make room for so many in all, which spares growing step by step. */
+MUST_CHECK struct error *profile_reserve(struct profile *profile, size_t frames, size_t tallies);
+
 /** Always a new event. Its weights start at 0. */
 MUST_CHECK struct error *profile_add_event(struct profile *profile,
 					   const struct profile_event *event, uint32_t *id);
@@ -14,6 +17,8 @@ MUST_CHECK struct error *profile_add_module(struct profile *profile,
 /** Reads the offset, address, module, kind and level of @frame. */
 MUST_CHECK struct error *profile_add_frame(struct profile *profile,
 					   const struct profile_frame *frame, uint32_t *id);
+/** Start fetching what adding @frame will read. */
+void profile_expect_frame(const struct profile *profile, const struct profile_frame *frame);
 /** A frame of the module "[unknown]" that is only a name. "[truncated]" gives that mark. */
 MUST_CHECK struct error *profile_add_label(struct profile *profile, const char *name,
 					   enum code_level level, uint32_t *id);

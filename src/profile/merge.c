@@ -51,11 +51,22 @@ static struct error *copy_events(struct merger *merger)
 	return NULL;
 }
 
+/** Frames are first met in about the order of their ids. */
+static void expect_later_frame(const struct merger *merger, size_t old)
+{
+	if (old + PROFILE_BATCH >= merger->from->frames.count)
+		return;
+	struct profile_frame later = merger->from->frames.items[old + PROFILE_BATCH];
+	later.module = merger->modules[later.module] - 1;
+	profile_expect_frame(merger->to, &later);
+}
+
 static struct error *copy_new_frame(struct merger *merger, uint32_t old)
 {
 	struct profile_frame frame = merger->from->frames.items[old];
 	uint32_t *module = &merger->modules[frame.module], id;
 
+	expect_later_frame(merger, old);
 	if (frame.kind == FRAME_LABEL || frame.kind == FRAME_TRUNCATED) {
 		const char *name = interner_bytes(&merger->from->strings, frame.offset);
 		TRY(profile_add_label(merger->to, name, frame.level, &id));
@@ -132,15 +143,32 @@ static struct error *copy_fields(struct merger *merger, struct profile_tally *ta
 	return profile_add_fields(merger->to, values, &tally->fields);
 }
 
-static struct error *copy_tally(struct merger *merger, struct profile_tally tally)
+static struct error *translate(struct merger *merger, struct profile_tally *tally)
 {
-	tally.event = merger->events[tally.event] - 1;
-	TRY(copy_thread(merger, &tally.thread));
-	if (tally.stack != PROFILE_NONE)
-		TRY(copy_stack(merger, &tally.stack));
-	TRY(copy_frame(merger, tally.leaf, &tally.leaf));
-	TRY(copy_fields(merger, &tally));
-	return profile_add(merger->to, &tally);
+	tally->event = merger->events[tally->event] - 1;
+	TRY(copy_thread(merger, &tally->thread));
+	if (tally->stack != PROFILE_NONE)
+		TRY(copy_stack(merger, &tally->stack));
+	TRY(copy_frame(merger, tally->leaf, &tally->leaf));
+	return copy_fields(merger, tally);
+}
+
+static struct error *copy_tallies(struct merger *merger, bool living_only)
+{
+	struct profile_tally batch[PROFILE_BATCH];
+	size_t count = 0;
+
+	vec_for_each(tally, &merger->from->tallies) {
+		if (!tally->weight.period && living_only)
+			continue;
+		batch[count] = *tally;
+		TRY(translate(merger, &batch[count++]));
+		if (count == PROFILE_BATCH) {
+			TRY(profile_add_many(merger->to, batch, count));
+			count = 0;
+		}
+	}
+	return profile_add_many(merger->to, batch, count);
 }
 
 static struct error *merge(struct profile *to, const struct profile *from, bool living_only)
@@ -159,9 +187,7 @@ static struct error *merge(struct profile *to, const struct profile *from, bool 
 		return error_no_memory();
 
 	TRY(copy_events(&merger));
-	vec_for_each(tally, &from->tallies)
-		if (tally->weight.period || !living_only)
-			TRY(copy_tally(&merger, *tally));
+	TRY(copy_tallies(&merger, living_only));
 	if (from->first_time && (!to->first_time || from->first_time < to->first_time))
 		to->first_time = from->first_time;
 	to->last_time = max(to->last_time, from->last_time);

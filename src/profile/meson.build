@@ -4,6 +4,7 @@ sources += files(
   'folded_reader.c',
   'key_kinds.c',
   'keys.c',
+  'leaves.c',
   'merge.c',
   'names.c',
   'profile.c',

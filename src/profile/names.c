@@ -1,6 +1,25 @@
 #include "profile/names.h"
 
+#include <stdatomic.h>
+
+#include "base/map.h"
+#include "base/workers.h"
 #include "binary/caller.h"
+
+// Fewer frames than this are not worth starting threads for.
+#define MANY_FRAMES 4096
+
+struct namer {
+	struct map functions; // From a symbol and a level to a function's id.
+	struct text address;
+};
+
+static void namer_deinit(struct namer *namer)
+{
+	map_deinit(&namer->functions);
+	text_deinit(&namer->address);
+}
+DEFINE_SCOPED_VALUE(namer);
 
 static struct error *add_function(struct profile *profile, const struct naming *naming,
 				  struct profile_function function, uint32_t *id)
@@ -49,9 +68,33 @@ static const struct symbol *symbol_of(struct binary *binary, const struct profil
 	return (frame->kind == FRAME_RETURN ? binary_caller : binary_symbol)(binary, frame->offset);
 }
 
-static struct error *find_function(struct profile *profile, const struct naming *naming,
-				   struct profile_frame *frame, struct text *address)
+static struct error *find_symbols_function(struct profile *profile, const struct naming *naming,
+					   struct profile_frame *frame, const struct symbol *symbol,
+					   struct map *functions)
 {
+	uint64_t key = (uintptr_t)symbol | frame->level; // Its alignment leaves three bits free.
+	const struct map_entry *known = map_find(functions, key);
+
+	if (known) {
+		frame->function = known->value;
+		return NULL;
+	}
+	struct profile_function function = {
+		.name = binary_symbol_name(binary_of(profile, naming, frame), symbol),
+		.module = frame->module,
+		.start = symbol->start,
+		.size = symbol->size,
+		.resolved = true,
+		.level = frame->level,
+	};
+	TRY(add_function(profile, naming, function, &frame->function));
+	return map_set(functions, key, frame->function);
+}
+
+static struct error *find_function(struct profile *profile, const struct naming *naming,
+				   struct profile_frame *frame, struct namer *namer)
+{
+	struct text *address = &namer->address;
 	struct binary *binary = binary_of(profile, naming, frame);
 	const struct symbol *symbol = binary ? symbol_of(binary, frame) : NULL;
 	struct profile_function function = { .module = frame->module, .level = frame->level };
@@ -61,10 +104,7 @@ static struct error *find_function(struct profile *profile, const struct naming 
 		function.resolved = true;
 		function.truncated = frame->kind == FRAME_TRUNCATED;
 	} else if (symbol) {
-		function.name = binary_symbol_name(binary, symbol);
-		function.start = symbol->start;
-		function.size = symbol->size;
-		function.resolved = true;
+		return find_symbols_function(profile, naming, frame, symbol, &namer->functions);
 	} else if (naming->no_addresses) {
 		function.name = UNKNOWN_NAME;
 		function.resolved = true;
@@ -169,15 +209,61 @@ static struct error *insert_inlined(struct profile *profile, struct profile_stac
 	return NULL;
 }
 
+struct loading {
+	const struct profile *profile;
+	const struct naming *naming;
+	atomic_uint *owners; // For each module, the worker that loads it, plus one.
+};
+
+/** Each worker takes the binaries that it is first to reach, and reads what naming will need. */
+static struct error *load_some(void *context, unsigned worker)
+{
+	const struct loading *loading = context;
+	const struct profile *profile = loading->profile;
+	const struct naming *naming = loading->naming;
+	struct source_frame sources[SOURCE_FRAMES_MAX];
+
+	for (size_t id = profile->named_frames; id < profile->frames.count; id++) {
+		const struct profile_frame *frame = &profile->frames.items[id];
+		struct binary *binary = binary_of(profile, naming, frame);
+		unsigned owner = loading->owners[frame->module];
+
+		if (!binary || frame->kind == FRAME_DATA)
+			continue;
+		if (!owner && atomic_compare_exchange_strong(&loading->owners[frame->module],
+							     &owner, worker + 1)) {
+			binary_symbol(binary, frame->offset);
+			owner = worker + 1;
+		}
+		if (owner == worker + 1 && naming->inlines)
+			binary_inlines(binary, instruction_of(frame), sources);
+		if (owner == worker + 1 && naming->lines)
+			binary_line(binary, instruction_of(frame), &sources->file, &sources->line);
+	}
+	return NULL;
+}
+
+static struct error *load_binaries(const struct profile *profile, const struct naming *naming)
+{
+	if (naming->none || profile->frames.count - profile->named_frames < MANY_FRAMES)
+		return NULL;
+	SCOPED(heap) atomic_uint *owners = calloc(profile->modules.count, sizeof(*owners));
+	if (!owners)
+		return error_no_memory();
+	return workers_run(workers_available(), load_some,
+			   &(struct loading){ profile, naming, owners });
+}
+
 struct error *profile_name(struct profile *profile, const struct naming *naming)
 {
-	SCOPED(text) struct text scratch = {};
+	SCOPED(namer) struct namer namer = {};
 
+	TRY(load_binaries(profile, naming));
 	for (; profile->named_frames < profile->frames.count; profile->named_frames++) {
 		struct profile_frame *frame = &profile->frames.items[profile->named_frames];
 		if (frame->inlined)
 			continue;
-		TRY(find_function(profile, naming, frame, &scratch));
+		TRY(find_function(profile, naming, frame, &namer));
 		TRY(find_sources(profile, naming, profile->named_frames));
 	}
 	while (profile->stacks.count < profile->recorded_stacks.entries.count) {

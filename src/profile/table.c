@@ -44,8 +44,13 @@ static struct error *intern_values(struct table *table, const struct profile_tal
 		index->scratch.length = 0;
 		TRY(key->kind->value(key, &source, &values[i]));
 	}
-	return intern_bytes(tally ? &index->context_values : &index->place_values, values,
-			    keys->count * sizeof(*values), id);
+	struct interner *known = tally ? &index->context_values : &index->place_values;
+	uint32_t *last = tally ? &index->last_context : &index->last_place;
+	size_t size = keys->count * sizeof(*values);
+	if (!known->entries.count || memcmp(interner_bytes(known, *last), values, size) != 0)
+		TRY(intern_bytes(known, values, size, last));
+	*id = *last;
+	return NULL;
 }
 
 static struct error *find_place(struct table *table, uint32_t frame)
@@ -61,7 +66,8 @@ static struct error *find_place(struct table *table, uint32_t frame)
 	TRY(intern_values(table, NULL, frame, place));
 	if (*place < index->places.count)
 		return NULL;
-	return vec_push(&index->places, (struct place){ .context = PROFILE_NONE });
+	return vec_push(&index->places,
+			(struct place){ .context = PROFILE_NONE, .first_context = PROFILE_NONE });
 }
 
 static struct error *add_row(struct table *table, uint32_t tally, uint32_t frame)
@@ -102,15 +108,17 @@ static struct error *find_row_slowly(struct table *table, uint32_t tally, uint32
 	if (place == HIDDEN_PLACE)
 		return NULL;
 
-	struct map_entry *entry = map_ensure(&index->row_of_pair, pair_of(context, place));
-	if (!entry)
-		return error_no_memory();
-	if (!entry->value) {
+	struct place *known = &index->places.items[place];
+	if (known->first_context == PROFILE_NONE) {
+		known->first_context = context;
+		known->first_row = table->rows.count;
 		TRY(add_row(table, tally, frame));
-		entry->value = table->rows.count;
+	} else if (context != known->first_context &&
+		   !map_find(&index->row_of_pair, pair_of(context, place))) {
+		TRY(add_row(table, tally, frame));
+		TRY(map_set(&index->row_of_pair, pair_of(context, place), table->rows.count));
 	}
-	*row = entry->value - 1;
-	index->places.items[place] = (struct place){ context, *row };
+	*row = table_index_row(index, context, place);
 	return NULL;
 }
 
@@ -211,6 +219,10 @@ static struct error *create_index(struct table *table)
 	if (!table->totals || !index->place_of_frame || !index->context_of_tally ||
 	    !index->next_own || !index->last_thread)
 		return error_no_memory();
+	// A row for each function is the common case.
+	TRY(vec_reserve(&table->rows, profile->functions.count));
+	TRY(vec_reserve(&index->rows, profile->functions.count));
+	TRY(vec_reserve(&index->places, profile->functions.count));
 	return find_last_threads(profile, index->last_thread);
 }
 

@@ -11,7 +11,8 @@
 #define HIDDEN_PLACE (PROFILE_NONE - 1) // That of a frame which gets no row.
 
 struct place {
-	uint32_t context, row; // The pair last looked up.
+	uint32_t context, row;		   // The pair last looked up.
+	uint32_t first_context, first_row; // Most places have no other.
 };
 
 struct row_state {
@@ -26,11 +27,12 @@ struct table_index {
 	uint32_t *next_own;	    // By tally; PROFILE_NONE ends a list.
 	VEC(struct place) places;
 	VEC(struct row_state) rows; // By row id.
-	struct map row_of_pair;	    // Ids plus one.
+	struct map row_of_pair;	    // Ids plus one, of all but the first row of each place.
 	struct trie *tries;	    // A list of those made so far.
 	struct u32_vec members;	    // Of the row last asked about.
 
 	struct interner place_values, context_values;
+	uint32_t last_place, last_context; // Neighbours tend to have the same.
 	uint32_t *last_thread;
 	struct map memos[SORT_KEYS_MAX];
 	struct text scratch;
@@ -46,9 +48,12 @@ static inline uint32_t table_index_row(struct table_index *index, uint32_t conte
 {
 	struct place *last = &index->places.items[place];
 
-	if (unlikely(last->context != context))
-		*last = (struct place){
-			context, map_find(&index->row_of_pair, pair_of(context, place))->value - 1
-		};
+	if (unlikely(last->context != context)) {
+		last->context = context;
+		last->row = context == last->first_context ?
+				    last->first_row :
+				    map_find(&index->row_of_pair, pair_of(context, place))->value -
+					    1;
+	}
 	return last->row;
 }

@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "binary/binary.h"
 #include "profile/build.h"
+#include "profile/leaves.h"
 #include "session/routes.h"
 
 // Both caches are direct-mapped: a miss costs only a look-up in the profile.
@@ -36,6 +37,7 @@ struct collector {
 	struct u32_vec stack;
 	struct profile_tally held[PROFILE_BATCH];
 	size_t held_count;
+	struct leaves leaves;
 
 	// The rest holds ids of the profile, and is forgotten when they change.
 	uint32_t epoch;
@@ -50,16 +52,11 @@ static struct error *add_new_events(struct collector *collector)
 				   collector->profile);
 }
 
-static struct error *find_module(struct collector *collector, const struct location *location,
-				 uint32_t *id)
+static struct error *add_module(struct collector *collector, const struct location *location,
+				uint32_t *id)
 {
-	struct map_entry *known = map_find(&collector->modules, (uintptr_t)location->binary);
 	struct profile_module module = { .name = UNKNOWN_NAME, .path = UNKNOWN_NAME };
 
-	if (known) {
-		*id = known->value;
-		return NULL;
-	}
 	if (location->binary)
 		module = (struct profile_module){ location->binary->name, location->binary->path,
 						  location->binary };
@@ -67,6 +64,17 @@ static struct error *find_module(struct collector *collector, const struct locat
 		module.mapped_size = location->mapping->end - location->mapping->start;
 	TRY(profile_add_module(collector->profile, &module, id));
 	return map_set(&collector->modules, (uintptr_t)location->binary, *id);
+}
+
+static inline struct error *find_module(struct collector *collector,
+					const struct location *location, uint32_t *id)
+{
+	struct map_entry *known = map_find(&collector->modules, (uintptr_t)location->binary);
+
+	if (unlikely(!known))
+		return add_module(collector, location, id);
+	*id = known->value;
+	return NULL;
 }
 
 static enum code_level level_of(unsigned cpumode)
@@ -314,6 +322,27 @@ static struct error *take_sample(struct consumer *consumer, const struct observa
 	return hold(collector, &tally);
 }
 
+/** take_sample() for a recording of which only the sampled instructions are wanted. */
+static struct error *take_leaf(struct consumer *consumer, const struct observation *seen)
+{
+	struct collector *collector = container_of(consumer, struct collector, consumer);
+	const struct sample *sample = seen->sample;
+	struct profile_tally tally;
+	struct profile_frame frame;
+
+	if (unlikely(sample->ip == TRUNCATED_ADDRESS))
+		return take_sample(consumer, seen);
+	TRY(start_tally(collector, seen, &tally));
+	if (!cpu_states_include(collector->options.states, tally.off_cpu))
+		return NULL;
+	struct location location = space_locate(&seen->task.space, sample->cpumode, sample->ip);
+	frame.offset = location.offset;
+	frame.address = sample->ip;
+	frame.level = level_of(sample->cpumode);
+	TRY(find_module(collector, &location, &frame.module));
+	return leaves_add(&collector->leaves, collector->profile, &tally, &frame);
+}
+
 static struct error *take_branches(struct consumer *consumer, const struct observation *seen)
 {
 	struct collector *collector = container_of(consumer, struct collector, consumer);
@@ -384,6 +413,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	vec_deinit(&collector->routes);
 	vec_deinit(&collector->stack);
+	leaves_deinit(&collector->leaves);
 	map_deinit(&collector->namespaces);
 	map_deinit(&collector->modules);
 	arena_deinit(&collector->arena);
@@ -429,10 +459,20 @@ static struct error *pass_init(struct pass *pass, struct replay *replay,
 		profile->time_quantum = model->time_quantum;
 		TRY(collector_create(replay_header(replay), options, profile, collector));
 		(*collector)->replay = replay;
+		if (!options->stacks && !options->branches && !model->field_mask)
+			(*collector)->consumer.sample = take_leaf;
 		(*collector)->first = pass->collectors.items[0];
 		TRY(vec_push(&pass->consumers, &(*collector)->consumer));
 	}
 	return NULL;
+}
+
+static struct error *add_the_rest(void *context, unsigned worker)
+{
+	struct collector *collector = ((struct pass *)context)->collectors.items[worker];
+
+	TRY(add_held(collector));
+	return leaves_flush(&collector->leaves, collector->profile);
 }
 
 static struct error *add_totals(struct collector *collector, const struct totals *totals)
@@ -467,8 +507,7 @@ struct error *collect_recording(struct replay *replay, const struct collect_opti
 
 	TRY(pass_init(&pass, replay, options, profile));
 	TRY(replay_in_any_order(replay, pass.consumers.items, pass.consumers.count));
-	vec_for_each(collector, &pass.collectors)
-		TRY(add_held(*collector));
+	TRY(workers_run(pass.collectors.count, add_the_rest, &pass));
 	TRY(add_totals(pass.collectors.items[0], replay_totals(replay)));
 
 	vec_for_each(part, &pass.profiles) {

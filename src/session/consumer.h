@@ -35,6 +35,8 @@ struct consumer {
 	/** Either may be NULL. Side records are not filtered. */
 	struct error *(*sample)(struct consumer *consumer, const struct observation *seen);
 	struct error *(*side)(struct consumer *consumer, const struct side_observation *seen);
+	/** Only for replay_in_turns(): let out what was made since the last call. */
+	struct error *(*end_turn)(struct consumer *consumer);
 	bool ignores_chains;	 // Spares the unwinding.
 	bool keeps_groups_whole; // A sample with read counters comes once, as it was recorded.
 };

@@ -85,8 +85,8 @@ static struct error *deliver(struct dispatcher *dispatcher, const struct sample 
 	return options->consumer->sample(options->consumer, seen);
 }
 
-static struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
-				     uint64_t offset)
+struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
+			      uint64_t offset, const struct task *task)
 {
 	const struct dispatch_options *options = &dispatcher->options;
 	struct sample sample, member;
@@ -102,7 +102,12 @@ static struct error *dispatch_sample(struct dispatcher *dispatcher, const struct
 	seen.record = record;
 	seen.chain = (struct chain){};
 	seen.offset = offset;
-	machine_task(options->machine, sample.pid, sample.tid, sample.time, &seen.task);
+	if (task)
+		seen.task = *task;
+	else
+		machine_peek_task(options->machine, sample.pid, sample.tid, sample.time,
+				  &seen.task);
+	task_set_time(&seen.task, sample.time);
 	if (likely(!sample.read.count) || options->consumer->keeps_groups_whole)
 		return deliver(dispatcher, &sample, &seen);
 
@@ -152,7 +157,7 @@ static struct error *dispatch_side(struct dispatcher *dispatcher, const struct r
 struct error *dispatch(struct dispatcher *dispatcher, const struct record *record, uint64_t offset)
 {
 	if (likely(record->type == PERF_RECORD_SAMPLE))
-		return dispatch_sample(dispatcher, record, offset);
+		return dispatch_sample(dispatcher, record, offset, NULL);
 	return dispatch_side(dispatcher, record, offset);
 }
 

@@ -48,4 +48,7 @@ DEFINE_SCOPED(dispatcher);
 /** Take any record. One that cannot be decoded is counted. @offset is passed on. */
 MUST_CHECK struct error *dispatch(struct dispatcher *dispatcher, const struct record *record,
 				  uint64_t offset);
+/** With a @task, which machine_peek_task() gave, the machine is not asked. */
+MUST_CHECK struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
+					 uint64_t offset, const struct task *task);
 const struct totals *dispatcher_totals(const struct dispatcher *dispatcher);

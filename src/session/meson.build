@@ -20,5 +20,6 @@ sources += files(
   'sampled.c',
   'shelf.c',
   'time_ranges.c',
+  'turns.c',
   'wall.c',
 )

@@ -8,6 +8,7 @@
 #include "process/jit/jit.h"
 #include "session/embed_jit.h"
 #include "session/time_ranges.h"
+#include "session/turns.h"
 
 #define PROGRESS_TASK "reading samples"
 #define RECORDS_BETWEEN_PROGRESS 4096
@@ -224,7 +225,7 @@ static struct error *next_as_stored(struct reader *reader, struct ordered_record
 	return NULL;
 }
 
-struct error *replay_begin(struct replay *replay, struct consumer *consumer, bool keeps_history)
+static struct error *start_ordered_pass(struct replay *replay, bool keeps_history)
 {
 	const struct header *header = replay->header;
 
@@ -232,27 +233,41 @@ struct error *replay_begin(struct replay *replay, struct consumer *consumer, boo
 	TRY(start_pass(replay, keeps_history));
 	// Where only samples have times, sorting would move them past the mappings that they need.
 	replay->pass.sorts = !header->events.count || header->events.items[0]->attr.sample_id_all;
+	return NULL;
+}
+
+struct error *replay_begin(struct replay *replay, struct consumer *consumer, bool keeps_history)
+{
+	TRY(start_ordered_pass(replay, keeps_history));
 	return create_dispatcher(replay, consumer, &replay->pass.dispatcher);
 }
 
-static struct error *dispatch_next(struct replay *replay, bool *more)
+static struct error *next_in_order(void *context, struct ordered_record *next)
 {
+	struct replay *replay = context;
 	struct ordered_pass *pass = &replay->pass;
-	struct ordered_record next;
 
-	TRY(pass->sorts ? order_read(&pass->order, replay->reader, &next) :
-			  next_as_stored(replay->reader, &next));
-	*more = next.record;
-	if (!next.record)
+	TRY(pass->sorts ? order_read(&pass->order, replay->reader, next) :
+			  next_as_stored(replay->reader, next));
+	if (!next->record)
 		return NULL;
 	if (++pass->records % RECORDS_BETWEEN_PROGRESS == 0) {
 		const struct reader_info *info = reader_info(replay->reader);
 		uint64_t end = info->data_offset + info->data_size;
-		if (info->data_size && next.tag < end)
-			notice_progress(replay->options.notices, PROGRESS_TASK, next.tag, end);
+		if (info->data_size && next->tag < end)
+			notice_progress(replay->options.notices, PROGRESS_TASK, next->tag, end);
 	}
-	load_embedded(replay, next.record);
-	return dispatch(pass->dispatcher, next.record, next.tag);
+	load_embedded(replay, next->record);
+	return NULL;
+}
+
+static struct error *dispatch_next(struct replay *replay, bool *more)
+{
+	struct ordered_record next;
+
+	TRY(next_in_order(replay, &next));
+	*more = next.record;
+	return next.record ? dispatch(replay->pass.dispatcher, next.record, next.tag) : NULL;
 }
 
 struct error *replay_step(struct replay *replay, bool *more)
@@ -326,6 +341,21 @@ static void crew_deinit(struct crew *crew)
 }
 DEFINE_SCOPED_VALUE(crew);
 
+static struct error *crew_hire(struct crew *crew, struct consumer *const *consumers, unsigned count)
+{
+	TRY(vec_resize(&crew->dispatchers, count));
+	for (unsigned i = 0; i < count; i++)
+		TRY(create_dispatcher(crew->replay, consumers[i], &crew->dispatchers.items[i]));
+	return NULL;
+}
+
+static struct error *crew_add_totals(const struct crew *crew)
+{
+	vec_for_each(dispatcher, &crew->dispatchers)
+		TRY(totals_add(&crew->replay->totals, dispatcher_totals(*dispatcher)));
+	return NULL;
+}
+
 static struct error *dispatch_samples(struct reader *reader, struct dispatcher *dispatcher)
 {
 	for (;;) {
@@ -361,16 +391,12 @@ static struct error *dispatch_in_any_order(struct replay *replay, struct consume
 {
 	SCOPED(crew) struct crew crew = { .replay = replay };
 
-	TRY(vec_resize(&crew.dispatchers, count));
-	for (unsigned i = 0; i < count; i++)
-		TRY(create_dispatcher(replay, consumers[i], &crew.dispatchers.items[i]));
+	TRY(crew_hire(&crew, consumers, count));
 	TRY(dispatch_sides(replay, crew.dispatchers.items[0]));
 	crew.chunk_count = reader_chunk_count(replay->reader);
 	if (crew.chunk_count)
 		TRY(workers_run(min((size_t)count, crew.chunk_count), take_chunks, &crew));
-	vec_for_each(dispatcher, &crew.dispatchers)
-		TRY(totals_add(&replay->totals, dispatcher_totals(*dispatcher)));
-	return NULL;
+	return crew_add_totals(&crew);
 }
 
 struct error *replay_in_any_order(struct replay *replay, struct consumer *const *consumers,
@@ -381,6 +407,27 @@ struct error *replay_in_any_order(struct replay *replay, struct consumer *const 
 		return replay_in_order(replay, consumers[0]);
 	TRY(start_pass(replay, true));
 	return end_pass(replay, dispatch_in_any_order(replay, consumers, count));
+}
+
+bool replay_can_take_turns(const struct replay *replay)
+{
+	// A pipe's header grows as it is read, and a group's counts depend on the sample before.
+	return !reader_info(replay->reader)->is_pipe_format &&
+	       !(header_sample_types(replay->header) & PERF_SAMPLE_READ);
+}
+
+struct error *replay_in_turns(struct replay *replay, struct consumer *const *consumers,
+			      unsigned count)
+{
+	SCOPED(crew) struct crew crew = { .replay = replay };
+
+	TRY(start_ordered_pass(replay, false));
+	TRY(crew_hire(&crew, consumers, count));
+	struct turn_options turns = {
+		next_in_order,		replay,	   replay->header, replay->machine,
+		crew.dispatchers.items, consumers, count
+	};
+	return end_pass(replay, take_turns(&turns) ?: crew_add_totals(&crew));
 }
 
 struct reader *replay_reader(const struct replay *replay)

@@ -54,5 +54,13 @@ MUST_CHECK struct error *replay_step(struct replay *replay, bool *more);
 MUST_CHECK struct error *replay_in_any_order(struct replay *replay,
 					     struct consumer *const *consumers, unsigned count);
 
+/**
+ * Hand runs of samples, in time order, to @count consumers on as many threads, and call end_turn()
+ * in the order of the runs. See session/turns.h. Not all input allows it.
+ */
+MUST_CHECK struct error *replay_in_turns(struct replay *replay, struct consumer *const *consumers,
+					 unsigned count);
+bool replay_can_take_turns(const struct replay *replay);
+
 /** Of the last pass. */
 const struct totals *replay_totals(const struct replay *replay);

@@ -16,7 +16,8 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 
 struct error *rolling_init(struct rolling *rolling, const struct header *header)
 {
-	rolling->consumer = (struct consumer){ on_sample, NULL, !rolling->collect.stacks };
+	rolling->consumer = (struct consumer){ on_sample,
+					       .ignores_chains = !rolling->collect.stacks };
 	TRY(collector_create(header, &rolling->collect, &rolling->incoming, &rolling->collector));
 	return profile_merge(&rolling->profile, &rolling->incoming);
 }

@@ -1,6 +1,7 @@
 #include "view/annotate/spots.h"
 
 #include "base/map.h"
+#include "base/radix.h"
 
 static int compare_spots(const void *left, const void *right)
 {
@@ -13,27 +14,27 @@ static int compare_spots(const void *left, const void *right)
 struct error *spots_gather(const struct profile *profile, const struct profile_filter *filter,
 			   struct spot_vec *spots)
 {
-	SCOPED(map) struct map positions = {}; // One more than that of each event and frame.
 	spots->count = 0;
 	vec_for_each(tally, &profile->tallies) {
 		uint32_t leaf = profile_leaf(profile, tally);
 		struct binary *binary = profile_module_of(profile, leaf)->binary;
 		// Time off the CPU belongs to a call, not to the instruction that follows it.
-		if (!binary || tally->off_cpu || !profile_filter_keeps(filter, profile, tally))
-			continue;
-		struct map_entry *position = map_ensure(&positions,
-							(uint64_t)tally->event << 32 | leaf);
-		if (!position)
-			return error_no_memory();
-		if (!position->value) {
+		if (binary && !tally->off_cpu && profile_filter_keeps(filter, profile, tally))
 			TRY(vec_push(spots,
 				     (struct spot){ binary, profile->frames.items[leaf].offset,
-						    tally->event }));
-			position->value = spots->count;
-		}
-		weight_add(&spots->items[position->value - 1].weight, tally->weight);
+						    tally->event, tally->weight }));
 	}
-	vec_sort(spots, compare_spots);
+	TRY(vec_sort_by(spots, event));
+	TRY(vec_sort_by(spots, offset));
+	TRY(vec_sort_by(spots, binary));
+	size_t kept = 0;
+	vec_for_each(spot, spots) {
+		if (kept && !compare_spots(&spots->items[kept - 1], spot))
+			weight_add(&spots->items[kept - 1].weight, spot->weight);
+		else
+			spots->items[kept++] = *spot;
+	}
+	spots->count = kept;
 	return NULL;
 }
 

@@ -23,10 +23,17 @@ static const struct {
 	[CATEGORY_WAITING] = { "Off CPU", "blue" },
 };
 
+struct step {
+	uint32_t frame; // The profile's; PROFILE_NONE for the leaf of a wait.
+	int position;
+};
+
 struct thread_tables {
 	const struct export *export;
 	struct text *out;
 	struct map frame_positions, stack_positions, stacks_done; // Values are positions plus one.
+	VEC(struct step)
+	path; // Of the last new stack, from its root. The next tends to share most.
 	VEC(const struct profile_function *) functions;
 	struct int_vec frame_categories, stack_frames, stack_prefixes, stack_categories, samples;
 };
@@ -36,6 +43,7 @@ static void thread_tables_deinit(struct thread_tables *tables)
 	map_deinit(&tables->frame_positions);
 	map_deinit(&tables->stack_positions);
 	map_deinit(&tables->stacks_done);
+	vec_deinit(&tables->path);
 	vec_deinit(&tables->functions);
 	vec_deinit(&tables->frame_categories);
 	vec_deinit(&tables->stack_frames);
@@ -94,20 +102,38 @@ static struct error *descend(struct thread_tables *tables, int frame, int *posit
 	return NULL;
 }
 
-static struct error *add_sample(struct thread_tables *tables, const struct profile_tally *tally)
+static struct error *walk_stack(struct thread_tables *tables, const struct profile_tally *tally)
 {
 	struct profile_stack stack = profile_stack_of(tables->export->profile, tally);
+	size_t shared = 0;
+
+	while (shared < tables->path.count && shared + 1 < stack.depth &&
+	       tables->path.items[shared].frame == stack.frames[stack.depth - 1 - shared])
+		shared++;
+	tables->path.count = shared;
+	int position = shared ? vec_last(&tables->path)->position : -1, frame;
+	for (size_t i = stack.depth - shared; i--;) {
+		bool waits = tally->off_cpu && !i;
+
+		TRY(find_frame(tables, stack.frames[i], waits, &frame));
+		TRY(descend(tables, frame, &position));
+		TRY(vec_push(&tables->path,
+			     (struct step){ waits ? PROFILE_NONE : stack.frames[i], position }));
+	}
+	return NULL;
+}
+
+static struct error *add_sample(struct thread_tables *tables, const struct profile_tally *tally)
+{
 	struct map_entry *done = map_ensure(&tables->stacks_done,
 					    (uint64_t)tally->stack << 1 | tally->off_cpu);
-	int position = -1, frame;
 
 	if (!done)
 		return error_no_memory();
-	for (uint32_t i = done->value ? 0 : stack.depth; i--;) {
-		TRY(find_frame(tables, stack.frames[i], tally->off_cpu && !i, &frame));
-		TRY(descend(tables, frame, &position));
+	if (!done->value) {
+		TRY(walk_stack(tables, tally));
+		done->value = vec_last(&tables->path)->position + 1;
 	}
-	done->value = done->value ?: (uint64_t)position + 1;
 	return vec_push(&tables->samples, (int)done->value - 1);
 }
 

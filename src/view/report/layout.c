@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/parse.h"
+#include "base/radix.h"
 
 const struct measure_kind measure_kinds[MEASURE_COUNT] = {
 	[MEASURE_OVERHEAD] = { "overhead", "Overhead", 8, true },
@@ -201,8 +202,44 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order;
 }
 
-void layout_sort(const struct layout *layout, struct table *table, size_t event)
+struct ranked_row {
+	uint64_t rank;
+	const struct row *row;
+};
+
+/** A radix sort by the leading measure, which leaves only the ties to be compared. */
+static struct error *sort_by_measure(struct sorter *sorter, enum measure measure,
+				     struct table *table)
+{
+	SCOPED(vec) VEC(struct ranked_row) ranked = {};
+	SCOPED(vec) typeof(table->rows) rows = {};
+
+	TRY(vec_reserve(&ranked, table->rows.count) ?: vec_reserve(&rows, table->rows.count));
+	vec_for_each(row, &table->rows)
+		ranked.items[ranked.count++] = (struct ranked_row){
+			~measure_of(measure, &row->weights[sorter->event]), row
+		};
+	TRY(vec_sort_by(&ranked, rank));
+	while (rows.count < ranked.count) {
+		size_t first = rows.count;
+
+		do
+			rows.items[rows.count] = *ranked.items[rows.count].row;
+		while (++rows.count < ranked.count &&
+		       ranked.items[rows.count].rank == ranked.items[first].rank);
+		qsort_r(rows.items + first, rows.count - first, sizeof(*rows.items), compare_rows,
+			sorter);
+	}
+	swap(rows, table->rows);
+	return NULL;
+}
+
+struct error *layout_sort(const struct layout *layout, struct table *table, size_t event)
 {
 	struct sorter sorter = { layout, table, event < table->grouping.event_count ? event : 0 };
+
+	if (layout->order.count && !layout->order.items->is_key)
+		return sort_by_measure(&sorter, layout->order.items->index, table);
 	vec_sort_with(&table->rows, compare_rows, &sorter);
+	return NULL;
 }

@@ -61,4 +61,5 @@ bool layout_hide(struct layout *layout, const char *name);
 /** A tracepoint's field is a column of that event alone. */
 bool layout_shows(const struct layout *layout, struct column column, const struct table *table);
 /** Sort @table, whose keys are the layout's or the first of them. @event counts in its group. */
-void layout_sort(const struct layout *layout, struct table *table, size_t event);
+MUST_CHECK struct error *layout_sort(const struct layout *layout, struct table *table,
+				     size_t event);

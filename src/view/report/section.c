@@ -43,8 +43,7 @@ struct error *section_regroup(const struct section *section, const struct report
 	};
 
 	TRY(table_init(table, report->profile, &grouping));
-	layout_sort(report->layout, table, report->sort_event);
-	return NULL;
+	return layout_sort(report->layout, table, report->sort_event);
 }
 
 static struct error *find_wholes(struct section *section, const struct report *report)

@@ -26,12 +26,18 @@ struct page {
 	struct chain_batch batch;
 	VEC(struct level) levels;
 	size_t measure_count; // In a hierarchy, they come before the keys.
+
+	// Most rows weigh the same as the one before, and printf is slow.
+	const struct row_weights *last_weights;
+	struct text last_measures[MEASURE_COUNT];
 };
 
 static void page_deinit(struct page *page)
 {
 	cell_writer_deinit(&page->cells);
 	chain_batch_deinit(&page->batch);
+	for (size_t i = 0; i < MEASURE_COUNT; i++)
+		text_deinit(&page->last_measures[i]);
 	vec_for_each(level, &page->levels) {
 		table_deinit(&level->table);
 		interner_deinit(&level->parents);
@@ -175,11 +181,11 @@ static void print_header(struct page *page)
 	text_add(page->out, "\n#\n");
 }
 
-static void print_measure(struct page *page, const struct row *row, size_t column)
+static void format_measure(struct page *page, const struct row *row, size_t column)
 {
 	enum measure measure = page->columns.items[column].index;
 	int width = page->report->separator ? 0 : page->widths[column];
-	struct text *cell = &page->cells.raw;
+	struct text *cell = &page->last_measures[measure];
 
 	cell->length = 0;
 	for (size_t i = 0; i < page->section->events.count; i++) {
@@ -193,23 +199,35 @@ static void print_measure(struct page *page, const struct row *row, size_t colum
 		else
 			text_printf(cell, " %*" PRIu64, max(width - 1, 0), value);
 	}
+}
+
+static void print_measure(struct page *page, size_t column)
+{
+	struct text *cell = &page->last_measures[page->columns.items[column].index];
 	bool is_last = column + 1 == page->columns.count;
+
 	text_padded(page->out, text_string(cell), is_last ? 0 : -full_width(page, column));
 }
 
 static void print_cells(struct page *page, const struct table *table, const struct row *row,
 			size_t count)
 {
+	size_t size = page->section->events.count * sizeof(*row->weights);
+	bool is_new = !page->last_weights || memcmp(page->last_weights, row->weights, size) != 0;
+
+	page->last_weights = row->weights;
 	for (size_t i = 0; i < count; i++) {
 		struct column column = page->columns.items[i];
 
+		if (is_new && !column.is_key)
+			format_measure(page, row, i);
 		cell_start(&page->cells, !i);
 		if (column.is_key)
 			cell_write(&page->cells, key_of(page, i),
 				   cell_text(&page->cells, table, row, column.index),
 				   page->widths[i], i + 1 == count);
 		else
-			print_measure(page, row, i);
+			print_measure(page, i);
 	}
 }
 

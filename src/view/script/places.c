@@ -28,9 +28,8 @@ struct error *places_init(struct places *places)
 
 static void forget_texts(struct places *places)
 {
-	interner_deinit(&places->keys);
+	map_deinit(&places->known);
 	arena_deinit(&places->arena);
-	vec_deinit(&places->texts);
 	places->bytes = 0;
 }
 
@@ -225,7 +224,8 @@ static struct error *print_instruction(struct text *out, struct places *places,
 	return NULL;
 }
 
-static struct error *add_text(struct places *places, const struct place *place)
+/** A place is kept with its text right behind it, so that one fetch from memory brings both. */
+static struct error *add_text(struct places *places, const struct place *place, void **kept)
 {
 	struct text *out = &places->scratch;
 	bool ends_chain = false;
@@ -237,14 +237,17 @@ static struct error *add_text(struct places *places, const struct place *place)
 	else
 		print_branch_end(out, places, place);
 	TRY(text_flush(out));
-	struct place_text *text = arena_alloc(&places->arena, sizeof(*text) + out->length);
-	if (!text)
+	size_t size = sizeof(*place) + sizeof(struct place_text) + out->length;
+	struct place *copy = arena_alloc(&places->arena, size);
+	if (!copy)
 		return error_no_memory();
-	text->length = out->length;
-	text->ends_chain = ends_chain;
+	*copy = *place;
+	struct place_text *text = (struct place_text *)(copy + 1);
+	*text = (struct place_text){ out->length, ends_chain };
 	memcpy(text->bytes, text_string(out), out->length);
-	places->bytes += sizeof(*text) + sizeof(*place) + out->length;
-	return vec_push(&places->texts, text);
+	places->bytes += size;
+	*kept = copy;
+	return NULL;
 }
 
 static struct place locate(const struct space *space, uint64_t address, struct place_style style)
@@ -275,9 +278,10 @@ const struct place_text *places_make(struct places *places, const struct space *
 		memset(places->recent, 0, RECENT_PLACES * sizeof(*places->recent));
 	}
 	struct place place = locate(space, address, style);
-	uint32_t id;
-	places->failure = intern_bytes(&places->keys, &place, sizeof(place), &id);
-	if (!places->failure && id == places->texts.count)
-		places->failure = add_text(places, &place);
-	return places->failure ? &nothing : places->texts.items[id];
+	struct map_entry *known = map_ensure(&places->known, hash_bytes(&place, sizeof(place), 0));
+	if (!known)
+		places->failure = error_no_memory();
+	else if (!known->pointer || memcmp(known->pointer, &place, sizeof(place)) != 0)
+		places->failure = add_text(places, &place, &known->pointer);
+	return places->failure ? &nothing : (const void *)((struct place *)known->pointer + 1);
 }

@@ -1,8 +1,10 @@
 // The text that `script` prints for an address. Each is made once, and copied from then on.
 #pragma once
 
-#include "base/intern.h"
+#include "base/arena.h"
+#include "base/map.h"
 #include "base/text.h"
+#include "base/vec.h"
 #include "process/space.h"
 
 enum place_form {
@@ -49,8 +51,7 @@ struct places {
 	struct error *failure; // The first one. The owner looks at it after each sample.
 
 	struct recent_place *recent; // By address and space: spares the search of the mappings.
-	struct interner keys;	     // By binary and offset: spares the search of the symbols.
-	VEC(const struct place_text *) texts;
+	struct map known;	     // By binary and offset: spares the search of the symbols.
 	struct arena arena;
 	size_t bytes;
 	struct text scratch;

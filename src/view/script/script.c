@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "base/workers.h"
 #include "tracefs/format.h"
 #include "view/record_text.h"
 #include "view/script/extras.h"
@@ -16,6 +17,7 @@
 	(~(SHOW_COMM | SHOW_PID | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_PERIOD | SHOW_EVENT | \
 	   SHOW_TRACE | SHOW_IP | SHOW_NAMES))
 #define MAX_CPU (1 << 20)
+#define MOST_WORKERS 4u // Reading and writing are done by one at a time, and set the pace beyond.
 
 /** What is the same for all samples of an event. */
 struct event_layout {
@@ -36,7 +38,9 @@ struct origin {
 struct script {
 	struct consumer consumer;
 	const struct script_options *options;
-	struct text *out;
+	struct text *out, *destination; // The same, unless several scripts take turns.
+	struct text own_out;
+	struct notices *notices; // Only the first of them has any.
 	struct replay *replay;
 	struct header *header;
 	struct trace_formats *formats;
@@ -66,8 +70,8 @@ static void script_deinit(struct script *script)
 	map_deinit(&script->cpus);
 	text_deinit(&script->extras.data_source_text);
 	text_deinit(&script->origin_text);
+	text_deinit(&script->own_out);
 }
-DEFINE_SCOPED_VALUE(script);
 
 /** A pipe can bring more events as it goes. */
 static struct error *add_layouts(struct script *script)
@@ -83,7 +87,7 @@ static struct error *add_layouts(struct script *script)
 		layout.has_chain = layout.fields & SHOW_IP && !options->hides_chains &&
 				   event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 		if (layout.fields & SHOW_TRACE && !layout.format)
-			notice(options->notices,
+			notice(script->notices,
 			       "the recording lacks the format of %s, so its fields are not shown",
 			       event->name);
 		script->consumer.ignores_chains &= !layout.has_chain;
@@ -395,28 +399,80 @@ static struct error *choose_cpus(struct script *script, const char *list)
 	return NULL;
 }
 
+static struct error *end_turn(struct consumer *consumer)
+{
+	struct script *script = container_of(consumer, struct script, consumer);
+	return text_move(script->destination, script->out);
+}
+
+/** Fills in all but the output and the notices. */
+static struct error *script_init(struct script *script, struct replay *replay,
+				 const struct script_options *options)
+{
+	script->consumer = (struct consumer){ on_sample, on_side, end_turn,
+					      .ignores_chains = true };
+	script->options = options;
+	script->replay = replay;
+	script->header = replay_header(replay);
+	script->places = (struct places){ options->full_source_paths, options->kernel_path,
+					  &options->last_symbols };
+	script->extras = (struct extras){ script->out, &script->places };
+	script->is_switched_off = options->switch_on;
+	TRY(places_init(&script->places));
+	TRY(trace_formats_of(script->header, &script->formats));
+	trace_formats_set_resolver(script->formats, name_kernel_function, script);
+	TRY(find_event(script->header, options->switch_on, &script->switch_on));
+	TRY(find_event(script->header, options->switch_off, &script->switch_off));
+	TRY(choose_cpus(script, options->cpus));
+	return add_layouts(script);
+}
+
+/**
+ * Whether a line can depend on more than its own sample and task: a data source is padded to the
+ * widest so far, and the rest of these ask the machine.
+ */
+static bool lines_are_linked(const struct header *header, const struct script_options *options)
+{
+	vec_for_each(event, &header->events)
+		if (fields_of_event(&options->fields, *event, !options->hides_chains) &
+		    (SHOW_DATA_SRC | SHOW_CGROUP))
+			return true;
+	return options->relative_time || options->delta_time || options->switch_on ||
+	       options->switch_off || options->side_types || options->shows_rounds;
+}
+
+struct scripts {
+	VEC_MEMBERS(struct script);
+};
+
+static void scripts_deinit(struct scripts *scripts)
+{
+	vec_for_each(script, scripts)
+		script_deinit(script);
+	vec_deinit(scripts);
+}
+DEFINE_SCOPED_VALUE(scripts);
+
 struct error *script_print(struct text *out, struct replay *replay,
 			   const struct script_options *options)
 {
-	SCOPED(script)
-	struct script script = {
-		.consumer = { on_sample, on_side, .ignores_chains = true },
-		.options = options,
-		.out = out,
-		.replay = replay,
-		.header = replay_header(replay),
-		.places = { options->full_source_paths, options->kernel_path,
-			    &options->last_symbols },
-		.extras = { out, &script.places },
-		.is_switched_off = options->switch_on,
-	};
-	TRY(places_init(&script.places));
-	TRY(trace_formats_of(script.header, &script.formats));
-	trace_formats_set_resolver(script.formats, name_kernel_function, &script);
-	TRY(field_selection_check(&options->fields, script.header));
-	TRY(find_event(script.header, options->switch_on, &script.switch_on));
-	TRY(find_event(script.header, options->switch_off, &script.switch_off));
-	TRY(choose_cpus(&script, options->cpus));
-	TRY(add_layouts(&script));
-	return replay_in_order(replay, &script.consumer);
+	const struct header *header = replay_header(replay);
+	bool takes_turns = replay_can_take_turns(replay) && !lines_are_linked(header, options);
+	SCOPED(scripts) struct scripts scripts = {};
+	SCOPED(vec) VEC(struct consumer *) consumers = {};
+
+	TRY(field_selection_check(&options->fields, header));
+	TRY(vec_resize(&scripts, takes_turns ? min(workers_available(), MOST_WORKERS) : 1));
+	scripts.items->notices = options->notices;
+	vec_for_each(script, &scripts) {
+		script->destination = out;
+		script->out = scripts.count > 1 ? &script->own_out : out;
+		TRY(script_init(script, replay, options));
+		if (scripts.count > 1)
+			script->consumer.side = NULL;
+		TRY(vec_push(&consumers, &script->consumer));
+	}
+	if (scripts.count == 1)
+		return replay_in_order(replay, consumers.items[0]);
+	return replay_in_turns(replay, consumers.items, consumers.count);
 }
