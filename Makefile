@@ -1,9 +1,11 @@
-.PHONY: all library test-programs sanitize fuzz demo test test-guest lint bench docs install deb clean
+.PHONY: all library test-programs sanitize fuzz demo test test-guest test-threads lint bench bench-scale docs install deb clean
 
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 PYTHON := /usr/bin/python3
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sonde-tools
 SANITIZERS := -Db_sanitize=address,undefined -Doptimization=1
+THREADED := browser jit record record_faults record_wall report scale script self_contained trace
 export PATH := $(PATH):$(TOOLS)/bin
 MAKEFLAGS += --no-print-directory
 
@@ -26,9 +28,11 @@ sanitize:
 	@meson compile -C build/sanitize
 
 fuzz:
+	@scripts/install-packages build fuzz
 	@test -f build/fuzzers/build.ninja || CC=clang meson setup build/fuzzers $(SANITIZERS) -Dfuzzers=true \
 		-Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
 	@meson compile -C build/fuzzers
+	@scripts/run-fuzzers $(FUZZ_SECONDS)
 
 demo:
 	@scripts/install-packages build demo
@@ -50,6 +54,13 @@ test-guest:
 	@scripts/cross-arm64
 	@$(PYTHON) -m pytest -m 'guest or slow_guest'
 
+test-threads:
+	@scripts/install-packages build test
+	@test -f build/threads/build.ninja || meson setup build/threads -Db_sanitize=thread -Doptimization=1
+	@meson compile -C build/threads sonde:executable
+	@$(PYTHON) -m pytest --sonde=build/threads/sonde --numprocesses=auto -m 'not guest and not slow_guest' \
+		$(THREADED:%=tests/test_%.py)
+
 lint:
 	@scripts/install-packages build test lint
 	@scripts/install-tools $(TOOLS)
@@ -61,6 +72,11 @@ bench:
 	@scripts/install-tools $(TOOLS)
 	@$(MAKE) all
 	@$(PYTHON) bench/bench.py
+
+bench-scale:
+	@scripts/install-packages build bench
+	@$(MAKE) all
+	@$(PYTHON) bench/scale.py
 
 docs: build/build.ninja
 	@meson compile -C build compatibility

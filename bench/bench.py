@@ -110,7 +110,7 @@ def tracing_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
         "perf": f"perf trace -o peer.txt {loop}",
         "strace": f"strace -o peer.txt {loop}",
     }
-    ours, *others = compare([f"{SONDE} trace -o trace.txt {loop}", *peers.values()], limit)
+    ours, *others = compare([f"{SONDE} trace -o trace.txt {loop}", *peers.values()], limit / 4)
     lost = calls - Path("trace.txt").read_bytes().count(b" getppid()")
     for name, theirs in zip(peers, others, strict=True):
         yield row(f"`trace` of 1M cheap calls, {lost} lost", name, ours, theirs)

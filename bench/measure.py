@@ -39,8 +39,9 @@ def cpu_seconds(pid: int) -> float:
 
 def run_once(command: str, limit: float) -> Cost:
     """Runs in the current directory, and leaves what the command printed in stdout and stderr."""
+    stop_at_limit = ["timeout", "--foreground", "--kill-after=1", str(limit)]
     # GNU time reports the command's own peak; a child of this process would start with ours.
-    argv = ["/usr/bin/time", "--format=%M", "--output=peak", "timeout", "--foreground", str(limit)]
+    argv = ["/usr/bin/time", "--format=%M", "--output=peak", *stop_at_limit]
     with open("stdout", "wb") as stdout, open("stderr", "wb") as stderr:
         start = time.perf_counter()
         status = subprocess.call(

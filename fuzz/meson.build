@@ -10,6 +10,7 @@ foreach name : [
   'perf_data',
   'probe_filter',
   'probe_text',
+  'replay',
   'sdt_notes',
   'stat_recording',
 ]

@@ -19,6 +19,7 @@ def pytest_configure(config):
         DEBUGINFOD_URLS="",
         LC_ALL="C.UTF-8",
         ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:allocator_may_return_null=1",
+        TSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:allocator_may_return_null=1",
         UBSAN_OPTIONS=f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
     )
     # Compilers managed by rustup find their toolchain through the real HOME.

@@ -14,6 +14,8 @@
 #define FLUSH_NS (250 * NS_PER_MS)
 #define UNBUFFERED_FLUSH_NS (2 * NS_PER_MS)
 
+#define RECENT_PLACES 4096
+
 struct recorder {
 	struct consumer consumer;
 	struct recorder_options options;
@@ -29,6 +31,7 @@ struct recorder {
 	uint64_t earlier_bytes; // In the files that are finished.
 	struct ledger ledger;
 	struct shelf shelf;
+	uint64_t recently_noted[RECENT_PLACES]; // Of this file: addresses, mixed with their spaces.
 
 	union record_buffer encoded;
 };
@@ -130,6 +133,7 @@ static struct error *start_file(struct recorder *recorder)
 	TRY(describe_recording(recorder));
 	TRY(writer_create(options->path, &recorder->header, &how, &recorder->writer));
 	recorder->file_started = monotonic_ns();
+	memset(recorder->recently_noted, 0, sizeof(recorder->recently_noted));
 	return ledger_write(&recorder->ledger, &recorder->header.events.items[0]->attr,
 			    recorder->writer);
 }
@@ -235,14 +239,26 @@ static struct error *note_place(struct recorder *recorder, struct location place
 			     is_return_address ? EMBED_RETURN : EMBED_SAMPLED);
 }
 
+static struct error *note_frame(struct recorder *recorder, const struct space *space,
+				const struct chain_frame *frame)
+{
+	uint64_t key = hash_pair(frame->address, space->generation + frame->is_return_address);
+	uint64_t *recent = &recorder->recently_noted[key % RECENT_PLACES];
+
+	if (*recent == key)
+		return NULL;
+	*recent = key;
+	return note_place(recorder, space_locate(space, frame->cpumode, frame->address),
+			  frame->address, frame->is_return_address);
+}
+
 static struct error *note_places(struct recorder *recorder, const struct sample *sample,
 				 const struct space *space, struct chain chain)
 {
 	TRY(note_place(recorder, space_locate(space, sample->cpumode, sample->ip), sample->ip,
 		       false));
 	for (struct chain_frame frame = chain_start(chain, sample->cpumode); chain_next(&frame);)
-		TRY(note_place(recorder, space_locate(space, frame.cpumode, frame.address),
-			       frame.address, frame.is_return_address));
+		TRY(note_frame(recorder, space, &frame));
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		uint64_t from = sample->branches[i].from, to = sample->branches[i].to;
 		TRY(note_place(recorder, space_locate_any(space, from), from, false));

@@ -14,6 +14,8 @@
 
 #define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
 #define MAX_PUSHED 7
+#define CACHE_LINE 64
+#define PREFETCHED (16 << 10)
 #define BRANCH_STACK_DEPTH 32 // A call stack in the CPU loses its oldest calls beyond this.
 
 struct unwinder {
@@ -259,6 +261,9 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	    !sample_regs_get(&sample->user_regs, arch->sp_bit, &walk.stack.start) ||
 	    !(walk.rule = rule_book_find(&unwinder->book, space, pc, false)))
 		return STACK_CUT;
+	// Each frame's place depends on the last, so the misses would come one after the other.
+	for (uint64_t at = 0; at < min(walk.stack.size, (uint64_t)PREFETCHED); at += CACHE_LINE)
+		__builtin_prefetch((const char *)sample->user_stack + at);
 	load_registers(arch, &sample->user_regs, &walk.registers);
 	walk.registers.pc = pc;
 	if (walk_to_root(&walk))

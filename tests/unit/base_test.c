@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/parse.h"
+#include "base/radix.h"
 #include "base/suggest.h"
 
 static void map_agrees_with_an_array(void **state)
@@ -64,6 +65,30 @@ static void numbers_print_as_printf_has_them(void **state)
 		text_printf(&slow, "%*lu%*ld%*lx%09lu", width, value, width, -value, width, value,
 			    value);
 		assert_string_equal(text_string(&fast), text_string(&slow));
+	}
+}
+
+static void radix_sort_is_stable(void **state)
+{
+	struct item {
+		uint64_t key;
+		uint32_t arrival;
+	};
+	uint64_t seed = 5;
+	for (int round = 0; round < 200; round++) {
+		SCOPED(vec) VEC(struct item) items = {};
+		uint64_t bits = random_below(&seed, UINT64_MAX) >> round % 64 << round % 7 * 8;
+		for (uint32_t i = 0; i < (uint32_t)round; i++)
+			assert_ok(vec_push(&items,
+					   (struct item){ random_below(&seed, UINT64_MAX) & bits,
+							  i }));
+		assert_ok(vec_sort_by(&items, key));
+		for (const struct item *a = items.items; a && a < vec_last(&items); a++)
+			assert_true((compare(a->key, a[1].key) ?:
+					     compare(a->arrival, a[1].arrival)) < 0);
+		assert_ok(vec_sort_by(&items, arrival));
+		vec_for_each(item, &items)
+			assert_int_equal(item->arrival, item - items.items);
 	}
 }
 
@@ -142,6 +167,7 @@ int main(void)
 		cmocka_unit_test(map_agrees_with_an_array),
 		cmocka_unit_test(interner_numbers_distinct_strings),
 		cmocka_unit_test(numbers_print_as_printf_has_them),
+		cmocka_unit_test(radix_sort_is_stable),
 		cmocka_unit_test(cursor_stops_at_the_end),
 		cmocka_unit_test(hostile_names_stay_text),
 		cmocka_unit_test(lines_end_in_any_convention),
