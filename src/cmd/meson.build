@@ -24,6 +24,7 @@ sources += files(
   'option_types.c',
   'options.c',
   'probe.c',
+  'probe_changes.c',
   'record.c',
   'record_options.c',
   'report.c',

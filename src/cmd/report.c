@@ -155,6 +155,8 @@ static struct error *choose_mode(struct report_run *run)
 		return not_recorded("branches", "-b");
 	if (args->memory && !(header_sample_types(header) & PERF_SAMPLE_DATA_SRC))
 		return not_recorded("memory accesses", "-d -W");
+	if (args->socket_given && !(header_sample_types(header) & PERF_SAMPLE_CPU))
+		return not_recorded("CPU numbers to tell sockets by", "--sample-cpu or -a");
 
 	args->layout.default_sort = DEFAULT_SORT;
 	if (args->branches)
