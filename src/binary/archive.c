@@ -58,9 +58,8 @@ static struct error *check(const struct tar *tar, int64_t result)
 {
 	if (result >= 0 || result == ARCHIVE_WARN)
 		return NULL;
-	return error_new(ERROR_BAD_DATA, "%s",
-			 tar->library.archive_error_string(tar->archive) ?:
-									   "the archive is damaged");
+	const char *cause = tar->library.archive_error_string(tar->archive);
+	return error_new(ERROR_BAD_DATA, "%s", cause ?: "the archive is damaged");
 }
 
 static struct error *write_header(struct tar *tar, const char *path, const struct stat *status,

@@ -60,8 +60,7 @@ static struct error *inflate_section(struct image *image, Elf_Scn *section, GElf
 static struct error *begin_dwarf(const struct body *body, struct image *image, Dwarf **dwarf)
 {
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image)
-	{
+	image_for_each_section(section, &header, image) {
 		if (!(header.sh_flags & SHF_COMPRESSED))
 			continue;
 		if (is_needed(body, image_section_name(image, &header)))

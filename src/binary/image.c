@@ -19,10 +19,10 @@ Elf_Scn *image_section(const struct image *image, const char *name)
 	if (!image)
 		return NULL;
 	GElf_Shdr header;
-	image_for_each_section(section, &header,
-			       image) if (header.sh_type != SHT_NOBITS &&
-					  !strcmp(image_section_name(image, &header),
-						  name)) return section;
+	image_for_each_section(section, &header, image)
+		if (header.sh_type != SHT_NOBITS &&
+		    !strcmp(image_section_name(image, &header), name))
+			return section;
 	return NULL;
 }
 
@@ -31,7 +31,9 @@ Elf_Scn *image_section_of_type(const struct image *image, uint32_t type)
 	if (!image)
 		return NULL;
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image) if (header.sh_type == type) return section;
+	image_for_each_section(section, &header, image)
+		if (header.sh_type == type)
+			return section;
 	return NULL;
 }
 

@@ -79,8 +79,9 @@ static struct error *add_unit(struct body *body, Dwarf_Die *die)
 		return error_no_memory();
 	unit->die = *die;
 	TRY(vec_push(&body->lines->units, unit));
-	die_for_each_range(start, end, die) if (is_live_code(body, start, end))
-		TRY(spans_add(&body->lines->unit_ranges, start, end - start, unit));
+	die_for_each_range(start, end, die)
+		if (is_live_code(body, start, end))
+			TRY(spans_add(&body->lines->unit_ranges, start, end - start, unit));
 	return NULL;
 }
 
@@ -104,8 +105,9 @@ static struct error *add_scope(struct walk *walk, Dwarf_Die *die, uint32_t *scop
 	struct unit *unit = walk->unit;
 	TRY(vec_push(&unit->scopes, (struct scope){ *die, *scope }));
 	*scope = unit->scopes.count - 1;
-	die_for_each_range(start, end, die) if (is_live_code(walk->body, start, end))
-		TRY(vec_push(&walk->ranges, (struct scope_range){ start, end, *scope }));
+	die_for_each_range(start, end, die)
+		if (is_live_code(walk->body, start, end))
+			TRY(vec_push(&walk->ranges, (struct scope_range){ start, end, *scope }));
 	return NULL;
 }
 

@@ -24,8 +24,7 @@ struct error *module_lay_out(struct image *image)
 {
 	uint64_t code_end = MODULE_ADDRESS, rest_end = MODULE_ADDRESS + RESIDENT_CODE_LIMIT;
 	GElf_Shdr header;
-	image_for_each_section(section, &header, image)
-	{
+	image_for_each_section(section, &header, image) {
 		if (!(header.sh_flags & SHF_ALLOC))
 			continue;
 		uint64_t *end = module_section_is_resident_code(image, &header) ? &code_end :
@@ -71,8 +70,7 @@ static void relocate(const struct image *image, Elf_Data *relocations, Elf_Data 
 void module_relocate_dwarf(struct image *image)
 {
 	GElf_Shdr header, target_header;
-	image_for_each_section(section, &header, image)
-	{
+	image_for_each_section(section, &header, image) {
 		Elf_Scn *target = header.sh_type == SHT_RELA ?
 					  elf_getscn(image->elf, header.sh_info) :
 					  NULL;

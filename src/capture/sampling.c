@@ -140,12 +140,10 @@ static struct error *set_rate(struct planner *planner, struct event *event)
 
 	if (!period && !frequency && samples_every_hit(event))
 		period = 1;
-	if (!period)
-		return set_frequency(planner,
-				     frequency				?:
-					     options->default_frequency ?:
-									  DEFAULT_FREQUENCY,
-				     &event->attr);
+	if (!period) {
+		uint64_t usual = options->default_frequency ?: DEFAULT_FREQUENCY;
+		return set_frequency(planner, frequency ?: usual, &event->attr);
+	}
 	event->attr.freq = 0;
 	event->attr.sample_period = period;
 	return NULL;

@@ -135,8 +135,7 @@ static struct error *index_children(struct indexer *indexer, Dwarf_Die *parent, 
 {
 	if (depth > DIE_DEPTH_MAX)
 		return NULL;
-	die_for_each_child(child, parent)
-	{
+	die_for_each_child(child, parent) {
 		struct instance instance = { .die = child, .outer = indexer->outer };
 		switch (dwarf_tag(&child)) {
 		case DW_TAG_subprogram:

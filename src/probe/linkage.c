@@ -173,10 +173,11 @@ static struct error *dynamic_strings(const struct probe_target *target, int64_t 
 	Elf_Data *rows = section ? elf_getdata(section, NULL) : NULL;
 	GElf_Dyn row;
 	for (int i = 0; rows && gelf_getdyn(rows, i, &row); i++)
-		if (row.d_tag == tag)
-			TRY(vec_push(strings,
-				     elf_strptr(target->elf, header.sh_link, row.d_un.d_val) ?:
-											       ""));
+		if (row.d_tag == tag) {
+			const char *string = elf_strptr(target->elf, header.sh_link,
+							row.d_un.d_val);
+			TRY(vec_push(strings, string ?: ""));
+		}
 	return NULL;
 }
 

@@ -244,8 +244,7 @@ static bool may_define(struct entry_search *search, Dwarf_Die *unit_die)
 		return true;
 	if (!unit_may_mention(&search->mentions, unit_die))
 		return false;
-	die_for_each_child(child, unit_die)
-	{
+	die_for_each_child(child, unit_die) {
 		const char *name = dwarf_tag(&child) == DW_TAG_subprogram ? dwarf_diename(&child) :
 									    NULL;
 		if (!name || !function_pattern_matches(&search->pattern, name))

@@ -468,8 +468,9 @@ const char *probe_address_name(const struct probe_target *target, uint64_t addre
 	const char *name = symbol ? readable_name(symbol->name, arena) : NULL;
 	if (!name)
 		return arena_printf(arena, "%#" PRIx64, address) ?: "?";
-	return arena_printf(arena, "%s%s+%" PRIu64, name, symbol->name + name_stem_length(symbol->name), address - symbol->address) ?:
-		       "?";
+	const char *suffix = symbol->name + name_stem_length(symbol->name);
+	uint64_t offset = address - symbol->address;
+	return arena_printf(arena, "%s%s+%" PRIu64, name, suffix, offset) ?: "?";
 }
 
 struct error *probe_needs_debug_info(const struct probe_target *target, const char *what)

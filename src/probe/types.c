@@ -31,9 +31,10 @@ static struct type_shape array_shape(Dwarf_Die *array, unsigned dimension)
 	if (!shape.element.system || dwarf_aggregate_size(&shape.element.die, &shape.size))
 		shape.size = 0;
 	unsigned count = 0;
-	die_for_each_child(range, array) if (dwarf_tag(&range) == DW_TAG_subrange_type &&
-					     count++ >= dimension) shape.size *=
-		die_number(&range, DW_AT_count, die_number(&range, DW_AT_upper_bound, -1) + 1);
+	die_for_each_child(range, array)
+		if (dwarf_tag(&range) == DW_TAG_subrange_type && count++ >= dimension)
+			shape.size *= die_number(&range, DW_AT_count,
+						 die_number(&range, DW_AT_upper_bound, -1) + 1);
 	if (dimension + 1 < count)
 		shape.element = (struct probe_type){ .system = &dwarf_types,
 						     .die = *array,
@@ -101,8 +102,7 @@ static bool find_member(struct probe_type record, struct suggestion *nearest,
 	Dwarf_Die bare;
 	if (!record.system || depth > TYPE_DEPTH_MAX || !peel(record, &bare))
 		return false;
-	die_for_each_child(child, &bare)
-	{
+	die_for_each_child(child, &bare) {
 		const char *name = dwarf_tag(&child) == DW_TAG_member ? dwarf_diename(&child) :
 									NULL;
 		if (name && !strcmp(name, nearest->typed))
@@ -110,8 +110,7 @@ static bool find_member(struct probe_type record, struct suggestion *nearest,
 		if (name)
 			suggestion_consider(nearest, name);
 	}
-	die_for_each_child(child, &bare)
-	{
+	die_for_each_child(child, &bare) {
 		struct type_member part;
 		int tag = dwarf_tag(&child);
 		if ((tag == DW_TAG_inheritance ||

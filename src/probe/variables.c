@@ -88,8 +88,7 @@ static bool describe(Dwarf_Die *die, Dwarf_Die *scope, struct variable *variable
 static struct error *add_block(const struct probe_site *site, Dwarf_Die *block, int depth,
 			       struct variables *variables)
 {
-	die_for_each_child(child, block)
-	{
+	die_for_each_child(child, block) {
 		struct variable variable;
 		if (!describe(&child, block, &variable) || dwarf_hasattr(&child, DW_AT_declaration))
 			continue;
@@ -99,8 +98,7 @@ static struct error *add_block(const struct probe_site *site, Dwarf_Die *block, 
 		else
 			TRY(vec_push(variables, variable));
 	}
-	die_for_each_child(child, block)
-	{
+	die_for_each_child(child, block) {
 		// GCC leaves the addresses out of a block that covers all of its parent.
 		if (depth < DIE_DEPTH_MAX && dwarf_tag(&child) == DW_TAG_lexical_block &&
 		    (dwarf_haspc(&child, site->address) > 0 ||
@@ -135,8 +133,7 @@ static void place_at_entry(const struct probe_target *target, const struct probe
 			type_shape(type_of_die(&site->scope->die)).kind == TYPE_RECORD,
 	};
 	Dwarf_Die origin = die_origin(&site->scope->die);
-	die_for_each_child(parameter, &origin)
-	{
+	die_for_each_child(parameter, &origin) {
 		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
 			continue;
 		struct probe_type type = type_of_die(&parameter);
@@ -212,8 +209,7 @@ static struct error *add_global(struct global_search *search, struct variable *v
 static struct error *add_globals(struct global_search *search, Dwarf_Die *parent,
 				 const char *scopes, int depth)
 {
-	die_for_each_child(child, parent)
-	{
+	die_for_each_child(child, parent) {
 		struct variable variable;
 		if (describe(&child, parent, &variable)) {
 			TRY(add_global(search, &variable, scopes));
@@ -270,8 +266,7 @@ static struct error *find_global(struct probe_target *target, const struct probe
 
 static bool declares(Dwarf_Die *block, const char *name, int depth)
 {
-	die_for_each_child(child, block)
-	{
+	die_for_each_child(child, block) {
 		struct variable variable;
 		if (describe(&child, block, &variable) ?
 			    !strcmp(variable.name, name) :
@@ -346,8 +341,7 @@ static bool is_unoptimised(const struct probe_site *site)
 		if (at[strlen(" -O")] != '0')
 			return false;
 	bool has_frame = false;
-	die_for_each_child(child, &site->scope->die)
-	{
+	die_for_each_child(child, &site->scope->die) {
 		Dwarf_Attribute attribute;
 		Dwarf_Op *operations;
 		size_t count;

@@ -192,8 +192,8 @@ static struct error *keep_cgroup(struct collector *collector, const struct sampl
 	const char *path = "N/A";
 
 	if (sample->cgroup && collector->replay)
-		path = machine_cgroup(replay_machine(collector->replay), sample->cgroup) ?:
-											   "unknown";
+		path = machine_cgroup(replay_machine(collector->replay), sample->cgroup);
+	path = path ?: "unknown";
 	TRY(keep_bytes(collector, FIELD_CGROUP, path, strlen(path), values));
 	return keep_bytes(collector, FIELD_CGROUP_ID, id, strlen(id), values);
 }

@@ -178,8 +178,7 @@ uint64_t jit_table_offset(struct jit_table *table, uint64_t address, uint64_t ti
 	struct candidates untimed = {};
 	bool is_too_early = false;
 
-	for_each_overlapping(placement, table, address, address + 1)
-	{
+	for_each_overlapping(placement, table, address, address + 1) {
 		if (!placement->time)
 			add_candidate(&untimed, placement);
 		else if (placement->time > time)
@@ -198,7 +197,8 @@ uint64_t jit_table_late_offset(struct jit_table *table, uint64_t address)
 {
 	struct candidates all = {};
 
-	for_each_overlapping(placement, table, address, address + 1) add_candidate(&all, placement);
+	for_each_overlapping(placement, table, address, address + 1)
+		add_candidate(&all, placement);
 	return offset_among(table, &all, address);
 }
 

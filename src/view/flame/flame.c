@@ -330,8 +330,8 @@ struct error *flame_init(struct flame *flame, const struct flame_source *source)
 
 const char *flame_unit(const struct flame *flame, uint32_t event)
 {
-	return flame->source.unit ?:
-				    weight_unit_name(flame->source.profile->events.items[event].unit);
+	enum weight_unit unit = flame->source.profile->events.items[event].unit;
+	return flame->source.unit ?: weight_unit_name(unit);
 }
 
 void flame_deinit(struct flame *flame)

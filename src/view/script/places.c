@@ -55,9 +55,9 @@ static const struct symbol *symbol_of(const struct place *place)
 	if (place->style.returning == RETURN_AS_IS)
 		return binary_caller(place->binary, place->offset);
 	// A signal handler returns to the first byte of its trampoline, which no call precedes.
-	return binary_symbol(place->binary, place->offset) ?:
-							     binary_symbol(place->binary,
-									   place->offset + (place->style.returning == RETURN_TO_CALL));
+	uint64_t returned_to = place->offset + (place->style.returning == RETURN_TO_CALL);
+	const struct symbol *symbol = binary_symbol(place->binary, place->offset);
+	return symbol ?: binary_symbol(place->binary, returned_to);
 }
 
 static void print_symbol(struct text *out, const struct place *place, const struct symbol *symbol,

@@ -34,9 +34,9 @@ void browser_save(struct browser *browser, const char *stem, struct text *conten
 		snprintf(path, sizeof(path), "%s.%d", stem, number);
 		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	}
-	int errnum = fd < 0	      ? errno :
-		     contents->errnum ?:
-					write_all(fd, contents->data, contents->length);
+	int errnum = fd < 0 ? errno : contents->errnum;
+	if (!errnum)
+		errnum = write_all(fd, contents->data, contents->length);
 	if (errnum)
 		browser_say(browser, "Cannot write %s.N: %s", stem, strerror(errnum));
 	else

@@ -72,16 +72,16 @@ static struct columns fit_columns(const struct outline *outline, struct outline_
 	};
 	for (int key = 0; key < count; key++) {
 		columns.widths[key] = string_width(keys->items[key].header);
-		for_each_measured(line, outline, part) columns.widths[key] =
-			max(columns.widths[key], string_width(line->cells[key]));
+		for_each_measured(line, outline, part)
+			columns.widths[key] = max(columns.widths[key],
+						  string_width(line->cells[key]));
 		room -= GAP + columns.widths[key];
 	}
 	if (room < 0) {
 		take_room(&columns, count, -room);
 	} else if (columns.module >= 0) {
 		int *width = &columns.widths[columns.module], most = *width + room;
-		for_each_measured(line, outline, part)
-		{
+		for_each_measured(line, outline, part) {
 			int length = string_width(module_path(outline, line));
 			*width = length <= most ? max(*width, length) : *width;
 		}
