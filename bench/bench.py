@@ -82,9 +82,9 @@ def reading_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
         path = recording(reading.recording)
         samples = checked_sample_count(path)
         command = f"{SONDE} {reading.arguments} -i {path}"
-        run_once(command, limit)  # Also warms the page cache.
+        run_once(command, limit)
         least = floor(path, Path("stdout").stat().st_size)
-        ours, theirs = compare([command, f"{peer} {path}"], limit)
+        ours, theirs = compare([command, f"{peer} {path}"], limit, path)
         work = f"{reading.recording}, {samples // 1000}k samples: `{reading.arguments}`"
         yield row(work, name, ours, theirs, least)
 

@@ -54,13 +54,15 @@ def run_once(command: str, limit: float) -> Cost:
     return Cost(seconds, int(Path("peak").read_text().split()[-1]), was_stopped)
 
 
-def compare(commands: list[str], limit: float) -> list[Cost]:
+def compare(commands: list[str], limit: float, recording: Path | None = None) -> list[Cost]:
     """The median cost of each, from runs in turn: up to 11, or as many as fit in 5 seconds."""
     launch = statistics.median(run_once("true", limit).seconds for _ in range(5))
     runs: list[list[Cost]] = [[] for _ in commands]
     for _ in range(11):
         for command, costs in zip(commands, runs, strict=True):
             if sum(cost.seconds for cost in costs) < 5:
+                if recording:
+                    floor(recording, 0)  # Keeps it in the page cache.
                 costs.append(run_once(command, limit))
     medians = [sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2] for costs in runs]
     return [Cost(cost.seconds - launch, cost.peak_kb, cost.was_stopped) for cost in medians]

@@ -25,7 +25,7 @@ def crowd() -> str:
 
 def samples(count: int) -> None:
     copy = f"dd if=/dev/zero of=/dev/null bs=1 count={count // 4}"
-    record(f"-N -m 64M -e raw_syscalls:sys_enter,raw_syscalls:sys_exit --call-graph fp {copy}")
+    record(f"-N -m 64M -e raw_syscalls:sys_enter,raw_syscalls:sys_exit {copy}")
 
 
 def megabytes(count: int) -> None:
@@ -51,7 +51,7 @@ def threads(count: int) -> None:
 
 def debug_megabytes(count: int) -> None:
     """One object, which keeps its symbols to itself, linked in over and over."""
-    output_of("g++", "-O2", "-g", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp")
+    output_of("g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp")
     output_of("objcopy", "--remove-section=.group", "unit.o")
     output_of("objcopy", "--keep-global-symbol=nothing", "unit.o")
     sections = output_of("size", "-A", "unit.o")
@@ -77,7 +77,7 @@ def growth_row(what: str, make: Callable[[int], None], count: int) -> str:
     for size in count // 10, count:
         make(size)
         readers = [f"{SONDE} report --stdio -i scale.data", f"{SONDE} script -i scale.data"]
-        costs.append(compare(readers, limit=100))
+        costs.append(compare(readers, 100, Path("scale.data")))
         for litter in "scale.data", "stdout", "huge":
             Path(litter).unlink(missing_ok=True)
     cells = [
