@@ -51,7 +51,9 @@ def threads(count: int) -> None:
 
 def debug_megabytes(count: int) -> None:
     """One object, which keeps its symbols to itself, linked in over and over."""
-    output_of("g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp")
+    output_of(
+        "g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp"
+    )
     output_of("objcopy", "--remove-section=.group", "unit.o")
     output_of("objcopy", "--keep-global-symbol=nothing", "unit.o")
     sections = output_of("size", "-A", "unit.o")

@@ -1,6 +1,7 @@
 """SDT markers."""
 
 import platform
+import re
 import shutil
 from pathlib import Path
 
@@ -38,11 +39,22 @@ def test_markers_for_one_run(sonde, program):
     assert seen == {f"usdt:{app}:shop:{name}": count for name, count in expected.items()}
     assert "did you mean 'refund'" in sonde.fails("stat", "-e", f"usdt:{app}:shop:refnud", app)
 
-    assert "buildid-cache --add" in sonde.fails("stat", "-e", "%sdt_shop:order", app)
+    assert "buildid-cache --add" in sonde.fails("stat", "-e", "%sdt_shop:order", "env", app)
     sonde("buildid-cache", "--add", app)
     assert all(f"sdt_shop:{name}" in sonde("list", "sdt").stdout for name in expected)
-    assert counts(sonde, ["%sdt_shop:re*"], app) == {"sdt_shop:refund": 4, "sdt_shop:restock": 5}
+    for command in [app], ["env", app]:
+        seen = counts(sonde, ["%sdt_shop:re*"], *command)
+        assert seen == {"sdt_shop:refund": 4, "sdt_shop:restock": 5}
     assert not kernel_probes(app)
+
+
+def test_markers_of_a_command_and_its_libraries_need_no_scan(sonde, program):
+    shutil.copy(program(SHOP, "-O2", "-shared", "-fPIC"), "libshop.so")
+    run("gcc", "-o", "linked", "-L.", "-lshop", "-Wl,-rpath,$ORIGIN")
+    for app in own_copy(program(SHOP, "-O2")), "./linked":
+        lines = sonde("trace", "--no-sys", "--event", "sdt_shop:*", app).stderr.splitlines()
+        names = [re.fullmatch(r" +\d+\.\d{3} sdt_shop:(\w+)\(.*\)", line)[1] for line in lines]
+        assert names == ["order"] * 10 + ["refund"] * 4 + ["restock"] * 5
 
 
 def test_perf_reads_the_cache(sonde, perf, program):

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/suggest.h"
 #include "binary/kallsyms.h"
+#include "probe/linkage.h"
 
 #define PROBES_FILE "probes"
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -238,6 +239,12 @@ static bool is_current(struct prober *prober, const struct cache_entry *entry,
 static struct error *add_stored_of_all(struct prober *prober, const struct probe_point *point,
 				       struct probe_events *events)
 {
+	SCOPED(vec) struct probe_targets observed = {};
+	if (prober->options.program)
+		TRY(add_with_libraries(prober, prober->options.program, &observed));
+	vec_for_each(target, &observed)
+		TRY(add_stored_of(prober, *target, &(*target)->build_id, point, events));
+
 	SCOPED(vec) struct cached_probes probes = {};
 	TRY(probe_cache_list(prober->options.buildid_dir, &prober->arena, &probes));
 	const char *done = NULL;
@@ -246,7 +253,10 @@ static struct error *add_stored_of_all(struct prober *prober, const struct probe
 			continue;
 		done = probe->entry.directory;
 		struct probe_target *target;
-		if (is_current(prober, &probe->entry, &target))
+		bool is_usable = is_current(prober, &probe->entry, &target);
+		if (probe_targets_include(&observed, target))
+			continue;
+		if (is_usable)
 			TRY(add_stored_of(prober, target, &probe->entry.build_id, point, events));
 		else
 			notice(prober->options.notices,

@@ -27,7 +27,8 @@ MUST_CHECK struct error *probe_cache_remove(const struct cached_probe *probe);
 
 /**
  * Append the events of a POINT_STORED: the SDT markers of @target and its cached probes. With a
- * NULL @target, those of every cached binary that is still in its place, and of the running kernel.
+ * NULL @target, those of the observed program and its libraries, of every cached binary that is
+ * still in its place, and of the running kernel.
  */
 MUST_CHECK struct error *define_stored(struct prober *prober, struct probe_target *target,
 				       const struct probe_spec *spec, struct probe_events *events);

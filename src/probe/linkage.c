@@ -181,26 +181,60 @@ static struct error *dynamic_strings(const struct probe_target *target, int64_t 
 	return NULL;
 }
 
-static struct error *add_imported(struct probe_target *target, const char *name,
-				  struct callees *callees)
+/** Append the paths of the libraries that @target names, with NULL for one that is not found. */
+static struct error *find_needed(const struct probe_target *target, struct string_vec *paths)
 {
 	SCOPED(vec) struct string_vec needed = {};
 	SCOPED(vec) struct string_vec run_paths = {};
 	TRY(dynamic_strings(target, DT_NEEDED, &needed));
 	TRY(dynamic_strings(target, DT_RUNPATH, &run_paths));
 	TRY(dynamic_strings(target, DT_RPATH, &run_paths));
+	const char *run_path = run_paths.count ? run_paths.items[0] : NULL;
 	struct prober *prober = target->prober;
-	for (size_t i = 0, before = callees->count; i < needed.count && callees->count == before;
-	     i++) {
-		const char *path = find_library(needed.items[i], target->name,
-						run_paths.count ? run_paths.items[0] : NULL,
-						prober->options.pid, &prober->arena);
-		if (!path)
-			break; // It may be the one that has the function.
+	vec_for_each(name, &needed)
+		TRY(vec_push(paths, find_library(*name, target->name, run_path, prober->options.pid,
+						 &prober->arena)));
+	return NULL;
+}
+
+static struct error *add_imported(struct probe_target *target, const char *name,
+				  struct callees *callees)
+{
+	SCOPED(vec) struct string_vec paths = {};
+	TRY(find_needed(target, &paths));
+	size_t before = callees->count;
+	vec_for_each(path, &paths) {
+		// One that is missing may be the one that has the function.
+		if (!*path || callees->count > before)
+			break;
 		struct probe_target *library;
-		TRY(prober_program(prober, path, &library));
+		TRY(prober_program(target->prober, *path, &library));
 		TRY(add_exported(library, name, callees));
 	}
+	return NULL;
+}
+
+bool probe_targets_include(const struct probe_targets *targets, const struct probe_target *target)
+{
+	vec_for_each(known, targets)
+		if (*known == target)
+			return true;
+	return false;
+}
+
+struct error *add_with_libraries(struct prober *prober, const char *program,
+				 struct probe_targets *targets)
+{
+	struct probe_target *target;
+	SCOPED(error) struct error *no_binary = prober_program(prober, program, &target);
+	if (no_binary || probe_targets_include(targets, target))
+		return NULL;
+	TRY(vec_push(targets, target));
+	SCOPED(vec) struct string_vec paths = {};
+	TRY(find_needed(target, &paths));
+	vec_for_each(path, &paths)
+		if (*path)
+			TRY(add_with_libraries(prober, *path, targets));
 	return NULL;
 }
 

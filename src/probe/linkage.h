@@ -14,6 +14,12 @@ uint64_t arm64_address_step(uint32_t instruction, uint64_t address, uint64_t pag
 /** Whether C++ exceptions or Rust panics may pass through its functions. */
 bool may_unwind(const struct probe_target *target);
 
+bool probe_targets_include(const struct probe_targets *targets, const struct probe_target *target);
+/** Append @program and all that it is linked to, each once. Leaves out what is missing or no
+ * binary. */
+MUST_CHECK struct error *add_with_libraries(struct prober *prober, const char *program,
+					    struct probe_targets *targets);
+
 struct callee {
 	struct probe_target *target;
 	uint64_t address;

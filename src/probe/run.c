@@ -30,6 +30,7 @@ struct error *run_probes_create(const struct tracefs *tracefs,
 		return error_no_memory();
 	probes->tracefs = tracefs;
 	struct probe_options own = { .buildid_dir = options->buildid_dir,
+				     .program = options->program,
 				     .pid = options->pid,
 				     .max_probes = RUN_MAX_PROBES,
 				     .notices = options->notices };

@@ -1,7 +1,7 @@
 // Probes that are named in an event list and last for one run:
 //
 //	uprobe:BIN:FUNC   uretprobe:BIN:FUNC   usdt:BIN:PROVIDER:NAME
-//	kprobe:FUNC       kretprobe:FUNC       %sdt_PROVIDER:NAME (found in the build-id cache)
+//	kprobe:FUNC       kretprobe:FUNC       %sdt_PROVIDER:NAME (of the program, or cached)
 //
 // Names may be globs, and in double quotes. Probe arguments may follow, each after a space.
 #pragma once
@@ -14,8 +14,8 @@
 struct run_probes;
 
 struct run_probe_options {
-	pid_t pid; // A traced process, whose libraries and mount namespace are searched first; or
-		   // 0.
+	const char *program; // The one observed, or NULL.
+	pid_t pid; // A traced process, whose libraries and mount namespace come first; or 0.
 	const char *buildid_dir; // NULL for the default.
 	struct notices *notices;
 };

@@ -15,17 +15,20 @@
 /** The strings are borrowed, and may be NULL. */
 struct probe_options {
 	const char *vmlinux, *symfs, *source_directory, *buildid_dir;
-	pid_t pid; // The process whose libraries and mount namespace count, or 0.
+	const char *program; // What is observed, whose markers need no binary named.
+	pid_t pid;	     // The process whose libraries and mount namespace count, or 0.
 	unsigned max_probes;
 	bool no_inlines;
 	struct notices *notices;
 };
 
+DEFINE_VEC(probe_targets, struct probe_target *);
+
 /** Owns the targets, and in its arena all that is worked out from them. */
 struct prober {
 	struct probe_options options;
 	struct binaries *binaries;
-	VEC(struct probe_target *) targets;
+	struct probe_targets targets;
 	struct arena arena;
 };
 

@@ -80,6 +80,11 @@ struct error *resolver_create(struct event_list *events, const struct target *ta
 	resolver->options = (struct run_probe_options){ .pid = tasks->count ? tasks->items[0] : 0,
 							.buildid_dir = options->buildid_dir,
 							.notices = options->notices };
+	if (target_is_workload(target))
+		resolver->options.program = workload_name(target->workload);
+	else if (tasks->count)
+		resolver->options.program = arena_printf(&events->arena, "/proc/%d/exe",
+							 tasks->items[0]);
 	for (size_t at = 0; at < events->count; at++) {
 		const char *spec = events->items[at].probe;
 		if (spec)
