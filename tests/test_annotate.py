@@ -212,7 +212,7 @@ def functions(listing, binary):
     return [part for part in parts if re.match(binary, part)]
 
 
-@pytest.mark.guest
+@pytest.mark.slow_guest
 @pytest.mark.parametrize("output", ["loaded", "stored"])
 def test_bpf_has_its_btf_lines(kernel, output):
     hottest = next(f for f in functions(kernel(output), r"bpf_prog_\w+_churn") if "seed" in f)
@@ -220,19 +220,19 @@ def test_bpf_has_its_btf_lines(kernel, output):
     assert sum(float(row[0]) for row in instructions(hottest)) == pytest.approx(100, abs=0.2)
 
 
-@pytest.mark.guest
+@pytest.mark.slow_guest
 def test_each_failure_in_the_kernel_has_its_sentence(kernel):
     assert "has no BTF" in kernel("loaded.errors")
     assert "no longer loaded" in kernel("unloaded.errors")
     assert re.search("vmlinux.*kcore, which needs root", kernel("unprivileged.errors"))
 
 
-@pytest.mark.guest
+@pytest.mark.slow_guest
 def test_a_modules_file_names_no_false_targets(kernel):
     assert re.search(r"call +\w+ <set when the module is loaded>", kernel("module_files"))
 
 
-@pytest.mark.guest
+@pytest.mark.slow_guest
 def test_the_kernel_and_its_modules_come_from_kcore(kernel):
     listings = "".join(functions(kernel("kcore"), "kcore"))
     assert re.search(r"ffffffff[89ab]\w+: +call +\w+ <\w+>", listings)
@@ -240,7 +240,7 @@ def test_the_kernel_and_its_modules_come_from_kcore(kernel):
     assert "(bad)" not in listings
 
 
-@pytest.mark.guest
+@pytest.mark.slow_guest
 def test_top_sees_the_whole_system(kernel):
     assert re.search(r"% +dd +\d+", kernel("top"))
     assert set(re.findall(r"\n +[\d.]+% +\S+ +(\d+)", kernel("top_of_user"))) == {"000"}

@@ -36,7 +36,8 @@ def built(repository, new_dir):
     run(sys.executable, "-m", "venv", "--system-site-packages", out / "venv")
     pip = [out / "venv/bin/pip", "wheel", "--no-index", "--no-build-isolation"]
     run(*pip, "--wheel-dir", out, clone, timeout=BUILD_TIME)
-    run("make", "deb", cwd=clone, timeout=BUILD_TIME)
+    # Debian's own compiler flags miss ccache, and optimising would take minutes.
+    run("make", "deb", "DEB_BUILD_OPTIONS=noopt", cwd=clone, timeout=BUILD_TIME)
     for package in clone.glob("build/deb/*.deb"):
         shutil.move(package, out)
     shutil.rmtree(clone)

@@ -55,7 +55,11 @@ def test_children_count_unless_told_otherwise(sonde, countable):
     ],
 )
 def test_layouts_are_those_of_perf(sonde, perf, options):
-    ours, theirs = (shape(tool("stat", *options.split(), "true").stderr) for tool in (sonde, perf))
+    # perf -I counts nothing if the command has ended before it first looks.
+    command = ["sleep", "0.3"] if "-I" in options else ["true"]
+    ours, theirs = (
+        shape(tool("stat", *options.split(), *command).stderr) for tool in (sonde, perf)
+    )
     if "-x" in options or "-j" in options:
         ours, theirs = (re.sub("9+", "9", text) for text in (ours, theirs))
     assert ours == theirs

@@ -89,6 +89,10 @@ static void server(void)
 {
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 	socklen_t size = sizeof(address);
+	// A SIGCHLD could interrupt a recv, which would then be called once more.
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	bind(listener, (void *)&address, size);
 	listen(listener, CLIENTS);
