@@ -37,7 +37,7 @@ def built(repository, new_dir):
     pip = [out / "venv/bin/pip", "wheel", "--no-index", "--no-build-isolation"]
     run(*pip, "--wheel-dir", out, clone, timeout=BUILD_TIME)
     # Debian's own compiler flags miss ccache, and optimising would take minutes.
-    run("make", "deb", "DEB_BUILD_OPTIONS=noopt", cwd=clone, timeout=BUILD_TIME)
+    run("env", "DEB_BUILD_OPTIONS=noopt", "make", "deb", cwd=clone, timeout=BUILD_TIME)
     for package in clone.glob("build/deb/*.deb"):
         shutil.move(package, out)
     shutil.rmtree(clone)
