@@ -1,9 +1,12 @@
 """What the tests share, apart from the fixtures of conftest.py."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
@@ -59,6 +62,10 @@ class Tool:
         if os.geteuid():
             return self
         return self.under("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+
+
+def optional_tool(name):
+    return shutil.which(name) or pytest.skip(f"optional input: {name} is not installed")
 
 
 def wait_until(condition, seconds=60):

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import struct
 import subprocess
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import made_up
 import pytest
-from support import CASES, PROGRAMS, run, wait_until
+from support import CASES, PROGRAMS, optional_tool, run, wait_until
 
 # Each is a recording command, and then the commands that read it. CMD is the profiled program.
 COMMAND_LINES = {
@@ -74,10 +73,6 @@ COMMAND_LINES = {
 @pytest.fixture
 def on_path(sonde_as_perf, monkeypatch):
     monkeypatch.setenv("PATH", f"{sonde_as_perf.path.parent}:{os.environ['PATH']}")
-
-
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"optional input: {name} is not installed")
 
 
 def leaf_samples(sonde, leaf_recording):
@@ -147,7 +142,10 @@ def test_hotspots_elevated_recording(sonde_as_perf, leaf):
 
 def test_gprof2dot(sonde_as_perf, leaf_recording):
     graph = run(
-        tool("gprof2dot"), "-f", "perf", input=sonde_as_perf("script", "-i", leaf_recording).stdout
+        optional_tool("gprof2dot"),
+        "-f",
+        "perf",
+        input=sonde_as_perf("script", "-i", leaf_recording).stdout,
     ).stdout
     share = re.search(r'"heavy[^"]*" -> "leaf[^"]*" \[.*?label="([\d.]+)%', graph)
     assert 60 < float(share[1]) < 90
@@ -159,7 +157,7 @@ def test_speedscope(sonde_as_perf, leaf_recording, here):
         sonde_as_perf("script", "-i", leaf_recording, text=False).stdout
     ).decode()
     Path("load.js").write_text(f'speedscope.loadFileFromBase64("out.linux-perf.txt", "{encoded}")')
-    page = Path(tool("speedscope")).resolve().parent.parent / "dist/release/index.html"
+    page = Path(optional_tool("speedscope")).resolve().parent.parent / "dist/release/index.html"
     dom = run(
         *(
             "chromium",
@@ -185,7 +183,7 @@ def test_0x(on_path, here, monkeypatch):
         "function hotLoop(n) { let x = 0; while (n--) x = (x * 31 + n) | 0; return x; }\n"
         "while (process.cpuUsage().user < 600000) hotLoop(1e7);\n"
     )
-    run(tool("0x"), "--kernel-tracing", "--output-dir", "out", "app.js")
+    run(optional_tool("0x"), "--kernel-tracing", "--output-dir", "out", "app.js")
     (stacks,) = Path("out").glob("stacks.*.out")
     for left_behind in set(re.findall(r"/tmp/perf-\d+\.map", stacks.read_text())):
         os.unlink(left_behind)
@@ -205,7 +203,7 @@ def test_hotspots_parser(sonde, leaf, options):
 
 
 def test_samply(sonde, leaf_recording):
-    run(tool("samply"), "import", "--save-only", "-o", "profile.json", leaf_recording)
+    run(optional_tool("samply"), "import", "--save-only", "-o", "profile.json", leaf_recording)
     profile = json.loads(Path("profile.json").read_text())
     samples = len(sonde("script", "-G", "-F", "tid", "-i", leaf_recording).stdout.splitlines())
     assert sum(thread["samples"]["length"] for thread in profile["threads"]) == samples

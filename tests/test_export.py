@@ -5,7 +5,6 @@ import html
 import json
 import os
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from made_up import (
     with_hostile_names,
     write,
 )
-from support import run
+from support import optional_tool, run
 
 COMMS = {100: "app", 101: "worker", 200: "other"}
 SAMPLES = random_samples(7, 400)
@@ -204,7 +203,7 @@ def test_speedscope_gives_the_totals_of_report(sonde, binary, here):
     # This is how speedscope's own command hands a file to its page.
     encoded = base64.b64encode(export(sonde, "speedscope").encode()).decode()
     Path("load.js").write_text(f'speedscope.loadFileFromBase64("out.json", "{encoded}")')
-    page = Path(shutil.which("speedscope")).resolve().parent.parent / "dist/release/index.html"
+    page = Path(optional_tool("speedscope")).resolve().parent.parent / "dist/release/index.html"
     dom = run(
         *("chromium", "--headless", "--no-sandbox", "--enable-unsafe-swiftshader"),
         *("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"),

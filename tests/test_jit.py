@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from stack_text import could_be_share, is_complete, leaves, names, record, through, user_stacks
-from support import CASES, PROGRAMS, TESTS, run
+from support import CASES, PROGRAMS, TESTS, optional_tool, run
 
 SOURCES = PROGRAMS / "jit"
 PHASES = ["jit_first", "jit_second", "jit_moved"]
@@ -189,10 +189,15 @@ def record_runtime(sonde, maps, *command, options=()):
     return stacks
 
 
+def hottest_named(stacks):
+    """Debian's Node.js starts up in stripped libraries, whose many functions all count as one."""
+    return next(name for name, _ in leaves(stacks).most_common() if name != "[unknown]")
+
+
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(sonde, maps, flag):
     stacks = record_runtime(sonde, maps, "node", flag, SOURCES / "hot.js")
-    hottest = leaves(stacks).most_common(1)[0][0]
+    hottest = hottest_named(stacks)
     assert re.match(r"\w+:\*(hot|outer) .*hot\.js", hottest)
     hot = [stack for stack in stacks if stack[0].symbol == hottest]
     assert sum("node::Start" in names(stack) for stack in hot) > 0.9 * len(hot)
@@ -202,7 +207,7 @@ def test_a_jitdump_gives_lines_and_code(sonde, maps):
     flags = ["--perf-prof", "--perf-prof-unwinding-info", "--no-turbo-inlining"]
     flags.append("--interpreted-frames-native-stack")
     stacks = record_runtime(sonde, maps, "node", *flags, SOURCES / "hot.js")
-    hottest = leaves(stacks).most_common(1)[0][0]
+    hottest = hottest_named(stacks)
     hot = [stack for stack in stacks if stack[0].symbol == hottest]
     assert sum(is_complete(stack) and "outer" in stack[1].symbol for stack in hot) > 0.9 * len(hot)
     assert re.search(r"\bret\b", sonde("annotate", "--stdio", hottest).stdout)
@@ -236,7 +241,7 @@ def test_the_jvm(sonde, maps):
 
 
 def test_cpython(sonde, maps):
-    python = shutil.which("python3.12") or pytest.skip("optional input: python3.12 is not on PATH")
+    python = optional_tool("python3.12")
     stacks = record_runtime(sonde, maps, python, "-X", "perf", SOURCES / "hot.py")
     functions = [re.findall(r"py::([^:]*):", " ".join(names(stack))) for stack in stacks]
     in_hot = [found for found in functions if "hot" in found]

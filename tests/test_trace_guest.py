@@ -69,7 +69,9 @@ def test_sched_latency_agrees_with_perf(sonde, perf, results):
 
 def test_sched_timehist_agrees_with_perf(sonde, perf, results):
     def lines(tool):
-        text = tool("sched", "-f", "-i", results / "sched.data", "timehist").stdout.splitlines()
+        text = tool("sched", "-f", "-i", results / "sched.data", "timehist").stdout
+        # perf cuts a task's name and id at 31 characters.
+        text = re.sub(r"(?<=\] {2})(\S{31})\S*", r"\1", text).splitlines()
         # All but the delay, which perf 6.1 gives as 0 after a preemption.
         return text[:3] + [words[:-2] + words[-1:] for words in map(str.split, text[3:])]
 

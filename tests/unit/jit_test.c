@@ -140,21 +140,23 @@ static void spoiled_file_names_of_v8_keep_their_lines(void **state)
 	SCOPED(jit_parser) struct jit_parser parser = {};
 
 	WORDS(&dump, HALVES(0x4a695444, 1), HALVES(40, 62), HALVES(0xdeadbeef, 1), 1, 0);
-	WORDS(&dump, HALVES(2, 32 + 2 * (16 + sizeof(spoiled)) + 2), 100, 0x7f0000001000, 2);
+	WORDS(&dump, HALVES(2, 32 + 3 * 16 + 2 * sizeof(spoiled) + 2), 100, 0x7f0000001000, 3);
 	for (uint64_t i = 0; i < 2; i++) {
 		WORDS(&dump, 0x7f0000001040 + 4 * i, 7 + i);
 		text_bytes(&dump, spoiled, sizeof(spoiled));
 	}
-	text_repeat(&dump, '\0', 2);
+	WORDS(&dump, 0x7f0000001046, 9);
+	text_bytes(&dump, "\xff", 2); // The same file again, as Node.js 18 says it.
 	WORDS(&dump, HALVES(0, 72), 100, 0, 0x7f0000001000, 0x7f0000001000, 8, 1);
 	text_bytes(&dump, "JS:*hot\0machine!", 16);
 
 	assert_ok(jit_parse_dump(&parser, dump.data, dump.length, &table));
 	const struct jit_details *details = table.functions.items[0]->details;
-	assert_int_equal(details->line_count, 2);
+	assert_int_equal(details->line_count, 3);
 	assert_int_equal(details->lines[1].offset, 4);
 	assert_int_equal(details->lines[1].line, 8);
 	assert_string_equal(details->lines[1].file, "src/app.js");
+	assert_string_equal(details->lines[2].file, "src/app.js");
 }
 
 int main(void)

@@ -155,7 +155,7 @@ static const char *take_v8_file(struct cursor *body, uint64_t start, uint64_t li
 
 	while (piece && !is_at_next_line(*body, start, lines_left))
 		piece = cursor_string(body);
-	if (!piece || (piece == name && name_is_printable(name)))
+	if (!piece || (piece == name && (name_is_printable(name) || !strcmp(name, SAME_FILE))))
 		return piece;
 	return (const char *)body->at - name > V8_SPOILED_BYTES ? name + V8_SPOILED_BYTES : "";
 }

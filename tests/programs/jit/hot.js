@@ -6,7 +6,8 @@ function hot(count) {
 
 function outer() {
   let sum = 0;
-  while (process.cpuUsage().user < 400000) sum += hot(1e6);
+  const start = process.cpuUsage();
+  while (process.cpuUsage(start).user < 400000) sum += hot(1e6);
   return sum;
 }
 
