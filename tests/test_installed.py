@@ -36,10 +36,6 @@ def built(repository, new_dir):
     run(sys.executable, "-m", "venv", "--system-site-packages", out / "venv")
     pip = [out / "venv/bin/pip", "wheel", "--no-index", "--no-build-isolation"]
     run(*pip, "--wheel-dir", out, clone, timeout=BUILD_TIME)
-    # Debian's own compiler flags miss ccache, and optimising would take minutes.
-    run("env", "DEB_BUILD_OPTIONS=noopt", "make", "deb", cwd=clone, timeout=BUILD_TIME)
-    for package in clone.glob("build/deb/*.deb"):
-        shutil.move(package, out)
     shutil.rmtree(clone)
     return out
 
@@ -63,8 +59,13 @@ def test_the_installed_program_and_its_perf_link(prefix, leaf):
     assert run(prefix / "libexec/sonde/perf", "--version").stdout.startswith("perf version")
 
 
-def test_the_packages_pass_lintian_and_work(built, leaf):
-    packages = sorted(path for path in built.glob("*.deb") if "dbgsym" not in path.name)
+def test_the_packages_pass_lintian_and_work(repository, leaf):
+    run("git", "clone", "-q", repository, "clone")
+    run("make", "deb", cwd="clone", timeout=BUILD_TIME)
+    for package in Path("clone").glob("build/deb/*.deb"):
+        shutil.move(package, ".")
+    shutil.rmtree("clone")
+    packages = sorted(path for path in Path().glob("*.deb") if "dbgsym" not in path.name)
     assert [path.name.split("_")[0] for path in packages] == ["libsonde-dev", "libsonde0", "sonde"]
     run("lintian", "--fail-on", "error,warning", *packages)
     for package in packages:
