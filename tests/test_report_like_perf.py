@@ -194,8 +194,9 @@ def test_real_recording(sonde, perf, program, how):
         check=False,
     )
     depth = ["--max-stack", "3"] * ("dwarf" in how)  # perf loses its way near the root.
+    own_code = ["-c", binary.name, "-d", binary.name]  # It does in the loader too.
     for flags in (["--no-children", "-n"], ["-s", "pid,sym", "-g", "none"]):
-        words = ["report", "--stdio", "--no-inline", *depth, "-c", binary.name, *flags]
+        words = ["report", "--stdio", "--no-inline", *depth, *own_code, *flags]
         expected = in_any_order(perf(*words).stdout)
         assert any("leaf" in line for line in expected)
         assert in_any_order(sonde(*words).stdout) == expected
