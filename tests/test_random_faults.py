@@ -17,6 +17,10 @@ from support import wait_until
 
 ENDLESS = ("main", 10**12)
 READERS = ["script", "report --stdio -g flat,0", "export --format jsonl", "report -D"]
+TRACERS = [
+    pytest.param("latency -x {} touch_in_main", marks=needs_root),
+    pytest.param("trace -o trace.txt", marks=needs_root),
+]
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
 
@@ -60,8 +64,7 @@ def test_a_killed_recorder_keeps_all_that_was_flushed(sonde, perf, toucher, seed
         "record -o perf.data -e mem:touch_in_main:x",
         "stat -e mem:touch_in_main:x",
         pytest.param("stat -e uprobe:{}:touch_in_main", marks=needs_root),
-        pytest.param("latency -x {} touch_in_main", marks=needs_root),
-        pytest.param("trace -o trace.txt", marks=needs_root),
+        *TRACERS,
     ],
 )
 def test_being_killed_leaves_no_stopped_child_and_no_probe(sonde, toucher, command, seed):
@@ -82,8 +85,7 @@ def test_being_killed_leaves_no_stopped_child_and_no_probe(sonde, toucher, comma
     [
         "record -o perf.data --wall",
         "stat -I 10",
-        pytest.param("latency -x {} touch_in_main", marks=needs_root),
-        pytest.param("trace -o trace.txt", marks=needs_root),
+        *TRACERS,
     ],
 )
 def test_a_killed_target_gives_its_status(sonde, toucher, command, seed):

@@ -15,8 +15,7 @@ uint64_t arm64_address_step(uint32_t instruction, uint64_t address, uint64_t pag
 bool may_unwind(const struct probe_target *target);
 
 bool probe_targets_include(const struct probe_targets *targets, const struct probe_target *target);
-/** Append @program and all that it is linked to, each once. Leaves out what is missing or no
- * binary. */
+/** Append @program and its libraries, each once, but for what is missing or is no binary. */
 MUST_CHECK struct error *add_with_libraries(struct prober *prober, const char *program,
 					    struct probe_targets *targets);
 
