@@ -108,6 +108,22 @@ def test_string_limit(tracer, said, limit):
     check(text, f"write(fd: 3<*>, buf: {shown}, count: 20000) = 20000")
 
 
+WRITEV = "import os; os.writev(os.open('/dev/null', 1), [b'%02d' % i * 8000 for i in range(60)])"
+
+
+def test_a_call_that_fills_many_records(tracer):
+    text, _ = calls(tracer, "--string-limit=16000", "-e", "writev", "/usr/bin/python3", "-Sc", WRITEV)
+    assert re.findall(r'"(\d+)"', text) == [f"{i:02}" * 8000 for i in range(60)]
+
+
+@needs_root
+def test_without_the_kernels_types(sonde, said):
+    hide = "mount -t tmpfs none /sys/kernel/btf 2>/dev/null; exec \"$@\""
+    text, _ = calls(sonde.under("unshare", "--mount", "sh", "-c", hide, "-"), said)
+    check(text, *BUFFERS)
+    assert "+++" not in text
+
+
 def test_a_long_argv_is_cut(tracer):
     text, _ = calls(tracer, "-e", "execve", "true", "x" * 32, "y" * 33, *range(200))
     check(

@@ -3,39 +3,71 @@
 //
 // A BPF program may not fault a page in, and a string that the caller has never touched is often
 // not resident. Such a copy is made when the call ends, after the kernel has read the same bytes.
+//
+// Verifying the steps is most of trace's start, so only one program has them, and the others jump
+// to it. A kernel without BTF cannot pass a program's context to a global function, and sending
+// takes that context: so the steps hold back the records that they fill, and the program sends
+// them.
 #include "capture/bpf/follow.bpf.h"
 
-typedef struct bpf_raw_tracepoint_args copy_context;
+typedef __u32 copy_context; // The key of the scratch map.
 #define COPY_STEP __attribute__((noinline)) int
 #include "analysis/syscalls/copy_rules.h"
 
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10 };
 enum { TYPE_MASK = 0170000, TYPE_PIPE = 0010000, TYPE_SOCKET = 0140000 };
 
+enum moment { AT_ENTRY, BEFORE_EXEC, AT_EXIT };
+
+struct copy_job {
+	enum moment moment;
+	__u32 held;
+	__s64 result;
+	struct copying copying;
+};
+
+struct held_record {
+	struct copy_record record;
+	__u8 pieces[sizeof(((struct copying *)0)->pieces)];
+};
+
+const volatile __u32 most_held;
 struct copy_settings settings;
-DEFINE_MAP(scratch, PERCPU_ARRAY, __u32, struct copying, 1);
+DEFINE_MAP(scratch, PERCPU_ARRAY, __u32, struct copy_job, 1);
+DEFINE_MAP(held, PERCPU_ARRAY, __u32, struct held_record, 1); // It is given most_held entries.
+DEFINE_MAP(worker, PROG_ARRAY, __u32, __u32, 1);
 DEFINE_MAP(output, PERF_EVENT_ARRAY, __u32, __u32, 0);
 DEFINE_MAP(unfinished, LRU_HASH, __u64, struct copied_call, 16384); // By the task's address.
 
-static __always_inline struct copying *copying_of(copy_context *context)
+static __always_inline struct copying *copying_of(copy_context context)
 {
-	return only_entry(&scratch);
+	struct copy_job *job = bpf_map_lookup_elem(&scratch, &context);
+	return job ? &job->copying : 0;
 }
 
-static __always_inline long read_memory(copy_context *context, void *to, __u32 size, __u64 address)
+static __always_inline long read_memory(copy_context context, void *to, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user(to, size, (const void *)address);
 }
 
-static __always_inline long read_string(copy_context *context, void *to, __u32 size, __u64 address)
+static __always_inline long read_string(copy_context context, void *to, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user_str(to, size, (const void *)address);
 }
 
-static __always_inline void send_record(copy_context *context, struct copy_record *record,
+// Past the last entry it is dropped, and what it had is shown as pointers.
+COPY_STEP hold_record(copy_context context)
+{
+	struct copy_job *job = bpf_map_lookup_elem(&scratch, &context);
+	if (job && !bpf_map_update_elem(&held, &job->held, &job->copying.record, BPF_ANY))
+		job->held++;
+	return 0;
+}
+
+static __always_inline void send_record(copy_context context, struct copy_record *record,
 					__u32 size)
 {
-	bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, record, size);
+	hold_record(context);
 }
 
 static __always_inline void read_member(void *to, __u32 size, __u64 object,
@@ -66,7 +98,7 @@ static __always_inline void read_local_ends(struct descriptor_ends *ends, __u64 
 			    address + sizeof(ends->family), UNIX_ADDRESS_NAME);
 }
 
-static __always_inline int read_ends(copy_context *context, struct descriptor_ends *ends, __u32 fd)
+static __always_inline int read_ends(copy_context context, struct descriptor_ends *ends, __u32 fd)
 {
 	__u64 table = WORD(WORD(bpf_get_current_task(), TASK_FILES), FILES_TABLE), file;
 	if (!settings.knows_offsets || fd >= MEMBER(__u32, table, TABLE_SIZE))
@@ -104,14 +136,62 @@ static __always_inline const struct copy_plan *plan_of(__u64 number, int is_narr
 	return &settings.plans[slot % (2 * COPY_SYSCALLS)];
 }
 
-static __always_inline struct copying *begin_record(void)
+static __always_inline struct copy_job *begin_job(enum moment moment)
 {
-	struct copying *copying = only_entry(&scratch);
-	if (copying) {
-		copying->record.size = 0;
-		copying->string_limit = settings.string_limit;
+	struct copy_job *job = only_entry(&scratch);
+	if (job) {
+		job->moment = moment;
+		job->held = job->copying.record.size = 0;
+		job->copying.string_limit = settings.string_limit;
 	}
-	return copying;
+	return job;
+}
+
+static __always_inline void send_last(void *context, struct copying *copying, int goes_on)
+{
+	bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, &copying->record,
+			      copy_seal(copying, goes_on));
+}
+
+static __always_inline void send_held(void *context, __u32 count)
+{
+	for (__u32 i = 0; i < most_held && i < count; i++) {
+		struct held_record *full = bpf_map_lookup_elem(&held, &(__u32){ i });
+		if (!full)
+			return;
+		bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, full,
+				      sizeof(full->record) +
+					      at_most(full->record.size, sizeof(full->pieces)));
+	}
+}
+
+SEC("raw_tp")
+int copy(void *context)
+{
+	struct copy_job *job = only_entry(&scratch);
+	if (!job)
+		return 0;
+	struct copying *copying = &job->copying;
+	struct copied_call *call = &copying->call;
+	const struct copy_plan *plan = plan_of(call->number, call->is_narrow);
+	const volatile enum moment *moment = &job->moment; // Or each would be verified apart.
+
+	// A command's tracepoints come on only during its exec.
+	if (*moment == AT_ENTRY && plan->is_exec && settings.tells_first_exec)
+		copy_entry(0, copying, PIECE_EXEC, call->number);
+	if (*moment == AT_ENTRY ||
+	    (call->missed_input && !(*moment == AT_EXIT && plan->is_exec && !job->result)))
+		copy_arguments(0, copying, plan, PIECE_INPUT);
+	if (*moment == AT_EXIT)
+		copy_outputs(0, copying, plan, job->result);
+	send_held(context, job->held);
+
+	__u64 task = bpf_get_current_task();
+	int goes_on = *moment == AT_ENTRY && (call->missed_input | plan->outputs | plan->ends) &&
+		      !bpf_map_update_elem(&unfinished, &task, call, BPF_ANY);
+	if (goes_on || copying->record.size || job->held || *moment != AT_ENTRY)
+		send_last(context, copying, goes_on);
+	return 0;
 }
 
 static __always_inline int has_work(const struct copy_plan *plan)
@@ -120,86 +200,78 @@ static __always_inline int has_work(const struct copy_plan *plan)
 }
 
 SEC("raw_tp/sys_enter")
-int on_entry(copy_context *context)
+int on_entry(struct bpf_raw_tracepoint_args *context)
 {
 	const __u64 *registers = (const __u64 *)context->args[0];
 	__u64 number = context->args[1], sign;
+
 	if (number >= COPY_SYSCALLS ||
 	    !(has_work(plan_of(number, 0)) | has_work(plan_of(number, 1))))
 		return 0;
 	bpf_probe_read_kernel(&sign, sizeof(sign), registers + settings.narrow_word);
 	int is_narrow = (sign & settings.narrow_mask) == settings.narrow_value;
-	const struct copy_plan *plan = plan_of(number, is_narrow);
-	struct copying *copying = has_work(plan) && is_followed() ? begin_record() : NULL;
-	if (!copying)
+	struct copy_job *job = has_work(plan_of(number, is_narrow)) && is_followed() ?
+				       begin_job(AT_ENTRY) :
+				       0;
+	if (!job)
 		return 0;
 
-	struct copied_call *call = &copying->call;
+	struct copied_call *call = &job->copying.call;
 	*call = (struct copied_call){ .number = number, .is_narrow = is_narrow };
-#pragma unroll
 	for (int i = 0; i < COPY_ARGUMENTS; i++)
 		bpf_probe_read_kernel(&call->arguments[i],
 				      is_narrow ? sizeof(__u32) : sizeof(__u64),
 				      registers + settings.argument_words[is_narrow][i]);
-	// A command's tracepoints come on only during its exec.
-	if (plan->is_exec && settings.tells_first_exec)
-		copy_entry(context, copying, PIECE_EXEC, number);
-	copy_arguments(context, copying, plan, PIECE_INPUT);
-	__u64 task = bpf_get_current_task();
-	int goes_on = (call->missed_input | plan->outputs | plan->ends) &&
-		      !bpf_map_update_elem(&unfinished, &task, call, BPF_ANY);
-	if (goes_on || copying->record.size)
-		copy_send(context, copying, goes_on);
+	bpf_tail_call(context, &worker, 0);
 	return 0;
 }
 
-static __always_inline int finish(copy_context *context, int has_returned, __s64 result)
+static __always_inline int finish(void *context, enum moment moment, __s64 result)
 {
 	__u64 task = bpf_get_current_task();
 	const struct copied_call *call = bpf_map_lookup_elem(&unfinished, &task);
-	struct copying *copying = call ? begin_record() : NULL;
-	if (!copying)
+	struct copy_job *job = call ? begin_job(moment) : 0;
+	if (!job)
 		return 0;
-	copying->call = *call;
+
+	job->copying.call = *call;
+	job->result = result;
 	bpf_map_delete_elem(&unfinished, &task);
-	const struct copy_plan *plan = plan_of(copying->call.number, copying->call.is_narrow);
-	if (copying->call.missed_input && !(has_returned && plan->is_exec && !result))
-		copy_arguments(context, copying, plan, PIECE_INPUT);
-	if (has_returned)
-		copy_outputs(context, copying, plan, result);
-	copy_send(context, copying, 0);
+	bpf_tail_call(context, &worker, 0);
 	return 0;
 }
 
 SEC("raw_tp/sys_exit")
-int on_exit(copy_context *context)
+int on_exit(struct bpf_raw_tracepoint_args *context)
 {
-	return finish(context, 1, context->args[1]);
+	return finish(context, AT_EXIT, context->args[1]);
 }
 
 // The last moment at which an exec still has its caller's memory. Linux 6.10 added it.
 SEC("raw_tp/sched_prepare_exec")
-int before_exec(copy_context *context)
+int before_exec(void *context)
 {
-	return finish(context, 0, 0);
+	return finish(context, BEFORE_EXEC, 0);
 }
 
-static __always_inline int tell(copy_context *context, enum piece_kind kind, __u64 value,
-				const void *bytes, __u32 size)
+static __always_inline int tell(void *context, enum piece_kind kind, __u64 value, const void *bytes,
+				__u32 size)
 {
-	struct copying *copying = is_followed() ? begin_record() : NULL;
-	if (!copying)
+	struct copy_job *job = is_followed() ? only_entry(&scratch) : 0;
+	if (!job)
 		return 0;
+
+	struct copying *copying = &job->copying;
 	struct copy_piece *piece = (void *)copying->pieces;
-	copying->call = (struct copied_call){};
+	copying->call.number = copying->call.is_narrow = copying->record.size = 0;
 	bpf_probe_read_kernel(piece + 1, size, bytes);
 	piece_end(copying, piece, kind, value, size);
-	copy_send(context, copying, 0);
+	send_last(context, copying, 0);
 	return 0;
 }
 
 SEC("raw_tp/signal_deliver")
-int on_signal(copy_context *context)
+int on_signal(struct bpf_raw_tracepoint_args *context)
 {
 	// Without information, it is the SIGKILL by which the kernel ends each thread of a process.
 	const void *info = (const void *)context->args[1];
@@ -209,13 +281,13 @@ int on_signal(copy_context *context)
 }
 
 SEC("raw_tp/sched_process_exit")
-int on_death(copy_context *context)
+int on_death(struct bpf_raw_tracepoint_args *context)
 {
 	return tell(context, PIECE_DEATH, MEMBER(__u32, context->args[0], TASK_EXIT_CODE), NULL, 0);
 }
 
 SEC("raw_tp/sched_process_fork")
-int on_fork(copy_context *context)
+int on_fork(struct bpf_raw_tracepoint_args *context)
 {
 	__u64 child = follow_fork(context);
 	bpf_map_delete_elem(&unfinished, &child);

@@ -1,14 +1,25 @@
 #include "analysis/syscalls/copier.h"
 
-#include <bpf/btf.h>
-
+#include "base/workers.h"
 #include "capture/bpf/follow.h"
 #include "source/live/live.h"
+#include "system/kernel_layout.h"
+
+static struct error *do_without(const struct copier *copier, struct live *live, struct error *err)
+{
+	if (copier->needed_by)
+		return error_wrap(err, "%s", copier->needed_by);
+	notice_error(live->options.notices, NOTICE_WARNING,
+		     error_wrap(err, "strings are shown as pointers"));
+	return NULL;
+}
 
 #if HAVE_BPF
 #include "copier.bpf.h"
 
-static const char *const members[KERNEL_MEMBERS][2] = {
+enum { MOST_HELD = 128 }; // Records, for one end of a call: a megabyte or more.
+
+static const struct kernel_member_name members[KERNEL_MEMBERS] = {
 	[TASK_EXIT_CODE] = { "task_struct", "exit_code" },
 	[TASK_FILES] = { "task_struct", "files" },
 	[FILES_TABLE] = { "files_struct", "fdt" },
@@ -35,50 +46,66 @@ static const char *const members[KERNEL_MEMBERS][2] = {
 	[UNIX_ADDRESS_NAME] = { "unix_address", "name" },
 };
 
-// In bytes, or -1. It looks into members that have no name.
-static long member_offset(const struct btf *btf, int id, const char *name)
-{
-	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
-
-	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const struct btf_member *member = &btf_members(type)[i];
-		long within = -1;
-		if (!member->name_off)
-			within = member_offset(btf, btf__resolve_type(btf, member->type), name);
-		else if (!strcmp(btf__name_by_offset(btf, member->name_off), name))
-			within = 0;
-		if (within >= 0)
-			return btf_member_bit_offset(type, i) / 8 + within;
-	}
-	return -1;
-}
-
 // Not by libbpf's relocations, with which nothing would load on a kernel that has no BTF.
-static bool find_offsets(uint32_t offsets[KERNEL_MEMBERS])
+static bool take_offsets(const long found[KERNEL_MEMBERS], uint32_t offsets[KERNEL_MEMBERS])
 {
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
-	bool has_all = btf;
-
-	for (int i = 0, id = 0; has_all && i < KERNEL_MEMBERS; i++) {
-		if (!i || strcmp(members[i][0], members[i - 1][0]) != 0)
-			id = btf__find_by_name_kind(btf, members[i][0], BTF_KIND_STRUCT);
-		long offset = member_offset(btf, id, members[i][1]);
-		has_all = offset >= 0 || i >= SOCK_ADDRESS6;
-		offsets[i] = max(offset, 0L);
+	for (int i = 0; i < KERNEL_MEMBERS; i++) {
+		if (found[i] < 0 && i < SOCK_ADDRESS6)
+			return false;
+		offsets[i] = max(found[i], 0L);
 	}
-	btf__free(btf);
-	return has_all;
+	return true;
 }
 
+/** The largest call is a sendmmsg() with as many buffers as are shown. */
+static uint32_t most_held(uint64_t string_limit)
+{
+	uint64_t each = string_limit + 2 * sizeof(struct copy_piece) + 2 * sizeof(uint64_t);
+
+	return min(1 + each * COPY_MOST_MESSAGES * COPY_MOST_ITEMS / COPY_CHUNK,
+		   (uint64_t)MOST_HELD);
+}
+
+/** Returns an error. */
+static void *load(void *context)
+{
+	struct copier *copier = context;
+	struct copier_bpf *bpf = copier->bpf = copier_bpf__open();
+
+	if (bpf)
+		bpf->rodata->most_held = most_held(copier->wishes.string_limit);
+	if (!bpf || bpf_map__set_max_entries(bpf->maps.held, bpf->rodata->most_held) ||
+	    copier_bpf__load(bpf))
+		return bpf_refusal("5.7");
+	int worker = bpf_program__fd(bpf->progs.copy);
+	return bpf_store(bpf->maps.worker, 0, &worker, sizeof(worker));
+}
+
+static struct error *await_load(struct copier *copier)
+{
+	void *outcome = NULL;
+
+	if (copier->is_loading)
+		pthread_join(copier->loader, &outcome);
+	copier->is_loading = false;
+	return outcome;
+}
+
+// The verifier takes as long as opening the events and their rings, and so works meanwhile.
 static struct error *add_events(struct instrument *instrument, struct live *live)
 {
+	struct copier *copier = container_of(instrument, struct copier, instrument);
+
+	bpf_silence();
+	TRY(thread_start(load, copier, &copier->loader));
+	copier->is_loading = true;
 	return event_list_parse(live->options.events,
 				"bpf-output/name=" COPIER_EVENT_NAME ",call-graph=no/");
 }
 
-static struct error *attach(struct instrument *instrument, struct live *live)
+static struct error *attach_programs(const struct copier *copier, struct live *live,
+				     const long offsets[KERNEL_MEMBERS])
 {
-	const struct copier *copier = container_of(instrument, struct copier, instrument);
 	struct copier_bpf *bpf = copier->bpf;
 	struct copy_settings *settings = &bpf->bss->settings;
 	const struct capture *capture = live->sampler.capture;
@@ -88,7 +115,8 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	TRY(BPF_FOLLOW(bpf, capture));
 	if (!copier->wishes.as_perf) {
 		settings->tells_first_exec = target_is_workload(live->options.target);
-		settings->knows_offsets = find_offsets(settings->offsets);
+
+		settings->knows_offsets = take_offsets(offsets, settings->offsets);
 		TRY(BPF_ATTACH(bpf, on_signal));
 		if (settings->knows_offsets)
 			TRY(BPF_ATTACH(bpf, on_death));
@@ -101,22 +129,39 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	return BPF_ATTACH(bpf, on_entry);
 }
 
-struct error *copier_init(struct copier *copier)
+static struct error *attach(struct instrument *instrument, struct live *live)
 {
-	TRY(BPF_LOAD(copier_bpf, &copier->bpf, "5.7"));
+	struct copier *copier = container_of(instrument, struct copier, instrument);
+	long offsets[KERNEL_MEMBERS];
 
+	if (!copier->wishes.as_perf)
+		kernel_layout_find(members, KERNEL_MEMBERS, offsets);
+	struct error *err = await_load(copier);
+	return err ? do_without(copier, live, err) : attach_programs(copier, live, offsets);
+}
+
+struct instrument *copier_init(struct copier *copier)
+{
 	copier->instrument = (struct instrument){ .add_events = add_events, .attach = attach };
-	return NULL;
+	return &copier->instrument;
 }
 
 void copier_deinit(struct copier *copier)
 {
+	error_destroy(await_load(copier));
 	copier_bpf__destroy(copier->bpf);
 }
 #else
-struct error *copier_init(struct copier *copier)
+static struct error *attach(struct instrument *instrument, struct live *live)
 {
-	return bpf_not_built();
+	return do_without(container_of(instrument, struct copier, instrument), live,
+			  bpf_not_built());
+}
+
+struct instrument *copier_init(struct copier *copier)
+{
+	copier->instrument = (struct instrument){ .attach = attach };
+	return &copier->instrument;
 }
 
 void copier_deinit(struct copier *copier)

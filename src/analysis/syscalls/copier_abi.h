@@ -73,6 +73,7 @@ enum copy_state_1 { COPY_WHOLE, COPY_CUT, COPY_POSTPONED, COPY_UNREADABLE };
 #define COPY_MOST_STRINGS 128 // Of an argv.
 #define COPY_MOST_ITEMS 64    // Of any other array.
 #define COPY_MOST_MESSAGES 16
+#define COPY_CHUNK 8192 // The largest piece. A record is sent once it has that many bytes.
 
 enum copy_shape {
 	SHAPE_NONE,

@@ -11,7 +11,6 @@
 #include "analysis/syscalls/copier_abi.h"
 
 enum {
-	COPY_CHUNK = 8192, // The largest piece. A record is sent once it has that many bytes.
 	LONGEST_PATH = 4095,
 	LARGEST_ADDRESS = 128, // struct sockaddr_storage
 	LARGEST_CONTROL = 256,
@@ -45,16 +44,24 @@ struct copying {
 	__u8 pieces[2 * COPY_CHUNK + sizeof(struct copy_piece)];
 };
 
-static struct copying *copying_of(copy_context *);
+static struct copying *copying_of(copy_context);
 /** Returns 0 on success. */
-static long read_memory(copy_context *, void *to, __u32 size, __u64 address);
+static long read_memory(copy_context, void *to, __u32 size, __u64 address);
 /** Cuts it to fit @size with its NUL, and returns that length with the NUL; or a negative one. */
-static long read_string(copy_context *, void *to, __u32 size, __u64 address);
+static long read_string(copy_context, void *to, __u32 size, __u64 address);
 /** Fills the zeroed @ends. Returns whether @fd is a socket or a pipe. */
-static int read_ends(copy_context *, struct descriptor_ends *ends, __u32 fd);
-static void send_record(copy_context *, struct copy_record *record, __u32 size);
+static int read_ends(copy_context, struct descriptor_ends *ends, __u32 fd);
+static void send_record(copy_context, struct copy_record *record, __u32 size);
 
 #define COPY_INLINE static inline __attribute__((always_inline))
+
+// A map's value may be written at any alignment. Stores of single bytes would double the program,
+// and the time to verify it.
+#ifdef __bpf__
+#define AS_IF_ALIGNED(pointer) __builtin_assume_aligned(pointer, 8)
+#else
+#define AS_IF_ALIGNED(pointer) ((void *)(pointer))
+#endif
 
 /** Keeps the compiler from moving the check away from the use, which the verifier would refuse. */
 COPY_INLINE __u64 at_most(__u64 value, __u64 limit)
@@ -66,20 +73,25 @@ COPY_INLINE __u64 at_most(__u64 value, __u64 limit)
 	return value;
 }
 
-COPY_INLINE void copy_send(copy_context *context, struct copying *copying, int goes_on)
+/** Completes the record, and returns its size. */
+COPY_INLINE __u32 copy_seal(struct copying *copying, int goes_on)
 {
 	struct copy_record *record = &copying->record;
 	record->version = COPY_VERSION;
 	record->flags = (copying->call.is_narrow ? COPY_IS_NARROW : 0) |
 			(goes_on ? COPY_GOES_ON : 0);
 	record->syscall = copying->call.number;
-	send_record(context, record,
-		    sizeof(*record) + at_most(record->size, sizeof(copying->pieces)));
-	record->size = 0;
+	return sizeof(*record) + at_most(record->size, sizeof(copying->pieces));
+}
+
+COPY_INLINE void copy_send(copy_context context, struct copying *copying, int goes_on)
+{
+	send_record(context, &copying->record, copy_seal(copying, goes_on));
+	copying->record.size = 0;
 }
 
 /** Where the next piece goes. It has room for COPY_CHUNK bytes. */
-COPY_INLINE struct copy_piece *piece_begin(copy_context *context, struct copying *copying)
+COPY_INLINE struct copy_piece *piece_begin(copy_context context, struct copying *copying)
 {
 	if (copying->record.size > COPY_CHUNK)
 		copy_send(context, copying, 1);
@@ -89,18 +101,19 @@ COPY_INLINE struct copy_piece *piece_begin(copy_context *context, struct copying
 COPY_INLINE void piece_end(struct copying *copying, struct copy_piece *piece, enum piece_kind kind,
 			   __u64 value, __u32 size)
 {
-	*piece = (struct copy_piece){ value, kind, size };
+	piece = AS_IF_ALIGNED(piece);
+	piece->value = value;
+	piece->kind = kind;
+	piece->size = size;
 	copying->record.size += sizeof(*piece) + size;
 }
 
-COPY_INLINE void copy_entry(copy_context *context, struct copying *copying, enum piece_kind kind,
+COPY_INLINE void copy_entry(copy_context context, struct copying *copying, enum piece_kind kind,
 			    __s64 number)
 {
 	struct copy_piece *piece = piece_begin(context, copying);
-	// For BPF, an unaligned memcpy() would first put each byte in a word of the small stack.
-	const volatile __u8 *from = (const __u8 *)copying->call.arguments;
-	for (unsigned i = 0; i < COPY_ARGUMENTS * sizeof(__u64); i++)
-		((__u8 *)(piece + 1))[i] = from[i];
+	__builtin_memcpy(AS_IF_ALIGNED(piece + 1), copying->call.arguments,
+			 COPY_ARGUMENTS * sizeof(__u64));
 	piece_end(copying, piece, kind, number, COPY_ARGUMENTS * sizeof(__u64));
 }
 
@@ -110,14 +123,14 @@ COPY_INLINE __u32 word_size(const struct copying *copying)
 }
 
 /** 0 if it cannot be read. */
-COPY_INLINE __u64 peek(copy_context *context, __u64 address, __u32 size)
+COPY_INLINE __u64 peek(copy_context context, __u64 address, __u32 size)
 {
 	__u64 value = 0;
 	return read_memory(context, &value, at_most(size, sizeof(value)), address) ? 0 : value;
 }
 
 /** Returns whether it could be read. */
-COPY_STEP copy_chunk(copy_context *context, __u64 address, __u64 size, int is_sequel)
+COPY_STEP copy_chunk(copy_context context, __u64 address, __u64 size, int is_sequel)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying || !address)
@@ -132,7 +145,7 @@ COPY_STEP copy_chunk(copy_context *context, __u64 address, __u64 size, int is_se
 	return 1;
 }
 
-COPY_STEP copy_buffer(copy_context *context, __u64 address, __u64 size)
+COPY_STEP copy_buffer(copy_context context, __u64 address, __u64 size)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying || !copying->string_limit)
@@ -145,7 +158,7 @@ COPY_STEP copy_buffer(copy_context *context, __u64 address, __u64 size)
 	return 0;
 }
 
-COPY_STEP copy_string(copy_context *context, __u64 address, __u64 limit)
+COPY_STEP copy_string(copy_context context, __u64 address, __u64 limit)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying)
@@ -162,7 +175,7 @@ COPY_STEP copy_string(copy_context *context, __u64 address, __u64 limit)
 }
 
 /** Copies one pointer of an argv and its string. Returns whether more follow. */
-COPY_STEP copy_word_of_argv(copy_context *context, __u64 address)
+COPY_STEP copy_word_of_argv(copy_context context, __u64 address)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying || !copy_chunk(context, address, word_size(copying), 0))
@@ -173,7 +186,7 @@ COPY_STEP copy_word_of_argv(copy_context *context, __u64 address)
 	return string != 0;
 }
 
-COPY_STEP copy_argv(copy_context *context, __u64 address, __u64 word)
+COPY_STEP copy_argv(copy_context context, __u64 address, __u64 word)
 {
 	for (int i = 0; i <= COPY_MOST_STRINGS && copy_word_of_argv(context, address); i++)
 		address += word;
@@ -181,7 +194,7 @@ COPY_STEP copy_argv(copy_context *context, __u64 address, __u64 word)
 }
 
 /** Copies the buffer of one iovec. The result counts the bytes that are left for this and later. */
-COPY_STEP copy_iovec(copy_context *context, __u64 address, __u64 word)
+COPY_STEP copy_iovec(copy_context context, __u64 address, __u64 word)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying)
@@ -194,7 +207,7 @@ COPY_STEP copy_iovec(copy_context *context, __u64 address, __u64 word)
 	return copy_buffer(context, peek(context, address, word), size);
 }
 
-COPY_STEP copy_iovecs(copy_context *context, __u64 address, __u64 count, __u64 word)
+COPY_STEP copy_iovecs(copy_context context, __u64 address, __u64 count, __u64 word)
 {
 	__u64 size = at_most(count, COPY_MOST_ITEMS) * 2 * word;
 	if (!copy_chunk(context, address, size, 0))
@@ -205,7 +218,7 @@ COPY_STEP copy_iovecs(copy_context *context, __u64 address, __u64 count, __u64 w
 }
 
 /** A struct msghdr, or if it @has_length a struct mmsghdr. */
-COPY_STEP copy_message(copy_context *context, __u64 address, __u64 word, int has_length)
+COPY_STEP copy_message(copy_context context, __u64 address, __u64 word, int has_length)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying || !copy_chunk(context, address, (MESSAGE_WORDS + has_length) * word, 0))
@@ -222,7 +235,7 @@ COPY_STEP copy_message(copy_context *context, __u64 address, __u64 word, int has
 			   word);
 }
 
-COPY_STEP copy_messages(copy_context *context, __u64 address, __u64 count, __u64 word)
+COPY_STEP copy_messages(copy_context context, __u64 address, __u64 count, __u64 word)
 {
 	for (__u64 i = 0; i < COPY_MOST_MESSAGES && i < count; i++)
 		copy_message(context, address + i * (MESSAGE_WORDS + 1) * word, word, 1);
@@ -230,7 +243,7 @@ COPY_STEP copy_messages(copy_context *context, __u64 address, __u64 count, __u64
 }
 
 /** A step takes only numbers, so @packed is a struct copy_rule. */
-COPY_STEP copy_argument(copy_context *context, __u32 packed, __u64 address, __u64 next)
+COPY_STEP copy_argument(copy_context context, __u32 packed, __u64 address, __u64 next)
 {
 	struct copying *copying = copying_of(context);
 	struct copy_rule rule;
@@ -267,20 +280,20 @@ COPY_STEP copy_argument(copy_context *context, __u32 packed, __u64 address, __u6
 	}
 }
 
-COPY_STEP copy_ends(copy_context *context, __u32 fd)
+COPY_STEP copy_ends(copy_context context, __u32 fd)
 {
 	struct copying *copying = copying_of(context);
 	if (!copying)
 		return 0;
 	struct copy_piece *piece = piece_begin(context, copying);
-	struct descriptor_ends *ends = (void *)(piece + 1);
+	struct descriptor_ends *ends = AS_IF_ALIGNED(piece + 1);
 	__builtin_memset(ends, 0, sizeof(*ends));
 	if (read_ends(context, ends, fd))
 		piece_end(copying, piece, PIECE_ENDS, fd, sizeof(*ends));
 	return 0;
 }
 
-COPY_INLINE void copy_arguments(copy_context *context, struct copying *copying,
+COPY_INLINE void copy_arguments(copy_context context, struct copying *copying,
 				const struct copy_plan *plan, enum piece_kind kind)
 {
 	const __u64 *arguments = copying->call.arguments;
@@ -294,7 +307,7 @@ COPY_INLINE void copy_arguments(copy_context *context, struct copying *copying,
 	}
 }
 
-COPY_INLINE void copy_outputs(copy_context *context, struct copying *copying,
+COPY_INLINE void copy_outputs(copy_context context, struct copying *copying,
 			      const struct copy_plan *plan, __s64 result)
 {
 	const __u64 *arguments = copying->call.arguments;

@@ -27,13 +27,6 @@ static struct error *load_host_table(struct syscall_table *table)
 			 "sonde does not know the system calls of this architecture");
 }
 
-// Without it the trace goes on, with pointers in place of strings.
-static void warn_of_copier(struct invocation *call, struct error *err)
-{
-	notice_error(&call->terminal.notices, NOTICE_WARNING,
-		     error_wrap(err, "strings are shown as pointers"));
-}
-
 // Paths can be followed only if every thread that shares the descriptors is watched all the time.
 static bool sees_all_descriptors(const struct trace_args *args)
 {
@@ -59,7 +52,6 @@ struct tracing {
 	struct syscall_table table;
 	struct calls_options pairing;
 	struct copier *copier;
-	struct error *copier_failure;
 	bool has_begun;
 };
 
@@ -92,10 +84,9 @@ static struct error *add_syscall_events(struct tracing *tracing, struct event_li
 	make_wishes(tracing, &copier->wishes);
 	text_syscall_filter(&filter, copier->wishes.wanted, choices->unknown_syscalls);
 	TRY(event_list_parse(events, SYSCALL_EVENTS));
+	copier->needed_by = choices->paths ? "-P" : NULL;
 	if (looks_at_arguments(choices))
-		tracing->copier_failure = copier_init(copier);
-	if (tracing->copier_failure && choices->paths)
-		return error_wrap(TAKE(tracing->copier_failure), "-P");
+		copier_init(copier);
 	return filter.length ? event_list_filter_last(events, text_string(&filter)) : NULL;
 }
 
@@ -170,7 +161,6 @@ static struct error *run_tracer(void *context, struct live *live)
 	struct trace_style *style = &tracing->tracer->style;
 
 	tracing->has_begun = true;
-	warn_of_copier(tracing->call, TAKE(tracing->copier_failure));
 	if (args->choices.paths && !tracing->pairing.follows_descriptors)
 		notice(live->source.notices,
 		       "not every thread is watched all the time, so -P finds only the calls that name the path");
@@ -258,7 +248,6 @@ struct error *trace_live(struct invocation *call, struct trace_args *args, struc
 	tracer->style.arguments.table = &tracing.table;
 	bool has_only_syscalls = !args->selection.events.count;
 	struct error *err = observe(call, &options, NULL, run_tracer, &tracing);
-	error_destroy(tracing.copier_failure);
 	if (err && err->code != ERROR_USAGE && !tracing.has_begun && has_only_syscalls &&
 	    target_is_workload(&args->target))
 		return trace_by_ptrace(&tracing, err);
@@ -289,7 +278,6 @@ static struct error *run_trace_record(struct invocation *call)
 	SCOPED(copier)
 	struct copier copier = { .wishes = { &table, .as_perf = call->persona->traces_tersely } };
 	memset(copier.wishes.wanted, true, sizeof(copier.wishes.wanted));
-	warn_of_copier(call, copier_init(&copier));
 
 	struct command as_record = cmd_trace_record;
 	as_record.options = trace_record_options;
@@ -297,7 +285,7 @@ static struct error *run_trace_record(struct invocation *call)
 	return record_run_as(call, &as_record,
 			     (const char *const[]){ "-e", SYSCALL_EVENTS, "--exclude-perf",
 						    "--no-cmdlines", NULL },
-			     call->argv, &copier.instrument);
+			     call->argv, copier_init(&copier));
 }
 
 const struct command cmd_trace_record = {

@@ -1,11 +1,11 @@
 #include "analysis/syscalls/ptrace/reader.h"
 
 #include <sys/pidfd.h>
-#include <sys/uio.h>
 
 #include "analysis/syscalls/sockets.h"
+#include "system/remote.h"
 
-typedef struct stop_reader copy_context;
+typedef struct stop_reader *copy_context;
 #define COPY_STEP static int
 #include "analysis/syscalls/copy_rules.h"
 
@@ -26,9 +26,7 @@ static struct copying *copying_of(struct stop_reader *reader)
 
 static long read_memory(struct stop_reader *reader, void *to, __u32 size, __u64 address)
 {
-	struct iovec here = { to, size }, there = { (void *)(uintptr_t)address, size };
-
-	return size && process_vm_readv(reader->thread->tid, &here, 1, &there, 1, 0) != size;
+	return size && remote_read_some(reader->thread->tid, to, size, address) != size;
 }
 
 // A page at a time, as the next may not be mapped.
