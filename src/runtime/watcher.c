@@ -176,7 +176,7 @@ static bool start_interpreter(struct watcher *watcher, const struct interpreter 
 	}
 	if (started && watcher->uses_kernel)
 		kernel_peeks_watch(watcher->kernel, pid, &started->settings);
-	return started && !watcher->uses_kernel;
+	return started && !watcher->uses_kernel && watcher->stops;
 }
 
 static void take_mapping(struct watcher *watcher, const struct side_record *side)
@@ -202,7 +202,7 @@ static void end_interpreter(struct watcher *watcher, pid_t pid, uint64_t time)
 		return;
 	if (watcher->uses_kernel)
 		kernel_peeks_watch(watcher->kernel, pid, NULL);
-	else
+	else if (watcher->stops)
 		stops_remove(watcher->stops, pid);
 }
 
@@ -213,7 +213,8 @@ static void take_fork(struct watcher *watcher, const struct side_task *task, uin
 							   time);
 
 	if (task->pid == task->parent_pid) {
-		if (parent && parent->runtime->name_frame && !watcher->uses_kernel)
+		if (parent && parent->runtime->name_frame && !watcher->uses_kernel &&
+		    watcher->stops)
 			stop_thread_at_samples(watcher, task->pid, task->tid);
 		return;
 	}
@@ -321,15 +322,35 @@ static void *run_thread(void *argument)
 	return NULL;
 }
 
-struct error *watcher_create(struct notices *notices, struct watcher **ret)
+static struct error *watcher_allocate(struct notices *notices, struct watcher **ret)
 {
 	struct watcher *watcher = *ret = calloc(1, sizeof(*watcher));
 
 	TRY(check_memory(watcher));
 	watcher->notices = notices;
+	watcher->wakeup = -1;
 	pthread_mutex_init(&watcher->lock, NULL);
 	pthread_mutex_init(&watcher->news_lock, NULL);
 	pthread_cond_init(&watcher->settled, NULL);
+	return NULL;
+}
+
+struct error *watcher_create_for_tracer(struct binaries *binaries, struct machine *machine,
+					struct notices *notices, struct watcher **ret)
+{
+	TRY(watcher_allocate(notices, ret));
+	(*ret)->has_chosen = true;
+	(*ret)->attr.clockid = CLOCK_MONOTONIC;
+	(*ret)->interpreters = (struct interpreters){ binaries, machine_languages(machine),
+						      notices };
+	return NULL;
+}
+
+struct error *watcher_create(struct notices *notices, struct watcher **ret)
+{
+	TRY(watcher_allocate(notices, ret));
+	struct watcher *watcher = *ret;
+
 	watcher->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (watcher->wakeup < 0)
 		return error_os(errno, "cannot prepare to watch interpreters");
@@ -342,6 +363,9 @@ struct error *watcher_create(struct notices *notices, struct watcher **ret)
 /** Set the @flag, which may be NULL, or add @side; and wake the thread. */
 static void post(struct watcher *watcher, bool *flag, const struct side_record *side)
 {
+	if (!watcher->is_started)
+		return take_news(watcher, side);
+
 	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->news_lock);
 	SCOPED(error) struct error *err = flag ? NULL : vec_push(&watcher->news, *side);
 

@@ -15,6 +15,13 @@ struct watcher;
 
 /** Starts the thread. Call it before any other is started. */
 MUST_CHECK struct error *watcher_create(struct notices *notices, struct watcher **ret);
+/**
+ * For a caller that stops the threads itself, and has watcher_see_sleeper() look at them. It has no
+ * thread, and needs no watcher_attach(). Times are on CLOCK_MONOTONIC.
+ */
+MUST_CHECK struct error *watcher_create_for_tracer(struct binaries *binaries,
+						   struct machine *machine, struct notices *notices,
+						   struct watcher **ret);
 /** Before the events are closed. Accepts NULL. */
 void watcher_destroy(struct watcher *watcher);
 

@@ -227,5 +227,5 @@ def test_mistakes(sonde, words, message):
 
 
 def test_an_ordinary_user_is_told_what_is_missing(sonde):
-    assert "hint: " in sonde.unprivileged().fails("trace", "--call-graph", "dwarf", "true")
+    assert "hint: " in sonde.unprivileged().fails("trace", "--kernel-syscall-graph", "true")
     assert "hint: " in sonde.unprivileged().fails("trace", "-e", "sched:sched_switch", "true")

@@ -112,13 +112,15 @@ WRITEV = "import os; os.writev(os.open('/dev/null', 1), [b'%02d' % i * 8000 for 
 
 
 def test_a_call_that_fills_many_records(tracer):
-    text, _ = calls(tracer, "--string-limit=16000", "-e", "writev", "/usr/bin/python3", "-Sc", WRITEV)
+    text, _ = calls(
+        tracer, "--string-limit=16000", "-e", "writev", "/usr/bin/python3", "-Sc", WRITEV
+    )
     assert re.findall(r'"(\d+)"', text) == [f"{i:02}" * 8000 for i in range(60)]
 
 
 @needs_root
 def test_without_the_kernels_types(sonde, said):
-    hide = "mount -t tmpfs none /sys/kernel/btf 2>/dev/null; exec \"$@\""
+    hide = 'mount -t tmpfs none /sys/kernel/btf 2>/dev/null; exec "$@"'
     text, _ = calls(sonde.under("unshare", "--mount", "sh", "-c", hide, "-"), said)
     check(text, *BUFFERS)
     assert "+++" not in text
@@ -226,6 +228,32 @@ def test_ptrace_says_once_that_it_is_slower_and_keeps_the_status(user):
     result = user("trace", "-e", "exit_group", "sh", "-c", "/bin/true; exit 3", check=False)
     assert result.returncode == 3 and result.stderr.count("slower") == 1
     assert result.stderr.count("exit_group(") == 2
+
+
+CALLERS = """
+import os, threading
+def inner(): os.access("marker", 0)
+def outer(): inner()
+outer()
+thread = threading.Thread(target=outer)
+thread.start()
+thread.join()
+os.wait() if os.fork() else outer()
+"""
+
+
+def test_ptrace_gives_stacks_with_pythons_frames(user):
+    Path("callers.py").write_text(CALLERS)
+    words = "--call-graph", "dwarf", "-P", "marker", "/usr/bin/python3", "-S", "callers.py"
+    user("trace", "--json", "-o", "out.json", *words)
+    found = [call["stack"] for thread in read_json("out.json").values() for call in thread]
+    stacks = [" ".join(frame.get("symbol", "?") for frame in stack) for stack in found]
+    assert len(stacks) == 3 and not any("truncated" in stack for stack in stacks)
+    assert sorted(re.findall(r" inner outer .*?(<module>|Thread.run)", "\n".join(stacks))) == [
+        "<module>",
+        "<module>",
+        "Thread.run",
+    ]
 
 
 def test_an_exec_by_another_thread(tracer, said):

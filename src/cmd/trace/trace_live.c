@@ -172,7 +172,8 @@ static struct error *run_tracer(void *context, struct live *live)
 	return err;
 }
 
-static struct error *step_workload(struct tracing *tracing, int stop_fd)
+static struct error *step_workload(struct tracing *tracing, const struct live_options *live,
+				   int stop_fd)
 {
 	const struct trace_args *args = tracing->args;
 	struct copy_wishes wishes;
@@ -189,6 +190,9 @@ static struct error *step_workload(struct tracing *tracing, int stop_fd)
 	struct stepper_options options = {
 		.workload = args->target.workload,
 		.wishes = &wishes,
+		.stacks = args->stacks,
+		.binaries = live->binaries,
+		.with_runtimes = live->runtimes == RUNTIMES_ON && args->stacks.mode == STACKS_AUTO,
 		.no_inherit = args->no_inherit,
 		.stop_fd = stop_fd,
 		.child_fd = child_fd,
@@ -197,24 +201,30 @@ static struct error *step_workload(struct tracing *tracing, int stop_fd)
 		.notices = &tracing->call->terminal.notices,
 	};
 	TRY(stepper_create(&options, &stepper));
-	return tracer_run(tracing->tracer, stepper_source(stepper), tracing->pairing);
+	TRY(tracer_run(tracing->tracer, stepper_source(stepper), tracing->pairing));
+	totals_explain(&stepper_source(stepper)->totals, options.notices);
+	return NULL;
 }
 
 /** For the command that is still held after tracepoints have failed with @refusal. */
-static struct error *trace_by_ptrace(struct tracing *tracing, struct error *refusal)
+static struct error *trace_by_ptrace(struct tracing *tracing, const struct live_options *live,
+				     struct error *refusal)
 {
 	struct trace_args *args = tracing->args;
 	struct notices *notices = &tracing->call->terminal.notices;
 	SCOPED(fd) int stop_fd = -1;
 
-	if (args->stacks.mode != STACKS_NONE || args->faults != FAULTS_NONE || args->cgroups ||
-	    args->ring_size || args->timetable.switches.count || args->timetable.start_disabled)
-		return error_wrap(refusal, "ptrace cannot stand in, with stacks, -F, -G, -D or -m");
+	if (args->stacks.mode == STACKS_LBR || args->kernel_stacks || args->faults != FAULTS_NONE ||
+	    args->cgroups || args->ring_size || args->timetable.switches.count ||
+	    args->timetable.start_disabled)
+		return error_wrap(
+			refusal,
+			"ptrace cannot stand in, with -F, -G, -D, -m, --call-graph lbr or --kernel-syscall-graph");
 	notice(notices,
 	       "tracepoints cannot be used here, so this goes through ptrace, which is slower");
 	notice_error(notices, NOTICE_VERBOSE, refusal);
 	TRY(stop_signals_open(&stop_fd));
-	struct error *err = step_workload(tracing, stop_fd);
+	struct error *err = step_workload(tracing, live, stop_fd);
 	target_conclude(tracing->call, &args->target, signal_take(stop_fd));
 	return err;
 }
@@ -250,7 +260,7 @@ struct error *trace_live(struct invocation *call, struct trace_args *args, struc
 	struct error *err = observe(call, &options, NULL, run_tracer, &tracing);
 	if (err && err->code != ERROR_USAGE && !tracing.has_begun && has_only_syscalls &&
 	    target_is_workload(&args->target))
-		return trace_by_ptrace(&tracing, err);
+		return trace_by_ptrace(&tracing, &options, err);
 	return err;
 }
 

@@ -1,19 +1,16 @@
 #include "runtime/peek/stops.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "base/map.h"
 #include "system/procfs.h"
+#include "system/tracee.h"
 
 #define ONLY_TRACED (WNOHANG | __WALL | __WNOTHREAD)
 
@@ -72,20 +69,14 @@ static void forget(struct stops *stops, pid_t tid)
 }
 
 /** Of those that do nothing by default, one that the thread neither catches nor blocks; or 0. */
-static int harmless_signal(pid_t pid, pid_t tid)
+static int harmless_signal(pid_t tid)
 {
 	static const int candidates[] = { SIGURG, SIGWINCH };
-	static const char *const masks[] = { "\nSigBlk:", "\nSigCgt:" };
-	uint64_t taken = 0;
-	char status[4096];
+	struct signal_masks masks = signal_masks_of(tid);
+	// A thread is born with all of them blocked, for a moment.
+	uint64_t taken = (__builtin_popcountll(masks.blocked) > 32 ? 0 : masks.blocked) |
+			 (__builtin_popcountll(masks.caught) > 32 ? 0 : masks.caught);
 
-	procfs_read_start(PROC_PATH(pid, "task/%d/status", tid), status, sizeof(status));
-	for (size_t i = 0; i < ARRAY_SIZE(masks); i++) {
-		const char *line = strstr(status, masks[i]);
-		uint64_t mask = line ? strtoull(line + strlen(masks[i]), NULL, 16) : 0;
-		// A thread is born with all of them blocked, for a moment.
-		taken |= __builtin_popcountll(mask) > 32 ? 0 : mask;
-	}
 	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
 		if (!(taken >> (candidates[i] - 1) & 1))
 			return candidates[i];
@@ -127,7 +118,7 @@ struct error *stops_add(struct stops *stops, pid_t pid, pid_t tid,
 			const struct perf_event_attr *attr)
 {
 	struct traced_thread *thread = map_pointer(&stops->threads, tid);
-	int signal = harmless_signal(pid, tid);
+	int signal = harmless_signal(tid);
 
 	if (thread && thread->event >= 0)
 		return NULL;
@@ -170,25 +161,6 @@ void stops_remove(struct stops *stops, pid_t pid)
 	}
 }
 
-static bool read_registers(struct stopped_thread *thread)
-{
-	struct user_regs_struct all;
-
-	if (ptrace(PTRACE_GETREGSET, thread->tid, NT_PRSTATUS,
-		   &(struct iovec){ &all, sizeof(all) }))
-		return false;
-#ifdef __x86_64__
-	const uint64_t by_bit[] = { all.rax, all.rbx, all.rcx, all.rdx,	   all.rsi, all.rdi,
-				    all.rbp, all.rsp, all.rip, all.eflags, all.cs,  all.ss,
-				    all.ds,  all.es,  all.fs,  all.gs,	   all.r8,  all.r9,
-				    all.r10, all.r11, all.r12, all.r13,	   all.r14, all.r15 };
-	memcpy(thread->registers, by_bit, sizeof(by_bit));
-#else
-	memcpy(thread->registers, &all, min(sizeof(all), sizeof(thread->registers)));
-#endif
-	return true;
-}
-
 static bool is_our_signal(const struct traced_thread *thread, pid_t tid, int signal)
 {
 	siginfo_t info;
@@ -204,17 +176,16 @@ static void serve_stop(struct stops *stops, pid_t tid, int status,
 {
 	struct traced_thread *thread = map_pointer(&stops->threads, tid);
 	int event = status >> 8, signal = event ? 0 : status;
-	unsigned long former;
 
 	if (thread && signal && is_our_signal(thread, tid, signal)) {
 		struct stopped_thread stopped = { thread->pid, tid };
-		if (thread->event >= 0 && read_registers(&stopped))
+		if (thread->event >= 0 && tracee_registers(tid, stopped.registers))
 			look(context, &stopped);
 		signal = 0;
 	}
-	if (event == PTRACE_EVENT_EXEC && !ptrace(PTRACE_GETEVENTMSG, tid, 0, &former) &&
-	    (pid_t)former != tid)
-		forget(stops, (pid_t)former);
+	pid_t former = event == PTRACE_EVENT_EXEC ? tracee_event_thread(tid) : 0;
+	if (former && former != tid)
+		forget(stops, former);
 	bool has_left = !thread || thread->event < 0 ||
 			(event == PTRACE_EVENT_EXEC && !thread->outlasts_exec);
 	if (thread)
@@ -222,7 +193,7 @@ static void serve_stop(struct stops *stops, pid_t tid, int status,
 	if (has_left) {
 		forget(stops, tid);
 		ptrace(PTRACE_DETACH, tid, 0, signal);
-	} else if (event == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP) {
+	} else if (tracee_is_in_group_stop(status)) {
 		ptrace(PTRACE_LISTEN, tid, 0, 0); // Job control has stopped it, and it stays so.
 	} else {
 		ptrace(PTRACE_CONT, tid, 0, signal);

@@ -12,21 +12,23 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "analysis/syscalls/copier.h"
 #include "analysis/syscalls/ptrace/reader.h"
+#include "analysis/syscalls/ptrace/stacks.h"
 #include "arch/arch.h"
 #include "base/clock.h"
+#include "process/jit/jit.h"
 #include "source/dispatch.h"
 #include "system/procfs.h"
+#include "system/tracee.h"
 
 #define PEEK (WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD)
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
-enum { TICK_MS = 50, LEAST_STOPS_PER_ROUND = 64 };
+enum { TICK_MS = 50, FORGET_MS = 1000, LEAST_STOPS_PER_ROUND = 64 };
 
 struct tracee {
 	struct halted_thread thread;
@@ -41,13 +43,14 @@ struct stepper {
 	struct stepper_options options;
 	struct header header;
 	struct stop_reader *reader;
+	struct halted_stacks *stacks; // May be NULL.
 	struct dispatcher *dispatcher;
 	struct map tracees; // By thread id.
 	bool has_started;   // The command's exec has succeeded.
 
 	sem_t seized;
 	bool is_seized;
-	uint64_t next_tick;
+	uint64_t next_tick, next_forgetting;
 
 	// Of the stop in hand.
 	const struct tracee *current;
@@ -82,7 +85,8 @@ static void deliver_copy(void *context, const void *raw, size_t size)
 				 .raw = raw,
 				 .raw_size = size };
 
-	deliver(stepper, sample_encode(&copier_attr, &sample, &stepper->made));
+	deliver(stepper,
+		sample_encode(&stepper->header.events.items[0]->attr, &sample, &stepper->made));
 }
 
 static void deliver_side(struct stepper *stepper, const struct tracee *tracee,
@@ -91,7 +95,16 @@ static void deliver_side(struct stepper *stepper, const struct tracee *tracee,
 	side.pid = tracee->thread.pid;
 	side.tid = tracee->thread.tid;
 	side.time = stepper->time;
+	halted_stacks_see(stepper->stacks, &side);
 	deliver(stepper, side_encode(&copier_attr, &side, &stepper->made));
+}
+
+static struct error *deliver_mapping(void *context, const struct side_record *side)
+{
+	struct stepper *stepper = context;
+
+	deliver_side(stepper, stepper->current, *side);
+	return NULL;
 }
 
 static void deliver_comm(struct stepper *stepper, const struct tracee *tracee, bool is_exec)
@@ -146,16 +159,28 @@ static void resume(pid_t tid, int signal)
 	ptrace(PTRACE_SYSCALL, tid, NULL, (long)signal);
 }
 
+static int slot_of(const struct halted_thread *thread)
+{
+	return (int)thread->number + (thread->is_narrow ? SYSCALL_NUMBERS : 0);
+}
+
 static const struct syscall *syscall_of(const struct stepper *stepper,
 					const struct halted_thread *thread)
 {
 	if (thread->number < 0 || thread->number >= SYSCALL_NUMBERS)
 		return NULL;
-	return stepper->options.wishes->table
-		->by_number[thread->number + (thread->is_narrow ? SYSCALL_NUMBERS : 0)];
+	return stepper->options.wishes->table->by_number[slot_of(thread)];
 }
 
-static void on_syscall(struct stepper *stepper, struct tracee *tracee)
+/** Before its exec, the command is still sonde. */
+static bool wants_stack(const struct stepper *stepper, const struct halted_thread *thread)
+{
+	return stepper->stacks && stepper->has_started &&
+	       (!syscall_of(stepper, thread) ||
+		!stepper->options.wishes->only_paths[slot_of(thread)]);
+}
+
+static struct error *on_syscall(struct stepper *stepper, struct tracee *tracee)
 {
 	struct halted_thread *thread = &tracee->thread;
 	struct __ptrace_syscall_info info = {};
@@ -166,6 +191,10 @@ static void on_syscall(struct stepper *stepper, struct tracee *tracee)
 		thread->number = (int)info.entry.nr;
 		thread->is_narrow = !(info.arch & __AUDIT_ARCH_64BIT);
 		memcpy(thread->arguments, info.entry.args, sizeof(thread->arguments));
+		if (wants_stack(stepper, thread))
+			TRY(halted_stacks_aim(stepper->stacks, thread,
+					      &(struct snapshot_sink){ deliver_mapping, stepper,
+								       stepper->options.notices }));
 		if (stepper->has_started || syscall_is_exec(syscall_of(stepper, thread)))
 			stop_read_entry(stepper->reader, thread,
 					stepper->has_started ? PIECE_ENTRY : PIECE_EXEC);
@@ -176,25 +205,21 @@ static void on_syscall(struct stepper *stepper, struct tracee *tracee)
 		if (syscall && !strcmp(syscall->name, "prctl") &&
 		    thread->arguments[0] == PR_SET_NAME)
 			deliver_comm(stepper, tracee, false);
+		halted_stacks_see_call(stepper->stacks, thread, syscall);
 		stop_read_exit(stepper->reader, thread, info.exit.rval);
 	}
+	return NULL;
 }
 
 /** The kernel shows such a signal to a tracer alone. */
 static bool is_ignored(pid_t tid, int signal)
 {
-	char status[8192];
-	uint64_t bit = UINT64_C(1) << (signal - 1), masks[2] = {};
-	const char *const labels[] = { "\nSigIgn:", "\nSigCgt:" };
-
-	procfs_read_start(PROC_PATH(tid, "status"), status, sizeof(status));
-	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
-		const char *line = strstr(status, labels[i]);
-		masks[i] = line ? strtoull(line + strlen(labels[i]), NULL, 16) : 0;
-	}
+	struct signal_masks masks = signal_masks_of(tid);
+	uint64_t bit = UINT64_C(1) << (signal - 1);
 	bool is_by_default = signal == SIGCHLD || signal == SIGCONT || signal == SIGURG ||
 			     signal == SIGWINCH;
-	return masks[0] & bit || (is_by_default && !(masks[1] & bit));
+
+	return masks.ignored & bit || (is_by_default && !(masks.caught & bit));
 }
 
 static void on_signal(struct stepper *stepper, const struct tracee *tracee, int signal)
@@ -204,14 +229,6 @@ static void on_signal(struct stepper *stepper, const struct tracee *tracee, int 
 	if (!ptrace(PTRACE_GETSIGINFO, tracee->thread.tid, NULL, &info) &&
 	    !is_ignored(tracee->thread.tid, signal))
 		stop_tell(stepper->reader, PIECE_SIGNAL, signal, &info, COPY_SIGINFO_SIZE);
-}
-
-static pid_t event_message(const struct tracee *tracee)
-{
-	unsigned long message = 0;
-
-	ptrace(PTRACE_GETEVENTMSG, tracee->thread.tid, NULL, &message);
-	return (pid_t)message;
 }
 
 static void announce(struct stepper *stepper, struct tracee *child, const struct tracee *parent)
@@ -228,7 +245,7 @@ static void announce(struct stepper *stepper, struct tracee *child, const struct
 
 static struct error *on_birth(struct stepper *stepper, const struct tracee *parent)
 {
-	pid_t tid = event_message(parent);
+	pid_t tid = tracee_event_thread(parent->thread.tid);
 	struct tracee *child;
 
 	if (!tid)
@@ -243,9 +260,9 @@ static struct error *on_birth(struct stepper *stepper, const struct tracee *pare
 
 static void on_exec(struct stepper *stepper, struct tracee *tracee)
 {
-	take_stop(tracee->thread
-			  .tid); // Until then, the kernel refuses a thread whose id has changed.
-	pid_t former_tid = event_message(tracee);
+	// Until then, the kernel refuses a thread whose id has changed.
+	take_stop(tracee->thread.tid);
+	pid_t former_tid = tracee_event_thread(tracee->thread.tid);
 	struct tracee *former = map_pointer(&stepper->tracees, former_tid);
 
 	// Another thread than the first has called it, and takes the first one's id.
@@ -264,7 +281,7 @@ static struct error *on_stop(struct stepper *stepper, struct tracee *tracee, int
 	int signal = status & 0xff, event = status >> 8;
 	pid_t tid = tracee->thread.tid;
 
-	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+	if (tracee_is_in_group_stop(status)) {
 		ptrace(PTRACE_LISTEN, tid, NULL, NULL); // It stays stopped until a SIGCONT.
 		return NULL;
 	}
@@ -278,7 +295,7 @@ static struct error *on_stop(struct stepper *stepper, struct tracee *tracee, int
 	else if (event && event != PTRACE_EVENT_STOP)
 		TRY(on_birth(stepper, tracee));
 	else if (signal == SYSCALL_STOP)
-		on_syscall(stepper, tracee);
+		TRY(on_syscall(stepper, tracee));
 	else if (!event)
 		on_signal(stepper, tracee, signal);
 	resume(tid, event || signal == SYSCALL_STOP ? 0 : signal);
@@ -346,6 +363,23 @@ static void announce_orphans(struct stepper *stepper)
 	}
 }
 
+/** Each record is dispatched as it is made, so all is settled up to now. */
+static struct error *forget_the_past(struct stepper *stepper)
+{
+	struct source *source = &stepper->source;
+	SCOPED(vec) struct binary_vec unused = {};
+
+	if (stepper->time < stepper->next_forgetting)
+		return NULL;
+	stepper->next_forgetting = stepper->time + FORGET_MS * NS_PER_MS;
+	TRY(machine_forget(source->machine, stepper->time, stepper->time));
+	struct error *err = binaries_take_unused(source->binaries, stepper->time, &unused) ?:
+				    dispatch_forget(stepper->dispatcher, &unused);
+	jits_forget(machine_jits(source->machine));
+	binaries_drop(source->binaries, &unused);
+	return err;
+}
+
 static struct error *await_work(struct stepper *stepper, bool is_idle)
 {
 	const struct stepper_options *options = &stepper->options;
@@ -363,6 +397,7 @@ static struct error *await_work(struct stepper *stepper, bool is_idle)
 		return NULL;
 	stepper->next_tick = stepper->time + TICK_MS * NS_PER_MS;
 	announce_orphans(stepper);
+	TRY(forget_the_past(stepper));
 	return options->tick(options->context);
 }
 
@@ -438,8 +473,13 @@ struct error *stepper_create(const struct stepper_options *options, struct stepp
 					   .run = run_stepper };
 	sem_init(&stepper->seized, false, 0);
 	stepper->header.host.arch = arch_host()->name;
-	TRY(header_add_event(&stepper->header, &copier_attr, COPIER_EVENT_NAME, NULL));
-	TRY(source_init(&stepper->source, (struct binaries_options){}, (struct machine_options){}));
+	struct perf_event_attr attr = copier_attr;
+	attr.sample_type |= options->stacks.mode ? PERF_SAMPLE_CALLCHAIN : 0;
+	TRY(header_add_event(&stepper->header, &attr, COPIER_EVENT_NAME, NULL));
+	TRY(source_init(&stepper->source, options->binaries, (struct machine_options){}));
+	if (options->stacks.mode)
+		TRY(halted_stacks_create(&stepper->source, options->stacks.size,
+					 options->with_runtimes, &stepper->stacks));
 	TRY(stop_reader_create(options->wishes, deliver_copy, stepper, &stepper->reader));
 	*ret = TAKE(stepper);
 	return NULL;
@@ -450,6 +490,7 @@ void stepper_destroy(struct stepper *stepper)
 	if (!stepper)
 		return;
 	dispatcher_destroy(stepper->dispatcher);
+	halted_stacks_destroy(stepper->stacks);
 	source_deinit(&stepper->source);
 	header_deinit(&stepper->header);
 	stop_reader_destroy(stepper->reader);

@@ -1,8 +1,9 @@
 // A command under ptrace as a source, for a user who may not open tracepoints. It has one event,
-// the copier's, whose records also tell of entries and exits; and it has no stacks.
+// the copier's, whose records also tell of entries and exits.
 #pragma once
 
 #include "analysis/syscalls/copy_plan.h"
+#include "capture/open/sampling.h"
 #include "capture/target/workload.h"
 #include "source/source.h"
 
@@ -10,6 +11,9 @@
 struct DESIGNATED stepper_options {
 	struct workload *workload; // Still held. source_run() releases it, and returns at its end.
 	const struct copy_wishes *wishes;
+	struct stack_options stacks; // In any mode but STACKS_NONE, entries have unwound stacks.
+	struct binaries_options binaries;
+	bool with_runtimes;
 	bool no_inherit;
 	int stop_fd;  // The run also ends when this is readable.
 	int child_fd; // A signalfd for SIGCHLD.
