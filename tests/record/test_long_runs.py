@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import PROGRAMS, run, wait_until
+from support.probes import needs_root, own_copy
 from support.recording import (
     FAULTS,
     OUT,
@@ -69,6 +70,25 @@ def test_deleted_programs_are_let_go(sonde, stream, command):
             wait_until(lambda: large_copies(observer.pid) == 1, seconds=25)
             observer.terminate()
             assert observer.wait() in (0, -15)
+
+
+@needs_root
+@pytest.mark.parametrize("command", ["trace", "latency"])
+def test_tracing_lets_deleted_programs_go(sonde, stream, command):
+    stream = own_copy(stream)
+    words = {
+        "trace": ["-S", "-e", "madvise", "--call-graph", "dwarf"],
+        "latency": ["-x", stream, "work", "--slower-than", "0"],
+    }[command]
+    with streaming(stream) as server:
+        observer = sonde.start(command, *words, "-o", "out", "-p", server.pid)
+        with running(observer):
+            wait_until(lambda: order(server, "programs 1") or large_copies(observer.pid) > 2)
+            order(server, "threads 3")
+            wait_until(lambda: large_copies(observer.pid) == 1, seconds=25)
+            observer.terminate()
+            assert observer.wait() in (0, -15)
+    assert re.search(r"^ +work\b", Path("out").read_text(), re.M)
 
 
 def test_forgotten_code_keeps_its_names_build_ids_and_copies(sonde, stream):

@@ -1,8 +1,12 @@
 #include "analysis/latency/latency.h"
 
+#include <stdio.h>
+
 static void slow_call_deinit(struct slow_call *call)
 {
 	free((void *)call->arguments.data.bytes);
+	vec_for_each(place, &call->stack)
+		binary_release(place->binary);
 	vec_deinit(&call->stack);
 }
 
@@ -28,18 +32,22 @@ static struct error *add_slow_call(struct latency *latency, const struct observa
 	latency->slow_count++;
 	if (latency->slow.count > 2 * latency->slow_limit)
 		keep_the_slowest(latency);
-	TRY(vec_push(&latency->slow, (struct slow_call){ call->start, seen->weight, row, call->tid,
-							 call->name, seen->task.comm }));
+	TRY(vec_push(&latency->slow,
+		     (struct slow_call){ call->start, seen->weight, row, call->tid, call->name }));
 
 	struct slow_call *slow = vec_last(&latency->slow);
+	snprintf(slow->comm, sizeof(slow->comm), "%s", seen->task.comm);
 	if (raw.size) {
 		void *copy = malloc(raw.size);
 		TRY(check_memory(copy));
 		raw.bytes = memcpy(copy, raw.bytes, raw.size);
 		slow->arguments = (struct call_arguments){ call->arguments.format, raw };
 	}
-	return chain_places(&slow->stack, &seen->task.space, seen->chain, seen->sample->cpumode,
-			    false);
+	struct error *err = chain_places(&slow->stack, &seen->task.space, seen->chain,
+					 seen->sample->cpumode, false);
+	vec_for_each(place, &slow->stack)
+		binary_hold(place->binary);
+	return err;
 }
 
 /** A call whose argument is unknown, or one value too many, stays in its function's own row. */
@@ -159,11 +167,23 @@ static struct error *end(struct consumer *consumer)
 	return NULL;
 }
 
+/** So that the programs of calls which are no longer among the slowest can go. */
+static struct error *forget(struct consumer *consumer, const struct binary_vec *binaries)
+{
+	struct latency *latency = container_of(consumer, struct latency, consumer);
+
+	if (latency->slow.count > latency->slow_limit + latency->slow_limit / 8)
+		keep_the_slowest(latency);
+	return NULL;
+}
+
 struct consumer *latency_init(struct latency *latency)
 {
-	latency->consumer = (struct consumer){
-		.begin = begin, .sample = add_call, .end = end, .ignores_chains = true
-	};
+	latency->consumer = (struct consumer){ .begin = begin,
+					       .sample = add_call,
+					       .end = end,
+					       .forget = forget,
+					       .ignores_chains = true };
 	return &latency->consumer;
 }
 

@@ -14,9 +14,10 @@ struct slow_call {
 	uint64_t start, duration;
 	uint32_t row; // Before the rows are sorted.
 	int32_t tid;
-	const char *name, *comm;
+	const char *name;
+	char comm[16];
 	struct call_arguments arguments;
-	struct place_vec stack; // Leaf first.
+	struct place_vec stack; // Leaf first. It holds their binaries.
 };
 
 struct call_row {

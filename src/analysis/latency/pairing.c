@@ -5,6 +5,7 @@
 struct open_call {
 	struct timed_call call;
 	uint64_t key;
+	int32_t owner;
 	uint64_t left; // When it took a tail call that could not be followed, or 0.
 	bool is_looping;
 	VEC(uint8_t) raw;
@@ -25,6 +26,7 @@ void pairing_deinit(struct pairing *pairing)
 		open_call_destroy(*open);
 	map_deinit(&pairing->open);
 	map_deinit(&pairing->latest);
+	map_deinit(&pairing->ended);
 	vec_deinit(&pairing->unused);
 }
 
@@ -44,7 +46,9 @@ static struct error *close_call(struct pairing *pairing, struct open_call *open)
 {
 	TRY(vec_push(&pairing->unused, open));
 	map_remove(&pairing->open, open->key);
-	return conclude(pairing, open);
+	struct error *err = conclude(pairing, open);
+	kept_stack_clear(&open->call.stack);
+	return err;
 }
 
 struct error *pairing_close_all(struct pairing *pairing)
@@ -56,6 +60,36 @@ struct error *pairing_close_all(struct pairing *pairing)
 	vec_for_each(open, &all)
 		TRY(close_call(pairing, *open));
 	map_deinit(&pairing->latest);
+	return NULL;
+}
+
+struct error *pairing_note_exit(struct pairing *pairing, int32_t tid, uint64_t time)
+{
+	map_remove(&pairing->latest, (uint32_t)tid);
+	return pairing->open.count ? map_set(&pairing->ended, (uint32_t)tid, time) : NULL;
+}
+
+static bool is_gone(void *machine, const struct map_entry *owner)
+{
+	return !machine_has_process(machine, (int32_t)owner->key);
+}
+
+struct error *pairing_sweep(struct pairing *pairing, const struct machine *machine)
+{
+	SCOPED(vec) VEC(struct open_call *) orphans = {};
+
+	if (!pairing->ended.count)
+		return NULL;
+	map_for_each(entry, &pairing->open) {
+		struct open_call *open = entry->pointer;
+		const struct map_entry *owner = map_find(&pairing->ended, (uint32_t)open->owner);
+
+		if (owner && open->call.start < owner->value && is_gone((void *)machine, owner))
+			TRY(vec_push(&orphans, open));
+	}
+	map_remove_if(&pairing->ended, is_gone, (void *)machine);
+	vec_for_each(open, &orphans)
+		TRY(close_call(pairing, *open));
 	return NULL;
 }
 
@@ -75,8 +109,6 @@ static struct error *open_call(struct pairing *pairing, const struct call_hit *h
 	struct open_call *open = *ret = *vec_last(&pairing->unused);
 	TRY(map_set_pointer(&pairing->open, key, open));
 	pairing->unused.count--;
-
-	kept_stack_clear(&open->call.stack);
 	open->call = (struct timed_call){
 		.function = hit->function,
 		.pid = hit->pid,
@@ -89,6 +121,7 @@ static struct error *open_call(struct pairing *pairing, const struct call_hit *h
 		.stack = open->call.stack,
 	};
 	open->key = key;
+	open->owner = hit->owner;
 	open->left = 0;
 	open->is_looping = false;
 	if (!(hit->roles & CALL_HAS_ARGUMENTS))

@@ -32,6 +32,7 @@ struct pairing {
 	bool has_overflowed; // More than OPEN_CALLS_MAX were open, and all were abandoned.
 	struct map open;     // Calls by their keys.
 	struct map latest;   // By tid: the key of an entry whose arguments are yet to come.
+	struct map ended;    // By the owners that have ended since the last sweep: when.
 	VEC(struct open_call *) unused;
 };
 
@@ -42,3 +43,7 @@ DEFINE_SCOPED_VALUE(pairing);
 MUST_CHECK struct error *pairing_add(struct pairing *pairing, const struct call_hit *hit);
 /** Give up on the calls that are open: at the end, and whenever hits may have been lost. */
 MUST_CHECK struct error *pairing_close_all(struct pairing *pairing);
+/** The thread @tid has ended at @time, and with it perhaps the process of that id. */
+MUST_CHECK struct error *pairing_note_exit(struct pairing *pairing, int32_t tid, uint64_t time);
+/** Give up on the calls of those, unless @machine still has such a process. */
+MUST_CHECK struct error *pairing_sweep(struct pairing *pairing, const struct machine *machine);

@@ -164,6 +164,23 @@ static struct error *on_end(struct consumer *consumer)
 	return pairing_close_all(&stage_of(consumer, struct call_timer)->pairing);
 }
 
+static struct error *on_side(struct consumer *consumer, const struct side_observation *seen)
+{
+	const struct side_record *side = seen->side;
+
+	if (side->type != PERF_RECORD_EXIT)
+		return NULL;
+	return pairing_note_exit(&stage_of(consumer, struct call_timer)->pairing, side->task.tid,
+				 side->time);
+}
+
+static struct error *on_forget(struct consumer *consumer, const struct binary_vec *binaries)
+{
+	struct call_timer *timer = stage_of(consumer, struct call_timer);
+
+	return pairing_sweep(&timer->pairing, timer->live->source.machine);
+}
+
 /** Across a loss, an entry could meet the return of a later call. */
 static struct error *on_gap(struct consumer *consumer, bool opens)
 {
@@ -242,7 +259,9 @@ struct instrument *call_timer_init(struct call_timer *timer)
 	timer->instrument = (struct instrument){ .add_events = add_probes, .attach = attach };
 	timer->stage = (struct stage){
 		.consumer = { .sample = read_hit,
+			      .side = on_side,
 			      .gap = on_gap,
+			      .forget = on_forget,
 			      .end = on_end,
 			      .ignores_chains = !wants_stacks },
 		.release = release,

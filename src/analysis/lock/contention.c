@@ -1,6 +1,7 @@
 #include "analysis/lock/contention.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "analysis/lock/kernel_locks.h"
 #include "base/escape.h"
@@ -237,7 +238,8 @@ static struct error *take_futex_wait(struct consumer *consumer, const struct obs
 	const char *on = seen->labels[LABEL_WAITS_ON] ?: "";
 	struct lock_wait wait = { .name = starts_with(on, "0x") ? "" : on,
 				  .address = wait_decode(seen->sample).address };
-	return wait.address ? add_wait(contention, seen, wait) : NULL;
+	bool is_own = contention->source->is_live && seen->task.pid == getpid();
+	return wait.address && !is_own ? add_wait(contention, seen, wait) : NULL;
 }
 
 static struct error *take_kernel_wait(struct consumer *consumer, const struct observation *seen)

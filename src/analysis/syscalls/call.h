@@ -7,6 +7,8 @@
 #include "base/cursor.h"
 #include "source/kept.h"
 
+#define TASK_NAME_SIZE 16 // As in the kernel.
+
 /** A copy of some of the program's memory, or of what else enum piece_kind lists. */
 struct call_piece {
 	enum piece_kind kind;
@@ -19,7 +21,7 @@ struct call {
 	const struct syscall *syscall; // NULL if the number is unknown.
 	bool is_narrow;		       // It is a 32-bit program's.
 	int32_t pid, tid;
-	const char *comm;
+	const char *comm; // Held by .made_at.
 
 	// Either end may be missing: it came before or after the trace, or was lost.
 	bool has_entry, has_exit;
@@ -30,7 +32,7 @@ struct call {
 	struct open_file *files[SYSCALL_ARGUMENTS]; // Of descriptor arguments, where known.
 	struct open_file *directory; // The working one, where known, if it is given a path.
 	int64_t result;
-	const char *result_comm; // Of the task that the result names, or NULL.
+	char result_comm[TASK_NAME_SIZE]; // Of the task that the result names, or empty.
 	struct kept_stack made_at;
 	const struct recorded_event *event; // Of its first sample, as is the CPU.
 	int32_t cpu;

@@ -1,5 +1,7 @@
 #include "analysis/syscalls/call_summary.h"
 
+#include <stdio.h>
+
 static struct error *thread_of(struct call_summary *summary, const struct call *call,
 			       struct thread_calls **thread)
 {
@@ -53,8 +55,14 @@ static struct error *count_call(struct thread_calls *thread, const struct call *
 struct error *call_summary_add(struct call_summary *summary, const struct call *call)
 {
 	struct thread_calls *thread;
+	if (summary->threads.count == SUMMARY_THREADS_MAX &&
+	    !map_find(&summary->by_thread, call->tid)) {
+		summary->is_full = true;
+		return count_call(&summary->all, call);
+	}
 	TRY(thread_of(summary, call, &thread));
-	thread->comm = call->comm;
+	if (strcmp(thread->comm, call->comm) != 0)
+		snprintf(thread->comm, sizeof(thread->comm), "%s", call->comm);
 	TRY(count_call(thread, call));
 	return count_call(&summary->all, call);
 }

@@ -14,16 +14,20 @@ struct call_statistics {
 
 struct thread_calls {
 	int32_t pid, tid;
-	const char *comm;
+	char comm[TASK_NAME_SIZE];
 	uint64_t events; // Entries and exits.
 	VEC(struct call_statistics) statistics;
 	struct map by_number; // To 1 + an index into .statistics.
 };
 
+#define SUMMARY_THREADS_MAX 32768
+
 struct call_summary {
 	VEC(struct thread_calls) threads;
-	struct map by_thread;	 // To 1 + an index into .threads.
-	struct thread_calls all; // Their sum.
+	struct map by_thread; // To 1 + an index into .threads.
+	struct thread_calls
+		all; // Their sum, and the calls of the threads that came too late for a place.
+	bool is_full;
 };
 
 MUST_CHECK struct error *call_summary_add(struct call_summary *summary, const struct call *call);

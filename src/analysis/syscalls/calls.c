@@ -1,5 +1,7 @@
 #include "analysis/syscalls/calls.h"
 
+#include <stdio.h>
+
 #include "analysis/syscalls/copier.h"
 #include "analysis/syscalls/copier_abi.h"
 #include "analysis/syscalls/descriptor_calls.h"
@@ -152,19 +154,26 @@ static struct error *take_exit(struct calls *calls, const struct observation *se
 	if (!is_exit_of(call, number, result))
 		TRY(start(calls, seen, number == -1 ? calls->sigreturn : number,
 			  is_narrow && number != -1, &call));
-	if (call->is_tentative)
+	if (call->is_tentative) {
+		TRY(kept_stack_set(&call->made_at, seen));
 		call->comm = seen->task.comm;
+	}
 	call->has_exit = true;
 	call->exit_time = seen->sample->time;
 	call->result = result;
-	call->result_comm = NULL;
+	call->result_comm[0] = '\0';
 	if (call->syscall && call->syscall->result == RESULT_TASK && result > 0) {
 		struct task named;
 		machine_task(calls->source->machine, -1, (int32_t)result, call->exit_time, &named);
-		call->result_comm = named.comm[0] == ':' ? NULL : named.comm;
+		if (named.comm[0] != ':')
+			snprintf(call->result_comm, sizeof(call->result_comm), "%s", named.comm);
 	}
-	if (seen->chain.length && !call->made_at.chain.count)
-		TRY(kept_stack_set(&call->made_at, seen));
+	if (seen->chain.length && !call->made_at.chain.count) {
+		struct observation renamed = *seen;
+
+		renamed.task.comm = call->comm;
+		TRY(kept_stack_set(&call->made_at, &renamed));
+	}
 	return call->awaited ? NULL : finish(calls, call);
 }
 
@@ -426,6 +435,32 @@ static struct error *on_gap(struct consumer *consumer, bool opens)
 	return NULL;
 }
 
+static bool destroy_if_gone(void *machine, const struct map_entry *entry)
+{
+	if (is_open(entry->pointer) || machine_has_thread(machine, (int32_t)entry->key))
+		return false;
+	call_destroy(entry->pointer);
+	return true;
+}
+
+static bool process_is_gone(void *machine, const struct map_entry *entry)
+{
+	return !machine_has_process(machine, (int32_t)entry->key);
+}
+
+// An EXIT may be lost, and a process may outlive its first thread.
+static struct error *on_forget(struct consumer *consumer, const struct binary_vec *binaries)
+{
+	struct calls *calls = stage_of(consumer, struct calls);
+	struct machine *machine = calls->source->machine;
+
+	map_remove_if(&calls->by_thread, destroy_if_gone, machine);
+	map_remove_if(&calls->narrow_processes, process_is_gone, machine);
+	map_remove_if(&calls->exec_callers, process_is_gone, machine);
+	descriptors_forget(&calls->descriptors, machine);
+	return NULL;
+}
+
 struct error *calls_add_stage(struct source *source, const struct calls_options *options,
 			      struct calls **ret)
 {
@@ -441,6 +476,7 @@ struct error *calls_add_stage(struct source *source, const struct calls_options 
 			      .side = on_side,
 			      .gap = on_gap,
 			      .end = interrupt,
+			      .forget = on_forget,
 			      .ignores_chains = true },
 		.release = release,
 	};

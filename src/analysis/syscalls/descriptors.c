@@ -240,6 +240,19 @@ void descriptors_exit(struct descriptors *descriptors, int32_t pid)
 	map_remove(&descriptors->processes, pid);
 }
 
+static bool destroy_if_gone(void *machine, const struct map_entry *entry)
+{
+	if (machine_has_process(machine, (int32_t)entry->key))
+		return false;
+	slots_destroy(entry->pointer);
+	return true;
+}
+
+void descriptors_forget(struct descriptors *descriptors, struct machine *machine)
+{
+	map_remove_if(&descriptors->processes, destroy_if_gone, machine);
+}
+
 void descriptors_deinit(struct descriptors *descriptors)
 {
 	map_for_each(entry, &descriptors->processes)

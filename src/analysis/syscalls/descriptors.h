@@ -7,6 +7,7 @@
 
 #include "analysis/syscalls/sockets.h"
 #include "base/map.h"
+#include "process/machine.h"
 
 /** Shared by reference count. */
 struct open_file {
@@ -56,3 +57,5 @@ MUST_CHECK struct error *descriptors_fork(struct descriptors *descriptors, int32
 					  int32_t child, uint64_t time);
 void descriptors_exec(struct descriptors *descriptors, int32_t pid);
 void descriptors_exit(struct descriptors *descriptors, int32_t pid);
+/** Drop the processes that @machine no longer has. */
+void descriptors_forget(struct descriptors *descriptors, struct machine *machine);

@@ -80,7 +80,7 @@ static void add_result(struct text *out, const struct call *call)
 	} else {
 		text_add(out, "= ");
 		text_signed(out, call->result, 0);
-		if (call->result_comm) {
+		if (call->result_comm[0]) {
 			text_add(out, " (");
 			text_name(out, call->result_comm);
 			text_char(out, ')');
@@ -257,7 +257,8 @@ static void print_summary(struct trace_style *style, const struct call_summary *
 		print_table(style, thread, summary->all.events);
 	}
 	if (summary->threads.count > 1 && !style->arguments.as_perf) {
-		text_printf(out, " All %zu threads", summary->threads.count);
+		text_printf(out, " All %zu%s threads", summary->threads.count,
+			    summary->is_full ? " and more" : "");
 		print_table(style, &summary->all, summary->all.events);
 	}
 }

@@ -98,11 +98,18 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 	return NULL;
 }
 
+/** It keeps nothing of a line that it has printed. */
+static struct error *on_forget(struct consumer *consumer, const struct binary_vec *binaries)
+{
+	return NULL;
+}
+
 struct error *tracer_run(struct tracer *tracer, struct source *source, struct calls_options pairing)
 {
 	tracer->consumer = (struct consumer){
 		.sample = on_sample,
 		.side = on_side,
+		.forget = on_forget,
 		.ignores_chains = !tracer->style.max_stack || !tracer->choices->shows_lines,
 	};
 	tracer->keeps_kernel_frames = pairing.keeps_kernel_frames;
@@ -113,6 +120,10 @@ struct error *tracer_run(struct tracer *tracer, struct source *source, struct ca
 		TRY(calls_add_stage(source, &pairing, &tracer->calls));
 	TRY(error_unless_stop(source_run(source, &tracer->consumer)));
 	if (tracer->choices->shows_summary) {
+		if (tracer->summary.is_full)
+			notice(source->notices,
+			       "threads after the first %d count only in the table for all",
+			       SUMMARY_THREADS_MAX);
 		call_summary_sort(&tracer->summary);
 		tracer->layout->summary(&tracer->style, &tracer->summary);
 	}
