@@ -1,6 +1,6 @@
 .PHONY: all library test-programs sanitize fuzz demo test-tools test test-guest \
 	test-machines test-runtimes test-threads lint-quick lint bench bench-scale bench-stacks soak \
-	docs install deb portable clean bench-trace
+	docs install deb portable clean bench-trace bench-scripts
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
@@ -106,6 +106,11 @@ bench-trace:
 	@scripts/install-packages build bench
 	@$(MAKE) all
 	@$(PYTHON) bench/tracing.py
+
+bench-scripts:
+	@scripts/install-packages build bench
+	@$(MAKE) all
+	@$(PYTHON) bench/scripting.py
 
 bench-runtimes:
 	@scripts/install-packages build bench test

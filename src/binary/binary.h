@@ -51,6 +51,7 @@ struct symbol {
 	const char *folded;
 	bool is_overloaded; // Another function has the same name but for its parameters.
 	bool is_nameless;   // It is known from the unwind tables, and called "libz.so.1+0x1a40".
+	uint8_t binding;    // STB_*; STB_LOCAL if it is not known.
 };
 
 #define for_each_folded(name, symbol) \

@@ -138,6 +138,23 @@ void data_source_blocked(struct text *out, uint64_t source)
 		text_add(out, " N/A");
 }
 
+void data_source_print(struct text *out, uint64_t source)
+{
+	static const struct {
+		const char *label;
+		void (*print)(struct text *out, uint64_t source);
+	} parts[] = {
+		{ "|OP ", data_source_operation }, { "|LVL ", data_source_level },
+		{ "|SNP ", data_source_snoop },	   { "|TLB ", data_source_tlb },
+		{ "|LCK ", data_source_locked },   { "|BLK ", data_source_blocked },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		text_add(out, parts[i].label);
+		parts[i].print(out, source);
+	}
+}
+
 void transaction_flags(struct text *out, uint64_t flags)
 {
 	static const struct source_bit names[] = {

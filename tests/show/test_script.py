@@ -153,7 +153,7 @@ def test_dsoff_is_the_offset_in_the_file(sonde, recorded):
         ("-F ip,symoff", "needs the field sym"),
         ("-F soft:comm", "unknown kind of event"),
         ("-F +flags", "hardware trace"),
-        ("-s count.py", "no scripts"),
+        ("--dlfilter x.so", "no filters"),
         ("-d libc.so.6", "--dsos"),
         ("--switch-on cpu-clock", "cpu-clock:u"),
     ],

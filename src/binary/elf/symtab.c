@@ -71,7 +71,8 @@ bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *sy
 		// Choosing an alias demangles, so it waits until one of them is known to fit.
 		if (offset - start < longest) {
 			const struct symtab_entry *best = best_alias(symtab, first, end);
-			*symbol = (struct symbol){ start, extent(symtab, best, end), best->name };
+			*symbol = (struct symbol){ start, extent(symtab, best, end), best->name,
+						   .binding = best->binding };
 			if (offset - start < symbol->size)
 				return true;
 		}

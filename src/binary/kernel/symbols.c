@@ -20,6 +20,9 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 static struct symtab_entry symtab_entry_of(const struct kallsyms_entry *entry, uint64_t base)
 {
 	return (struct symtab_entry){ entry->address - base, entry->name, SYMBOL_SIZE_LIMIT,
+				      .binding = entry->type == 'W' ? STB_WEAK :
+						 entry->type < 'a'  ? STB_GLOBAL :
+								      STB_LOCAL,
 				      .open_ended = true };
 }
 

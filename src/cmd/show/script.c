@@ -3,12 +3,14 @@
 #include <limits.h>
 
 #include "cmd/cli/input.h"
+#include "cmd/show/script_python.h"
 #include "view/dump/recording.h"
 
 struct script_args {
 	struct input_args input;
 	struct script_options script;
 	bool header, header_only, all_of_header, dump;
+	const char *python, *skeleton_language;
 };
 
 static struct error *set_fields(const struct option_use *use)
@@ -40,11 +42,18 @@ static const struct option_type option_inlines = { VALUE_NONE, set_inlines, .neg
 		name, 0, &option_side_types, FIELD(script.side_types), NULL, help, \
 			.constant = (types)                                        \
 	}
-#define NO_SCRIPTING "sonde runs no scripts; read the recording from Python with the sonde package"
+#define NO_FILTERS "sonde loads no filters; choose samples in a script, with -s"
 #define NO_AUX "sonde does not decode hardware traces; use perf for them"
 #define NO_GUESTS "sonde does not name the code of virtual machines; record inside the guest"
 
 static const struct option script_options[] = {
+	{ "script", 's', &option_string, FIELD(python), "FILE",
+	  "Hand the samples to this Python script",
+	  .differs = "Python only, run by the python3 on the PATH; no database export" },
+	{ "gen-script", 'g', &option_string, FIELD(skeleton_language), "python",
+	  "Write perf-script.py, with a handler for each tracepoint",
+	  .differs =
+		  "replaces a different perf-script.py only with -f; also prints other samples" },
 	{ "fields", 'F', &option_fields, FIELD(script.fields), "[KIND:]LIST",
 	  "The fields to print, or changes to the default ones with + and -",
 	  .differs =
@@ -107,12 +116,11 @@ static const struct option script_options[] = {
 	{ "dsos", 0, &option_list, FIELD(input.filter.dsos), "LIST",
 	  "Only samples in these binaries" },
 	OPTION_GROUP(filter_options, FIELD(input)),
-	REFUSED("script", 's', NO_SCRIPTING),
-	REFUSED("gen-script", 'g', NO_SCRIPTING),
-	REFUSED("list", 'l', NO_SCRIPTING),
-	REFUSED("dlfilter", 0, NO_SCRIPTING),
-	REFUSED("dlarg", 0, NO_SCRIPTING),
-	REFUSED("list-dlfilters", 0, NO_SCRIPTING),
+	REFUSED("list", 'l',
+		"sonde ships no scripts; -s finds perf's by name where perf is installed"),
+	REFUSED("dlfilter", 0, NO_FILTERS),
+	REFUSED("dlarg", 0, NO_FILTERS),
+	REFUSED("list-dlfilters", 0, NO_FILTERS),
 	REFUSED("itrace", 0, NO_AUX),
 	REFUSED("insn-trace", 0, NO_AUX),
 	REFUSED("call-trace", 0, NO_AUX),
@@ -133,23 +141,66 @@ static const struct option script_options[] = {
 	{},
 };
 
+/** Whether an option was given that only shapes the lines. */
+static bool shapes_lines(const struct script_args *args)
+{
+	const struct script_options *lines = &args->script;
+
+	for (size_t i = 0; i < EVENT_CLASSES; i++) {
+		const struct field_choice *choice = &lines->fields.classes[i];
+		if (choice->named || choice->removed || choice->replaces_defaults)
+			return true;
+	}
+	return lines->side_types || lines->shows_rounds || lines->hides_chains || lines->inlines ||
+	       lines->last_symbols.count || lines->full_source_paths || lines->kernel_path ||
+	       lines->nanoseconds || lines->relative_time || lines->delta_time ||
+	       lines->latency_layout || lines->switch_on || lines->switch_off ||
+	       lines->shows_switching_events || args->header || args->header_only ||
+	       args->all_of_header || args->dump;
+}
+
+static struct error *run_python(struct invocation *call, struct script_args *args)
+{
+	if (args->python && args->skeleton_language)
+		return error_new(ERROR_USAGE, "-s and -g cannot be combined");
+	if (shapes_lines(args))
+		return error_hint(
+			error_new(ERROR_USAGE,
+				  "a script prints for itself, so the options that shape "
+				  "lines, such as -F, --ns and --header, do not go with it"),
+			"those that choose samples do, and --max-stack");
+	return args->python ?
+		       script_run_python(call, &args->input, args->python, args->script.max_stack) :
+		       script_generate(call, &args->input, args->skeleton_language);
+}
+
 static struct error *run_script(struct invocation *call)
 {
 	SCOPED(replay) struct replay *replay = NULL;
 	struct text *out = &call->terminal.out;
 	struct script_args args = { .script = { .max_stack = UINT_MAX,
 						.notices = &call->terminal.notices } };
+	bool is_done;
+
+	TRY(script_run_builtin(call, &is_done));
+	if (is_done)
+		return NULL;
 	TRY(options_parse(call, &args));
-	if (call->argc)
+	if (!args.python && call->argc >= 2 && !strcmp(call->argv[0], "report")) {
+		args.python = call->argv[1];
+		call->argv += 2;
+		call->argc -= 2;
+	}
+	if (call->argc && !args.python)
 		return error_hint(
-			error_new(ERROR_USAGE, "unexpected '%s': sonde runs no scripts",
-				  call->argv[0]),
-			"name a recording with -i, or read one from Python with the sonde package");
+			error_new(ERROR_USAGE, "unexpected '%s'", call->argv[0]),
+			"name a recording with -i and a script with -s; record with 'sonde record'");
+	args.input.binaries.naming = NAMES_OF_SYMBOLS;
+	if (args.python || args.skeleton_language)
+		return run_python(call, &args);
 	if (args.script.relative_time && args.script.delta_time)
 		return error_new(ERROR_USAGE, "--reltime and --deltatime cannot be combined");
 	args.script.cpus = args.input.filter.cpus;
-	args.input.binaries.naming = NAMES_OF_SYMBOLS;
-
 	TRY(input_open(call, &args.input, &replay));
 	terminal_start_pager(&call->terminal);
 	if (args.header || args.header_only || args.all_of_header)
@@ -167,7 +218,9 @@ static struct error *run_script(struct invocation *call)
 const struct command cmd_script = {
 	.name = "script",
 	.summary = "Print every sample of a recording, in time order",
-	.usage = "[OPTIONS]",
+	.usage = "[OPTIONS]\n"
+		 "[OPTIONS] -s FILE.py [--] [ARGS...]\n"
+		 "[OPTIONS] report NAME|flamegraph|gecko [ARGS...]",
 	.description =
 		"Fields: comm, pid, tid, cpu, misc, tod, time, period, event, trace, addr, data_src,\n"
 		"weight, ins_lat, ip, sym, symoff, dso, dsoff, srcline, iregs, uregs, brstack,\n"

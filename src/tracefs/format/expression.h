@@ -40,11 +40,6 @@ enum operation {
 
 #define UNKNOWN_VALUE UINT64_MAX // Of a flag or a symbol.
 
-struct named_value {
-	uint64_t value;
-	const char *name; // NULL ends a list.
-};
-
 struct expression {
 	enum operation operation;
 	uint64_t mask; // Of the bits that its field's size and its casts leave.

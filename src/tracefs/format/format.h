@@ -70,6 +70,20 @@ uint32_t trace_formats_page_size(const struct trace_formats *formats);
 /** Look a field up once, not for each sample. NULL if there is none. */
 const struct trace_field *trace_format_field(const struct trace_format *format, const char *name);
 
+struct named_value {
+	uint64_t value;
+	const char *name; // NULL ends a list.
+};
+
+struct trace_names {
+	const struct named_value *names; // NULL if there are none.
+	const char *delimiter;		 // Between flags; NULL if a value has one name.
+};
+
+/** What the "print fmt" calls the values of @field. */
+struct trace_names trace_field_names(const struct trace_format *format,
+				     const struct trace_field *field);
+
 // Any thread may call these three. A field that lies outside the data is 0, or empty.
 /** Extended to 64 bits as its sign asks. */
 uint64_t trace_field_number(const struct trace_field *field, struct trace_data data);

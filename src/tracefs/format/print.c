@@ -370,3 +370,36 @@ void trace_format_print(struct text *out, const struct trace_format *format, str
 			return;
 	}
 }
+
+static bool reads_field(const struct expression *node, const struct trace_field *field)
+{
+	return node && (node->field == field || reads_field(node->operands[0], field) ||
+			reads_field(node->operands[1], field));
+}
+
+static const struct expression *find_names(const struct expression *node,
+					   const struct trace_field *field)
+{
+	const struct expression *found = NULL;
+
+	if (node && (node->operation == FLAGS || node->operation == SYMBOL))
+		return reads_field(node->operands[0], field) ? node : NULL;
+	for (size_t i = 0; node && !found && i < ARRAY_SIZE(node->operands); i++)
+		found = find_names(node->operands[i], field);
+	return found;
+}
+
+struct trace_names trace_field_names(const struct trace_format *format,
+				     const struct trace_field *field)
+{
+	const struct compiled_format *compiled = container_of(format, struct compiled_format,
+							      format);
+
+	for (const struct print_step *step = compiled->steps; step && step->value; step++) {
+		const struct expression *node = find_names(step->value, field);
+		if (node)
+			return (struct trace_names){ node->names,
+						     node->operation == FLAGS ? node->text : NULL };
+	}
+	return (struct trace_names){};
+}

@@ -5,7 +5,7 @@
 #include "view/dump/record_text.h"
 #include "view/script/fields.h"
 
-static bool is_page_fault(const struct perf_event_attr *attr)
+bool is_page_fault(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
 						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
@@ -14,24 +14,14 @@ static bool is_page_fault(const struct perf_event_attr *attr)
 
 static void print_data_source(struct extras *extras, uint64_t source)
 {
-	static const struct {
-		const char *label;
-		void (*print)(struct text *out, uint64_t source);
-	} parts[] = {
-		{ " |OP ", data_source_operation }, { "|LVL ", data_source_level },
-		{ "|SNP ", data_source_snoop },	    { "|TLB ", data_source_tlb },
-		{ "|LCK ", data_source_locked },    { "|BLK ", data_source_blocked },
-	};
 	struct text *text = &extras->data_source_text;
 	if (!text->length || source != extras->data_source) {
 		extras->data_source = source;
 		size_t widest = text->length;
 		text->length = 0;
 		text_hex(text, source, 16);
-		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-			text_add(text, parts[i].label);
-			parts[i].print(text, source);
-		}
+		text_char(text, ' ');
+		data_source_print(text, source);
 		text_repeat(text, ' ', (ptrdiff_t)(widest - text->length));
 	}
 	text_bytes(extras->out, text->data, text->length);
@@ -56,23 +46,26 @@ void extras_print_before(struct extras *extras, const struct observation *seen, 
 		text_unsigned(out, sample->instruction_latency, 16);
 }
 
-static void print_registers(struct extras *extras, const struct sample_regs *regs)
+void registers_print(struct text *out, const struct arch *arch, const struct sample_regs *regs)
 {
-	struct text *out = extras->out;
 	const unaligned_u64 *value = regs->values;
-	if (!regs->mask)
-		return;
-	text_add(out, " ABI:");
-	text_unsigned(out, regs->abi, 0);
-	text_char(out, ' ');
+
 	for (uint64_t left = regs->mask; left; left &= left - 1) {
-		const char *name = arch_register_name(machine_arch(extras->machine),
-						      __builtin_ctzll(left));
-		text_padded(out, name ?: "unknown", 5);
+		text_padded(out, arch_register_name(arch, __builtin_ctzll(left)) ?: "unknown", 5);
 		text_add(out, ":0x");
 		text_hex(out, *value++, 0);
 		text_char(out, ' ');
 	}
+}
+
+static void print_registers(struct extras *extras, const struct sample_regs *regs)
+{
+	if (!regs->mask)
+		return;
+	text_add(extras->out, " ABI:");
+	text_unsigned(extras->out, regs->abi, 0);
+	text_char(extras->out, ' ');
+	registers_print(extras->out, machine_arch(extras->machine), regs);
 }
 
 static void print_branches(struct extras *extras, const struct observation *seen, uint32_t fields)

@@ -15,3 +15,8 @@ struct extras {
 /** Those of the SHOW_* @fields that come before the sample's place, and those after it. */
 void extras_print_before(struct extras *extras, const struct observation *seen, uint32_t fields);
 void extras_print_after(struct extras *extras, const struct observation *seen, uint32_t fields);
+
+/** Then a sample's data address may have a symbol. */
+bool is_page_fault(const struct perf_event_attr *attr);
+/** "   AX:0x4    BX:0x0 " */
+void registers_print(struct text *out, const struct arch *arch, const struct sample_regs *regs);

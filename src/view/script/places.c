@@ -170,27 +170,31 @@ static void print_branch_end(struct text *out, const struct places *places,
 		print_dso(out, places, place);
 }
 
-/** Where the code cannot be had, its length is 0. */
+struct error *instruction_at(struct disassembler **disassembler, struct binary *binary,
+			     uint64_t offset, struct text *code)
+{
+	for (size_t size = LONGEST_INSTRUCTION; binary && size && !code->length; size--)
+		error_destroy(binary_code(binary, offset, size, code));
+	if (!code->length)
+		return NULL;
+	if (!*disassembler)
+		TRY(disassembler_create(binary_machine(binary), disassembler));
+	struct instruction decoded = disassembler_decode(*disassembler, (const uint8_t *)code->data,
+							 code->length, 0);
+	code->length = decoded.kind == INSTRUCTION_INVALID ? 0 : decoded.length;
+	return NULL;
+}
+
 static struct error *print_instruction(struct text *out, struct places *places,
 				       const struct printed_place *place)
 {
 	SCOPED(text) struct text code = {};
-	for (size_t size = LONGEST_INSTRUCTION; place->binary && size && !code.length; size--)
-		error_destroy(binary_code(place->binary, place->offset, size, &code));
-	const uint8_t *bytes = (const uint8_t *)code.data;
-	unsigned length = 0;
-	if (code.length) {
-		if (!places->disassembler)
-			TRY(disassembler_create(binary_machine(place->binary),
-						&places->disassembler));
-		struct instruction decoded = disassembler_decode(places->disassembler, bytes,
-								 code.length, 0);
-		length = decoded.kind == INSTRUCTION_INVALID ? 0 : decoded.length;
-	}
+
+	TRY(instruction_at(&places->disassembler, place->binary, place->offset, &code));
 	if (place->style.fields & SHOW_INSTRUCTION_LENGTH)
-		text_printf(out, " ilen: %u", length);
-	for (unsigned i = 0; place->style.fields & SHOW_INSTRUCTION && i < length; i++)
-		text_printf(out, "%s %02x", i ? "" : " insn:", bytes[i]);
+		text_printf(out, " ilen: %zu", code.length);
+	for (size_t i = 0; place->style.fields & SHOW_INSTRUCTION && i < code.length; i++)
+		text_printf(out, "%s %02x", i ? "" : " insn:", (uint8_t)code.data[i]);
 	return NULL;
 }
 

@@ -86,3 +86,7 @@ static inline bool place_print(struct text *out, struct places *places, const st
 	text_bytes(out, text->bytes, text->length);
 	return text->ends_chain;
 }
+
+/** Fill the empty @code with one instruction, if it can be had. *@disassembler is made if NULL. */
+MUST_CHECK struct error *instruction_at(struct disassembler **disassembler, struct binary *binary,
+					uint64_t offset, struct text *code);
