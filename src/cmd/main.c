@@ -61,6 +61,7 @@ static void place_downloads(struct arena *arena)
 static struct error *configure(struct invocation *call, const struct command *command)
 {
 	place_downloads(&call->arena);
+	call->config.is_being_edited = command == &cmd_config;
 	TRY(config_load(&call->config, &call->terminal.notices));
 	const struct setting *directory = config_find(&call->config, "buildid.dir");
 	if (directory && !call->buildid_dir)

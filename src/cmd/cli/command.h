@@ -70,7 +70,7 @@ const struct command *command_subcommand(const struct command *command, const ch
 /** The command that @name or an alias of it names, or an error that offers the nearest. */
 MUST_CHECK struct error *command_find(const char *name, const struct command **ret);
 
-extern const struct command cmd_help, cmd_version;
+extern const struct command cmd_config, cmd_help, cmd_version;
 
 /** Every command, in the order of `sonde help`. */
 extern const struct command *const commands[];

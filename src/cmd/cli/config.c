@@ -54,15 +54,16 @@ static char *without_comment(char *line)
 }
 
 static struct error *add_setting(struct config *config, const char *section, char *line,
-				 const char *origin)
+				 const char *path, unsigned number)
 {
 	const char *name = trim(strsep(&line, "="));
 	char *key = arena_printf(&config->arena, "%s.%s", section, name);
 	const char *value = line ? arena_strdup(&config->arena, trim(line)) : "true";
+	const char *origin = arena_printf(&config->arena, "%s:%u", path, number);
 	TRY(check_memory(key && value && origin));
 	for (char *letter = key; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
-	return vec_push(&config->settings, (struct setting){ key, value, origin });
+	return vec_push(&config->settings, (struct setting){ key, value, origin, number });
 }
 
 static struct error *parse(struct config *config, const char *path, struct text *contents,
@@ -79,8 +80,7 @@ static struct error *parse(struct config *config, const char *path, struct text 
 			line = trim(line);
 		}
 		if (section && isalpha((unsigned char)line[0]))
-			TRY(add_setting(config, section, line,
-					arena_printf(&config->arena, "%s:%u", path, number)));
+			TRY(add_setting(config, section, line, path, number));
 		else if (line[0])
 			notice(notices,
 			       "%s:%u: skipping a line that is neither [section] nor name = value within one",
@@ -89,7 +89,7 @@ static struct error *parse(struct config *config, const char *path, struct text 
 	return NULL;
 }
 
-static struct error *load_file(struct config *config, const char *path, struct notices *notices)
+struct error *config_load_file(struct config *config, const char *path, struct notices *notices)
 {
 	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct stat status;
@@ -103,7 +103,8 @@ static struct error *load_file(struct config *config, const char *path, struct n
 	if (status.st_size > LARGEST_FILE)
 		return error_new(ERROR_LIMIT, "%s is larger than 1 MB, so it is no configuration",
 				 path);
-	output_spare(path);
+	if (!config->is_being_edited)
+		output_spare(path);
 	SCOPED(text) struct text contents = {};
 	TRY(file_read_fd(fd, path, &contents));
 	if (contents.length && memchr(contents.data, '\0', contents.length)) {
@@ -117,13 +118,13 @@ struct error *config_load(struct config *config, struct notices *notices)
 {
 	const char *only = getenv("PERF_CONFIG"), *home = home_directory(&config->arena);
 	if (only)
-		return load_file(config, only, notices);
+		return config_load_file(config, only, notices);
 	if (!getenv("PERF_CONFIG_NOSYSTEM"))
-		TRY(load_file(config, "/etc/perfconfig", notices));
+		TRY(config_load_file(config, SYSTEM_CONFIG, notices));
 	if (!home || getenv("PERF_CONFIG_NOGLOBAL"))
 		return NULL;
 	const char *path = arena_printf(&config->arena, "%s/.perfconfig", home);
-	return path ? load_file(config, path, notices) : error_no_memory();
+	return path ? config_load_file(config, path, notices) : error_no_memory();
 }
 
 const struct setting *config_find(const struct config *config, const char *key)

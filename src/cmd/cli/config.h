@@ -6,20 +6,28 @@
 #include "base/notice.h"
 #include "base/vec.h"
 
+#define SYSTEM_CONFIG "/etc/perfconfig"
+
 struct setting {
 	const char *key;    // "section.name", in lower case.
 	const char *value;  // "true" for a name that stands alone.
 	const char *origin; // "FILE:LINE"
+	unsigned line;
 };
 
 /** A zeroed one is empty. */
 struct config {
 	VEC(struct setting) settings;
 	struct arena arena;
+	bool is_being_edited; // So its files may be replaced.
 };
 
 /** Read $PERF_CONFIG, or else /etc/perfconfig and then ~/.perfconfig. */
 MUST_CHECK struct error *config_load(struct config *config, struct notices *notices);
+/** Add the settings of one file, if it exists. */
+MUST_CHECK struct error *config_load_file(struct config *config, const char *path,
+					  struct notices *notices);
+
 /** The last setting of @key, or NULL. */
 const struct setting *config_find(const struct config *config, const char *key);
 MUST_CHECK struct error *setting_is_on(const struct setting *setting, bool *on);
@@ -37,3 +45,4 @@ MUST_CHECK struct error *config_options(struct config *config, const char *comma
 const char *config_call_graph(struct config *config);
 
 void config_deinit(struct config *config);
+DEFINE_SCOPED_VALUE(config);

@@ -5,8 +5,10 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "profile/group/callees.h"
 #include "view/dump/recording.h"
 #include "view/processes/processes.h"
+#include "view/processes/tasks.h"
 #include "view/tui/browser.h"
 
 #define DEFAULT_SORT "comm,dso,symbol"
@@ -27,8 +29,8 @@ struct report_run {
 	struct loaded loaded;
 	struct layout layout;
 	struct int_vec widths;
-	regex_t parent;
-	bool has_parent;
+	regex_t parent, ignored_callees;
+	bool has_parent, ignores_callees;
 	VEC(bool) is_parent; // By function, for --exclude-other.
 };
 
@@ -39,6 +41,8 @@ static void report_run_deinit(struct report_run *run)
 	vec_deinit(&run->is_parent);
 	if (run->has_parent)
 		regfree(&run->parent);
+	if (run->ignores_callees)
+		regfree(&run->ignored_callees);
 }
 DEFINE_SCOPED_VALUE(report_run);
 
@@ -55,17 +59,17 @@ static struct error *parse_widths(struct report_run *run)
 	return NULL;
 }
 
-static struct error *compile_parent(struct report_run *run)
+static struct error *compile(const char *option, const char *pattern, regex_t *regex,
+			     bool *is_compiled)
 {
-	int failure = regcomp(&run->parent, run->args.parent ?: DEFAULT_PARENT,
-			      REG_EXTENDED | REG_NOSUB);
+	int failure = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
 	char cause[128];
 
-	run->has_parent = !failure;
+	*is_compiled = !failure;
 	if (!failure)
 		return NULL;
-	regerror(failure, &run->parent, cause, sizeof(cause));
-	return error_new(ERROR_USAGE, "--parent: %s", cause);
+	regerror(failure, regex, cause, sizeof(cause));
+	return error_new(ERROR_USAGE, "%s: %s", option, cause);
 }
 
 /** Whether something was asked for that the browser cannot show. */
@@ -111,7 +115,10 @@ static struct error *check_args(struct report_run *run)
 				 "--json does not go with --hierarchy, --group, -w, -t, "
 				 "--header, --stats or -D");
 	TRY(parse_widths(run));
-	return compile_parent(run);
+	if (args->ignored_callees)
+		TRY(compile("--ignore-callees", args->ignored_callees, &run->ignored_callees,
+			    &run->ignores_callees));
+	return compile("--parent", args->parent ?: DEFAULT_PARENT, &run->parent, &run->has_parent);
 }
 
 /** A branch stack that holds the call stack has been made a call chain. */
@@ -230,13 +237,15 @@ static struct error *choose_collection(struct report_run *run)
 
 	if (has_parent && !has_stacks(&loaded->profile))
 		return not_recorded("stacks to find a parent in", "-g");
-	loaded->collect.stacks = draws || args->children || has_parent;
+	if (run->ignores_callees && (!has_stacks(&loaded->profile) || args->branches))
+		return not_recorded("stacks to find callees in", "-g, and without -b");
+	loaded->collect.stacks = draws || args->children || has_parent || run->ignores_callees;
 	loaded->collect.by_comm = args->face != FACE_BROWSER &&
 				  !sort_keys_tell_threads(&run->layout.keys);
 	loaded->collect.branches = args->branches;
 	loaded->collect.by_latency = args->memory;
 	loaded->naming.none = !draws && !args->hide_unresolved && !args->symbol_part &&
-			      args->face != FACE_BROWSER;
+			      !run->ignores_callees && args->face != FACE_BROWSER;
 	loaded->naming.lines = draws && args->chains.tree.key != TREE_BY_FUNCTION;
 	loaded->profile.time_quantum = args->time_quantum;
 	loaded->profile.field_mask = args->socket_given ? FIELD_BIT(FIELD_SOCKET) : 0;
@@ -433,6 +442,28 @@ static struct error *show_processes(struct report_run *run)
 	return text_flush(&terminal->out);
 }
 
+static struct error *show_tasks(struct report_run *run)
+{
+	const struct report_args *args = &run->args;
+	struct terminal *terminal = &run->call->terminal;
+	SCOPED(task_tree) struct task_tree tree = {};
+
+	if (args->processes || args->face == FACE_JSON || args->layout.sort ||
+	    args->layout.fields || args->load.paths.count > 1 ||
+	    !filter_options_select_all(&args->load.input.filter))
+		return error_new(ERROR_USAGE,
+				 "--tasks and --mmaps take one whole recording, and none of "
+				 "--processes, --json, --sort and --fields");
+	TRY(load_open(run->call, &args->load, &run->loaded));
+	TRY(task_tree_read(&tree, &run->loaded.replays.items[0]->source));
+	terminal_start_pager(terminal);
+	if (args->header)
+		print_header(&terminal->out, run->loaded.replays.items[0]->reader,
+			     args->more_header);
+	tasks_print(&tree, args->mappings, &terminal->out);
+	return NULL;
+}
+
 static struct error *run_report(struct invocation *call)
 {
 	SCOPED(report_run)
@@ -453,6 +484,8 @@ static struct error *run_report(struct invocation *call)
 			TRY(show_records(&run, *path));
 		return args->load.paths.count ? NULL : show_records(&run, NULL);
 	}
+	if (args->tasks || args->mappings)
+		return show_tasks(&run);
 	if (args->processes)
 		return show_processes(&run);
 	choose_face(&run);
@@ -462,6 +495,8 @@ static struct error *run_report(struct invocation *call)
 	TRY(choose_layout(&run));
 	TRY(choose_collection(&run));
 	TRY(load_samples(&run.loaded));
+	if (run.ignores_callees)
+		TRY(profile_ignore_callees(&run.loaded.profile, &run.ignored_callees));
 	if (args->exclude_other)
 		TRY(mark_parents(&run));
 	return show(&run);

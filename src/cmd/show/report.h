@@ -15,10 +15,10 @@ struct report_args {
 	struct chain_style chains;
 	struct annotation_options annotate;
 	enum report_face face;
-	bool processes;
+	bool processes, tasks, mappings;
 	enum percentage percentage;
 	enum color_choice color;
-	const char *widths, *separator, *parent, *symbol_part;
+	const char *widths, *separator, *parent, *symbol_part, *ignored_callees;
 	uint64_t time_quantum;
 	double percent_limit;
 	int socket;
