@@ -4,7 +4,6 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -14,7 +13,6 @@
 
 static pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t taken, never;
-static atomic_int holder_may_start;
 
 static double now(void)
 {
@@ -35,10 +33,15 @@ STEP static void compute(void)
 	spin(0.2);
 }
 
+STEP static void take_step(const char *name, void (*step)(void))
+{
+	double start = now();
+	step();
+	dprintf(STDOUT_FILENO, "%s %f %f\n", name, start, now());
+}
+
 STEP static void compute_under_lock(void)
 {
-	while (!holder_may_start)
-		usleep(1000);
 	spin(0.4);
 }
 
@@ -53,7 +56,10 @@ STEP static void *hold(void *unused)
 	prctl(PR_SET_NAME, "holder");
 	pthread_mutex_lock(&big_lock);
 	sem_post(&taken);
-	compute_under_lock();
+	// It starts once the main thread waits, which the mutex's word shows.
+	while (__atomic_load_n(&big_lock.__data.__lock, __ATOMIC_RELAXED) < 2)
+		usleep(1000);
+	take_step("compute_under_lock", compute_under_lock);
 	release_lock();
 	return unused;
 }
@@ -74,7 +80,6 @@ STEP static void *stand_by(void *unused)
 
 STEP static void wait_for_lock(void)
 {
-	holder_may_start = 1;
 	pthread_mutex_lock(&big_lock);
 	__asm__ volatile("");
 }
@@ -100,19 +105,12 @@ STEP static void wait_for_child(void)
 		_exit(1);
 	if (!fork()) {
 		prctl(PR_SET_NAME, "sleeper");
-		nap();
+		take_step("nap", nap);
 		answer(ends[1]);
 		_exit(0);
 	}
 	if (read(ends[0], &byte, 1) != 1)
 		_exit(1);
-}
-
-STEP static void take_step(const char *name, void (*step)(void))
-{
-	double start = now();
-	step();
-	printf("%s %f %f\n", name, start, now());
 }
 
 int main(void)

@@ -71,6 +71,15 @@ STEP static void for_disk(void)
 	MUST(fsync(file));
 }
 
+// Once it is on the disk, the page can leave the cache.
+STEP static void for_fault(void)
+{
+	int file = open("written", O_RDONLY);
+
+	MUST(-posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
+	byte = *(volatile char *)mmap(NULL, 1, PROT_READ, MAP_SHARED, file, 0);
+}
+
 STEP static void end_by_writing(void)
 {
 	MUST(write(fifo, "x", 1));
@@ -145,6 +154,7 @@ int main(int argc, char **argv)
 	wait_once(for_child, NULL);
 	for_sleep();
 	for_disk();
+	for_fault();
 	printf("%p\n", (void *)word);
 	return 0;
 }

@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from support import wait_until
-from support.recording import OUT, attached, running
+from support.probes import needs_root, own_copy
+from support.recording import FAULTS, OUT, PIPES, attached, build_toucher, order, running
 from support.waits import WallRecording
 
 NESTED = "sleep 0.3; sh -c 'sleep 0.25; true' inner; true"
@@ -98,6 +101,34 @@ def test_stat_attaches_to_descendants(sonde, family):
     shell, cat = family
     said = sonde("stat", "-p", shell.pid, "--tree", "--per-thread", "-e", "task-clock", "true")
     assert f"cat-{cat}" in said.stderr
+
+
+@needs_root
+@pytest.mark.parametrize("command", ["latency", "trace", "top"])
+def test_the_other_commands_attach_to_descendants(sonde, program, command):
+    toucher = own_copy(build_toucher(program))
+    words, sign = {
+        "latency": (["-x", toucher, "touch_*", "-o", "out"], r"touch_in_main +[1-9]"),
+        "trace": (["-e", "write", "-o", "out"], r'write\(.*"done'),
+        "top": (["--stdio", "-d", 0.1, *FAULTS], "touch_in_main"),
+    }[command]
+    with running(subprocess.Popen(["sh", "-c", f"{toucher}; true"], **PIPES)) as shell:
+        order(shell, "main 1")
+
+        def has_seen(orders):
+            with open("shown", "w") as shown:
+                tool = sonde.start(command, *words, "--tree", "-p", shell.pid, stdout=shown)
+            with running(tool):
+                for _ in range(orders):
+                    order(shell, "main 1")
+                    time.sleep(0.04)
+                tool.terminate()
+                tool.wait()
+            texts = (path.read_text() for path in map(Path, ("out", "shown")) if path.exists())
+            return re.search(sign, "".join(texts))
+
+        # Nothing tells when top has attached, so each try is longer than the last.
+        assert any(has_seen(orders) for orders in (8, 40, 400))
 
 
 def test_tree_leaves_sonde_out_and_needs_a_process(sonde):

@@ -7,7 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import PROGRAMS, wait_until
+from support import PROGRAMS, run, wait_until
+from support.machines import HYBRID, ICE_LAKE
 from support.recording import OUT, attached, running
 from support.waits import longest, needs_hidden_kernel, needs_wakers, rows, seconds
 
@@ -96,10 +97,25 @@ def test_each_reason_with_its_waker(sonde, reasons, here):
         assert waker in row["stack"]
     other = longest(found, "for_other")
     assert other["wait"] == "other" and "sigtimedwait" in other["waits_on"]
-    # On a file system in memory there are none.
-    for row in found:
-        if row["wait"] == "disk" and "for_disk" in row["stack"] and "waits_on" in row:
-            assert row["waits_on"] == str(here / "written")
+
+
+@needs_wakers
+def test_waits_for_the_disk(sonde, reasons, here):
+    if run("stat", "-f", "-c", "%T", here).stdout.strip() not in ("ext2/ext3", "xfs", "btrfs"):
+        pytest.skip("kernel feature: a file system on a disk")
+
+    def has_waited():
+        """A disk that answers before the thread has left the CPU gives no wait."""
+        Path("fifo").unlink(missing_ok=True)
+        sonde("record", "--wall", *OUT, reasons, 0)
+        found = rows(sonde, "perf.data")
+        written = str(here / "written")
+        assert not seconds(found, "for_fault", wait="disk")
+        return seconds(found, "for_fault", wait="fault") and seconds(
+            found, "for_disk", wait="disk", waits_on=written
+        )
+
+    wait_until(has_waited, seconds=60)
 
 
 @needs_wakers
@@ -151,14 +167,26 @@ def test_an_ordinary_users_time_in_the_kernel(sonde, flags):
     assert seconds(found, "[kernel]") > 0.8 * seconds(found) > 0.01
 
 
+@needs_hidden_kernel
+@pytest.mark.parametrize("machine", [ICE_LAKE, HYBRID], ids=lambda machine: machine.name)
+def test_an_ordinary_users_cycles_in_the_kernel(sonde, on, program, machine):
+    halves = program(PROGRAMS / "half_in_kernel.c", "-O2")
+    result = on(machine).sonde.unprivileged()("record", *OUT, halves)
+    found = rows(sonde, "perf.data")
+    assert all("cycles" in row["event"] for row in found)
+    share = seconds(found, "[kernel]") / seconds(found)
+    assert share == pytest.approx(float(result.stdout), abs=0.15)
+
+
 @needs_wakers
 def test_the_critical_path(sonde, kept):
     found = rows(sonde, kept.path, "--critical-path")
     elapsed = seconds(kept.rows, tid=longest(kept.rows, "wait_for_lock")["tid"])
     assert seconds(found) == pytest.approx(elapsed, rel=0.01)
-    for step, function in ("compute", "compute"), ("wait_for_lock", "compute_under_lock"):
-        assert seconds(found, function) == pytest.approx(kept.took[step], rel=0.1, abs=0.1)
-    assert seconds(found, "nap", wait="sleep") == pytest.approx(0.3, abs=0.1)
+    # A busy machine can delay any hand-over, so each step is as long as its own thread found it.
+    for function in "compute", "compute_under_lock", "nap":
+        assert seconds(found, function) == pytest.approx(kept.took[function], rel=0.1)
+    assert seconds(found, "nap", wait="sleep") == pytest.approx(0.3, rel=0.1)
     assert seconds(found, "stand_by") == 0
     assert seconds(found, "idle", wait="lock") == 0
     assert seconds(found, waits_on="big_lock") == seconds(found, wait="pipe") == 0

@@ -106,6 +106,7 @@ sonde lock contention -i lock.data -t >threads.txt
 perf lock contention -i lock.data -t 2>perf.txt
 sonde lock contention -v ./contend_in_kernel >live.txt
 sonde lock contention -abl -- ./contend_in_kernel >all.txt
+sonde lock contention --user -a -- ./contend_in_kernel >user.txt
 
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/box
@@ -131,5 +132,7 @@ def test_kernel_locks_and_quotas_in_a_guest(sonde, guest, program):
     )
     assert re.search(r"rwsem:W +vm_mmap_pgoff\+0x", (made / "live.txt").read_text())
     assert "(rwsem:" in (made / "all.txt").read_text()
+    futexes = (made / "user.txt").read_text()
+    assert "(join)" in futexes and "run_live" not in futexes
     found = rows(sonde, made / "quota.data", "--comms", "sh")
     assert seconds(found, wait="throttled") > seconds(found, wait="running") / 2 > 0

@@ -31,7 +31,11 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 {
 	struct brief_tasks *brief = stage_of(consumer, struct brief_tasks);
 
-	if (seen->sample->event == brief->event) {
+	// A clock counts in the kernel, even where it may not sample there. Cycles do not.
+	bool is_counted = seen->sample->ip != KERNEL_ADDRESS ||
+			  brief->event->attr.type == PERF_TYPE_SOFTWARE;
+
+	if (seen->sample->event == brief->event && is_counted) {
 		struct task_account *account = map_pointer(&brief->tasks,
 							   (uint32_t)seen->sample->tid);
 		if (account)

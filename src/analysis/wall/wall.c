@@ -12,11 +12,20 @@
 
 // Where switches cannot be sampled, /proc is asked this often about waits of half that length.
 #define PEEK_NS (20 * NS_PER_MS)
+#define PRIVATE_CLOCK "cpu-clock/period=1009000,call-graph=no/"
 
 static bool has_clock(const struct event_list *events)
 {
 	vec_for_each(event, events)
 		if (event_is_clock(event))
+			return true;
+	return false;
+}
+
+static bool has_cycles(const struct event_list *events)
+{
+	vec_for_each(event, events)
+		if (wants_all_cycles(event))
 			return true;
 	return false;
 }
@@ -56,6 +65,11 @@ static struct error *add_switches(struct instrument *instrument, struct live *li
 	if (options->sampling.all_user || may_sample_kernel())
 		return NULL;
 	TRY(sampling_choose_events(options->events, &options->sampling, options->notices));
+	if (!has_clock(options->events) && has_cycles(options->events)) {
+		TRY(event_list_parse(options->events, PRIVATE_CLOCK));
+		vec_last(options->events)->is_private = true;
+		vec_last(options->events)->terms.no_branches = true;
+	}
 	options->sampling.switch_events |= has_clock(options->events);
 	return NULL;
 }
@@ -154,7 +168,12 @@ static struct error *attach_without_waits(struct instrument *instrument, struct 
 
 	wall->live = live;
 	find_clock(wall);
-	return wall->user_period ? add_stage(wall) : NULL;
+	if (!wall->user_period)
+		return NULL;
+	TRY(add_stage(wall));
+	return live->options.events->items[wall->clock->index].is_private ?
+		       unseen_cycles_attach(&wall->unseen, live, wall->clock) :
+		       NULL;
 }
 
 static struct error *add_existing(struct wall *wall, struct task_id task)

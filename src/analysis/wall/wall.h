@@ -11,6 +11,7 @@
 #pragma once
 
 #include "analysis/wall/evidence.h"
+#include "analysis/wall/unseen.h"
 
 /** It must outlive the live source. */
 struct wall {
@@ -24,6 +25,7 @@ struct wall {
 	uint64_t started;
 	uint64_t last_loss;
 	struct map waiters; // By tid: the threads that are observed and alive.
+	struct unseen_cycles unseen;
 	struct wakes wakes;
 	struct error *lack_of_wakes;
 	struct evidence evidence;

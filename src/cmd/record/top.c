@@ -4,6 +4,7 @@
 #include <termios.h>
 
 #include "analysis/brief/brief.h"
+#include "analysis/wall/wall.h"
 #include "base/clock.h"
 #include "cmd/cli/observe.h"
 #include "cmd/cli/signals.h"
@@ -316,7 +317,12 @@ static struct error *run_top(struct invocation *call)
 	TRY(settle_choices(call, &args));
 	TRY(signal_open(SIGWINCH, &resize_fd));
 	struct brief_tasks brief;
-	args.live.instruments[0] = call->persona->unwinds ? brief_tasks_init(&brief) : NULL;
+	SCOPED(wall) struct wall wall = {};
+	if (call->persona->unwinds) {
+		args.live.instruments[0] = args.target.cpus.count ? NULL :
+								    wall_init_without_waits(&wall);
+		args.live.instruments[1] = brief_tasks_init(&brief);
+	}
 	TRY(observe(call, &args.live, NULL, show_live,
 		    &(struct top){ call, &args, .state.zeroing = args.zero,
 				   .resize_fd = resize_fd }));
