@@ -308,6 +308,8 @@ static const struct mapping *find_moved_text(const struct process *process,
 
 static bool is_made_at_run_time(const struct side_mmap *mmap, const struct binary *binary)
 {
+	if (is_page_of_probes(mmap->path))
+		return false;
 	if (!(mmap->prot & PROT_EXEC) || binary->kind != BINARY_FILE || binary->build_id.size)
 		return mmap->prot & PROT_EXEC && binary->kind == BINARY_ANONYMOUS;
 	// Loaders map files privately: shared code is written through another view of its memory.

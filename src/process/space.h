@@ -3,6 +3,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "base/compiler.h"
 
@@ -43,3 +44,9 @@ struct location {
 struct location space_locate(const struct space *space, unsigned cpumode, uint64_t address);
 /** For a data address or a branch, whose side is unknown: the process's, else the kernel's. */
 struct location space_locate_any(const struct space *space, uint64_t address);
+
+/** The kernel runs the instruction under a probe there, away from its function. */
+static inline bool is_page_of_probes(const char *path)
+{
+	return !strncmp(path, "[uprobes", strlen("[uprobes"));
+}

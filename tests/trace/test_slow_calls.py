@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from support import NOBODY, PROGRAMS, ROOT, run, wait_until
 from support.probes import kernel_probes, needs_root, own_copy
+from support.waits import rows as samples
+from support.waits import seconds
 
 MS = 1_000_000
 STALLS = {50, 150, 250}
@@ -33,8 +35,8 @@ def server(program):
 
 def own_times(result):
     """By request, the thread and the time that the server measured around the call."""
-    rows = (map(int, line.split()) for line in result.stdout.splitlines())
-    return {number: (tid, ns) for number, tid, ns in rows}
+    lines = (map(int, line.split()) for line in result.stdout.splitlines())
+    return {number: (tid, ns) for number, tid, ns in lines}
 
 
 def latency(sonde, app, *words):
@@ -140,6 +142,8 @@ def test_readers_choose_calls_afterwards(sonde, server):
     rows = {row["symbol"]: row["total"] for row in json.loads(split.stdout)}
     assert rows["rebuild_index"]["old"] == 0 and rows["rebuild_index"]["significant"]
     assert 0 < rows["parse"]["old"] < fast["parse"] / 10 and "scaled" in split.stderr
+    drawn = sonde("flame", "--faster-than", "180ms", *SLOW, "-o", "split.svg")
+    assert "scaled" in drawn.stderr and "fast calls → slow calls" in Path("split.svg").read_text()
     # The calls outlast several rounds of the file, which must still be in order.
     times = [float(t) for t in re.findall(r"(\d+\.\d+):", sonde("script", "-F", "time").stdout)]
     assert times == sorted(times)
@@ -172,6 +176,75 @@ def test_the_memory_for_open_calls_is_bounded(sonde, server):
     )
     assert "stored in pieces" in result.stderr
     assert profile(sonde)["rebuild_index"] > 150 * MS
+
+
+@needs_root
+def test_the_probes_own_page_is_no_generated_code(sonde, program):
+    app = own_copy(program(PROGRAMS / "brief_calls.c", "-O2"))
+    result = sonde("record", "-o", "perf.data", "--inside", "brief", app)
+    assert "generated code" not in result.stderr and "kept 10000 of" in result.stderr
+    assert "[uprobes]" not in sonde("script").stdout
+
+
+@pytest.fixture(scope="module")
+def go_server(new_dir):
+    built = new_dir() / "server"
+    run("go", "build", "-o", built, PROGRAMS / "stalling_server.go")
+    return built
+
+
+GO_SPAN = ["--from", "main.handle", "--to", "main.handle%return"]
+
+
+@needs_root
+@pytest.mark.parametrize("what", [["main.handle"], GO_SPAN], ids=["calls", "spans"])
+def test_slow_goroutines_are_listed(sonde, go_server, what):
+    (row,), truth = latency(sonde, own_copy(go_server), *what, *SLOW)
+    assert (row["calls"], row["unreturned"]) == (100, 0)
+    assert {call["args"]["id"] for call in row["slow"]} >= {7, 57}
+    for call in row["slow"]:
+        assert list(call["args"]) == ["id"] and call["stack"][0] == "main.handle"
+        assert call["duration_ns"] <= truth[call["args"]["id"]][1]
+
+
+@needs_root
+@pytest.mark.parametrize("what", [["--inside", "main.handle"], GO_SPAN], ids=["calls", "spans"])
+def test_a_goroutine_is_followed_across_its_threads(sonde, go_server, what):
+    truth = own_times(sonde("record", "-o", "perf.data", "--wall", *what, own_copy(go_server)))
+    calls = profile(sonde, *SLOW, "--event", "call-time")[None]
+    slow, fast = profile(sonde, *SLOW), profile(sonde, "--faster-than", "180ms")
+    assert slow[None] == pytest.approx(calls, rel=0.1) and slow["[waiting]"] > 150 * MS
+    assert slow["main.stall"] and fast["main.answerQuickly"] and not fast["main.stall"]
+    # A busy machine can stall any request, but then the server has seen that too.
+    if sum(ns > 180 * MS for _, ns in truth.values()) == 2:
+        assert not slow["main.answerQuickly"]
+
+
+GUEST = """
+naps='sleep 0.01; sleep 1'
+sonde latency do_nanosleep --slower-than 900ms --json -o function.json -- sh -c "$naps"
+span='--from syscalls:sys_enter_clock_nanosleep --to syscalls:sys_exit_clock_nanosleep'
+sonde latency $span --slower-than 900ms --json -o span.json -- sh -c "$naps"
+sonde record --wall --inside kprobe:do_nanosleep --slower-than 900ms -o function.data sh -c "$naps"
+sonde record --wall $span --slower-than 900ms -o span.data sh -c "$naps"
+cat /sys/kernel/tracing/dynamic_events >left
+chmod a+r *
+"""
+
+
+@pytest.mark.guest
+@pytest.mark.slow
+def test_kernel_functions_and_tracepoints_in_a_guest(sonde, guest):
+    made = guest(GUEST)
+    for name, argument in ("function", "mode"), ("span", "which_clock"):
+        (row,) = json.loads((made / f"{name}.json").read_text())
+        (call,) = row["slow"]
+        assert row["calls"] == 2 and argument in call["args"] and "__nanosleep" in call["stack"]
+        assert call["duration_ns"] == pytest.approx(1e9, rel=0.1)
+        found = samples(sonde, made / f"{name}.data")
+        assert seconds(found) == pytest.approx(1, rel=0.1)
+        assert seconds(found, wait="sleep") == pytest.approx(1, rel=0.1)
+    assert not (made / "left").read_text()
 
 
 def test_the_first_version_of_stored_calls(sonde):

@@ -27,7 +27,7 @@ struct timed_call {
 	int32_t pid, tid, cpu; // Where it began.
 	uint64_t start, end;   // .end is 0 unless it has returned or was cut short.
 	uint64_t ip, caller;   // Of its entry, and its return address; for a span, 0.
-	bool is_goroutine;     // Others run on its thread meanwhile.
+	uint64_t goroutine;    // In Go, where a call may change its thread; else 0.
 	struct call_arguments arguments;
 	struct kept_stack stack; // If stacks were asked for, and it was slow.
 };

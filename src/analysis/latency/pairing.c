@@ -117,7 +117,7 @@ static struct error *open_call(struct pairing *pairing, const struct call_hit *h
 		.start = hit->time,
 		.ip = hit->ip,
 		.caller = hit->caller,
-		.is_goroutine = hit->goroutine,
+		.goroutine = hit->goroutine,
 		.stack = open->call.stack,
 	};
 	open->key = key;

@@ -15,7 +15,7 @@
 struct call_hit {
 	uint64_t time, stack_pointer, caller, goroutine, ip;
 	uint32_t function, roles;
-	int32_t owner; // The process; for a span, the thread.
+	int32_t owner; // The process; for a span outside Go, the thread.
 	int32_t pid, tid, cpu;
 	struct call_arguments arguments; // With CALL_HAS_ARGUMENTS.
 	const struct observation *seen;	 // With CALL_HAS_STACK.

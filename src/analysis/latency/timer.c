@@ -48,21 +48,37 @@ static struct error *probe_functions(struct call_timer *timer, struct tracefs *t
 			       &timer->probes);
 }
 
-static struct error *probe_span(struct call_timer *timer, struct tracefs *tracefs,
-				struct arena *arena)
+static struct error *ensure_run_probes(struct call_timer *timer, struct tracefs *tracefs)
 {
-	const struct call_choice *choice = &timer->choice;
 	struct run_probe_options options = { .program = timer->options.program,
 					     .pid = timer->options.pid,
 					     .buildid_dir = timer->options.buildid_dir,
 					     .notices = timer->options.notices };
+
+	return timer->span_probes ? NULL :
+				    run_probes_create(tracefs, &options, &timer->span_probes);
+}
+
+static struct error *probe_span(struct call_timer *timer, struct tracefs *tracefs,
+				struct arena *arena)
+{
+	const struct call_choice *choice = &timer->choice;
 	struct span_ends ends = { .from = choice->from,
 				  .to = choice->to,
 				  .markers_in = choice->program,
 				  .points_in = program_of(timer) };
 
-	TRY(run_probes_create(tracefs, &options, &timer->span_probes));
+	TRY(ensure_run_probes(timer, tracefs));
 	return span_probes_add(timer->span_probes, tracefs, ends, arena, &timer->probes);
+}
+
+static struct error *probe_switches(struct call_timer *timer, struct tracefs *tracefs,
+				    struct arena *arena)
+{
+	if (!program_of(timer))
+		return error_new(ERROR_USAGE, "name the program with -x");
+	TRY(ensure_run_probes(timer, tracefs));
+	return switch_probes_add(timer->span_probes, program_of(timer), arena, &timer->probes);
 }
 
 static struct error *add_probes(struct instrument *instrument, struct live *live)
@@ -81,7 +97,9 @@ static struct error *add_probes(struct instrument *instrument, struct live *live
 	TRY(event_list_tracefs(events, &tracefs));
 	TRY(timer->choice.from ? probe_span(timer, tracefs, &events->arena) :
 				 probe_functions(timer, tracefs));
-
+	if (timer->follows_goroutines && timer->probes.are_in_go)
+		TRY(error_wrap(probe_switches(timer, tracefs, &events->arena),
+			       "cannot follow goroutines"));
 	vec_for_each(each, &timer->probes.tracepoints) {
 		const char *text = arena_printf(&events->arena, "%s:%s", each->name.group,
 						each->name.name);
@@ -118,6 +136,14 @@ static struct error *read_hit(struct consumer *consumer, const struct observatio
 		.arguments = { layout->format, data },
 		.seen = seen,
 	};
+	if (layout->goroutine) {
+		hit.owner = sample->pid;
+		hit.goroutine = trace_field_number(layout->goroutine, data);
+	}
+	if (timer->follows_goroutines && timer->probes.are_in_go)
+		TRY(map_set(&timer->goroutines, (uint32_t)hit.tid, hit.goroutine));
+	if (hit.roles & CALL_SWITCHES)
+		return NULL;
 	if (timer->choice.from)
 		return pairing_add(&timer->pairing, &hit);
 
@@ -130,10 +156,8 @@ static struct error *read_hit(struct consumer *consumer, const struct observatio
 	hit.stack_pointer = trace_field_number(layout->stack, data);
 	if (hit.roles & CALL_POPPED)
 		hit.stack_pointer -= probe_machine_of(arch_host()->elf_machine)->call_push;
-	if (layout->goroutine) {
-		hit.goroutine = trace_field_number(layout->goroutine, data);
+	if (layout->goroutine)
 		hit.stack_pointer -= trace_field_number(layout->stack_top, data);
-	}
 	return hit.function < timer->probes.functions.count ? pairing_add(&timer->pairing, &hit) :
 							      NULL;
 }
@@ -166,12 +190,13 @@ static struct error *on_end(struct consumer *consumer)
 
 static struct error *on_side(struct consumer *consumer, const struct side_observation *seen)
 {
+	struct call_timer *timer = stage_of(consumer, struct call_timer);
 	const struct side_record *side = seen->side;
 
 	if (side->type != PERF_RECORD_EXIT)
 		return NULL;
-	return pairing_note_exit(&stage_of(consumer, struct call_timer)->pairing, side->task.tid,
-				 side->time);
+	map_remove(&timer->goroutines, (uint32_t)side->task.tid);
+	return pairing_note_exit(&timer->pairing, side->task.tid, side->time);
 }
 
 static struct error *on_forget(struct consumer *consumer, const struct binary_vec *binaries)
@@ -187,11 +212,13 @@ static struct error *on_gap(struct consumer *consumer, bool opens)
 	struct call_timer *timer = stage_of(consumer, struct call_timer);
 
 	timer->had_gap = true;
+	map_deinit(&timer->goroutines);
 	timer->pairing.is_in_gap = opens;
 	return on_end(consumer);
 }
 
-static struct error *find_fields(struct call_timer *timer, const struct source_event *event)
+static struct error *find_fields(struct call_timer *timer, const struct source_event *event,
+				 uint32_t roles)
 {
 	const struct trace_format *format = event->format;
 	struct hit_layout layout = { format };
@@ -205,7 +232,8 @@ static struct error *find_fields(struct call_timer *timer, const struct source_e
 			trace_format_field(format, CALL_FIELD_GOROUTINE),
 			trace_format_field(format, CALL_FIELD_STACK_TOP),
 		};
-	if (!timer->choice.from && (!layout.what || !layout.stack || !layout.caller))
+	if (!timer->choice.from && roles != CALL_SWITCHES &&
+	    (!layout.what || !layout.stack || !layout.caller))
 		return error_new(ERROR_BAD_DATA, "%s lacks the fields that it was given",
 				 event->name);
 	return vec_push(&timer->layouts, layout);
@@ -216,6 +244,8 @@ static struct error *sift_stacks(struct call_timer *timer)
 	const struct open_event *event = timer->live->sampler.capture->events.items +
 					 timer->first_event;
 
+	if (timer->choice.from && timer->probes.are_in_go)
+		return NULL; // The sieve knows a span by its thread.
 	vec_for_each(each, &timer->probes.tracepoints)
 		if (each->roles & CALL_ENTERS && each->roles & CALL_HAS_STACK)
 			return NULL; // It is taken before the call's length is known.
@@ -239,7 +269,8 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	while (live->options.events->items[timer->first_event].name != timer->first_name)
 		timer->first_event++;
 	for (size_t i = 0; i < timer->probes.tracepoints.count; i++)
-		TRY(find_fields(timer, source->events.routes.items[timer->first_event + i].event));
+		TRY(find_fields(timer, source->events.routes.items[timer->first_event + i].event,
+				timer->probes.tracepoints.items[i].roles));
 	if (timer->probes.wants_stacks)
 		notice_error(source->notices, NOTICE_VERBOSE,
 			     error_wrap(sift_stacks(timer), "every call's stack is copied"));
@@ -275,10 +306,18 @@ void call_timer_deinit(struct call_timer *timer)
 {
 	sieve_destroy(timer->sieve);
 	vec_deinit(&timer->layouts);
+	map_deinit(&timer->goroutines);
 	call_probes_deinit(&timer->probes);
 	run_probes_destroy(timer->span_probes);
 	temporary_events_destroy(timer->temporary);
 	prober_destroy(timer->prober);
+}
+
+uint64_t call_timer_goroutine(const struct call_timer *timer, int32_t tid)
+{
+	const struct map_entry *running = map_find(&timer->goroutines, (uint32_t)tid);
+
+	return running ? running->value : 0;
 }
 
 void call_timer_explain(const struct call_timer *timer)

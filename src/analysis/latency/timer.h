@@ -27,6 +27,7 @@ struct call_timer {
 	struct call_choice choice;
 	struct probe_options options; // But for what the live source knows.
 	struct call_probes probes;    // Only what it wants.
+	bool follows_goroutines;      // For call_timer_goroutine().
 
 	const struct source_event *event;
 	bool had_gap;
@@ -38,6 +39,7 @@ struct call_timer {
 	struct temporary_events *temporary;
 	struct run_probes *span_probes;
 	struct sieve_bpf *sieve;
+	struct map goroutines;	// By tid.
 	const char *first_name; // Of the events that its tracepoints became, which move together.
 	size_t first_event;
 	VEC(struct hit_layout) layouts; // For each of them.
@@ -49,5 +51,7 @@ struct instrument *call_timer_init(struct call_timer *timer);
 void call_timer_deinit(struct call_timer *timer);
 /** Whether @choice names one thing to time, or nothing at all. */
 MUST_CHECK struct error *call_choice_check(const struct call_choice *choice);
+/** The goroutine that the thread runs now, or 0. */
+uint64_t call_timer_goroutine(const struct call_timer *timer, int32_t tid);
 /** After the run: tell of calls that may have been missed. */
 void call_timer_explain(const struct call_timer *timer);

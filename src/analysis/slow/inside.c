@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/slow/stored.h"
+#include "source/wait.h"
 
 enum { STORED_ARGUMENTS_MAX = 16384 };
 
@@ -28,6 +29,16 @@ struct calling_thread {
 	VEC(struct followed_call) open; // Oldest first, as are:
 	VEC(struct pending_sample *) held;
 };
+
+static uint64_t key_of(int32_t pid, int32_t tid, uint64_t goroutine)
+{
+	return goroutine ? hash_pair((uint32_t)pid, goroutine) | UINT64_C(1) << 63 : (uint32_t)tid;
+}
+
+static uint64_t key_of_call(const struct timed_call *call)
+{
+	return key_of(call->pid, call->tid, call->goroutine);
+}
 
 static struct error *hold(struct inside *inside, struct calling_thread *thread,
 			  const struct observation *seen)
@@ -122,6 +133,79 @@ static size_t count_held_until(const struct calling_thread *thread, uint64_t tim
 	return count;
 }
 
+static struct error *deliver_call(struct inside *inside, const struct stored_call *stored)
+{
+	const struct record *record = stored_call_encode(stored, inside->buffer);
+
+	return record ? live_deliver(inside->timer.live, record) :
+			error_new(ERROR_LIMIT, "a function's name is too long to store");
+}
+
+/** Before each sample of a goroutine's @call. */
+static struct error *mark_sample(struct inside *inside, const struct timed_call *call, uint64_t end,
+				 const struct observation *seen)
+{
+	return deliver_call(
+		inside,
+		&(struct stored_call){ max(call->start, seen->end - 1), call->start, end, call->pid,
+				       seen->task.tid, .is_unfinished = !call->end,
+				       .is_goroutine = true, .is_of_one_sample = true, "", "" });
+}
+
+static const struct recorded_event *event_of_waits(const struct source *source)
+{
+	vec_for_each(event, &source->header->events)
+		if (source->events.routes.items[(*event)->index].off_cpu)
+			return *event;
+	return NULL;
+}
+
+/** From @call's function up, with the further callers if a held sample has them. */
+static struct error *make_parked_chain(const struct calling_thread *thread,
+				       const struct timed_call *call, struct u64_vec *chain)
+{
+	const uint64_t start[] = { PERF_CONTEXT_USER, WAITING_ADDRESS, PERF_CONTEXT_USER, call->ip,
+				   call->caller };
+
+	TRY(vec_append(chain, start, call->caller ? ARRAY_SIZE(start) : 2));
+	vec_for_each(held, &thread->held) {
+		struct chain known = (*held)->seen.chain;
+
+		for (uint32_t i = known.length; call->caller && i--;)
+			if (known.entries[i] == call->caller)
+				return vec_append(chain, known.entries + i + 1,
+						  known.length - i - 1);
+	}
+	return NULL;
+}
+
+/** No thread waits for a goroutine that is parked, so that is what its samples leave of a call. */
+static struct error *pass_parked(struct inside *inside, const struct calling_thread *thread,
+				 const struct followed_call *followed, uint64_t end,
+				 uint64_t accounted)
+{
+	const struct timed_call *call = followed->call;
+	struct source *source = &inside->timer.live->source;
+	struct sample sample = { event_of_waits(source), .time = end, .cpu = call->cpu };
+	struct kept_stack place = { .ip = WAITING_ADDRESS, .cpumode = PERF_RECORD_MISC_USER };
+	SCOPED(vec) struct u64_vec chain = {};
+
+	if (!sample.event || followed->since + accounted >= end)
+		return NULL;
+	TRY(make_parked_chain(thread, call, &chain));
+	TRY(wait_encode(&(struct wait){ WAIT_OTHER, .on = "Go's scheduler" }, &inside->arguments));
+	sample.id = sample.event->ids.items[0];
+	sample.raw = inside->arguments.data;
+	sample.raw_size = inside->arguments.length;
+	place.chain = chain;
+	machine_task(source->machine, call->pid, call->tid, end, &place.task);
+	struct observation made = kept_stack_observe(
+		&place, &sample, source->events.routes.items[sample.event->index].event,
+		followed->since + accounted);
+	made.off_cpu = true;
+	return mark_sample(inside, call, end, &made) ?: stage_pass(&inside->stage, &made);
+}
+
 static struct error *store_call(struct inside *inside, const struct followed_call *followed,
 				uint64_t end)
 {
@@ -139,11 +223,10 @@ static struct error *store_call(struct inside *inside, const struct followed_cal
 				      call->pid,
 				      call->tid,
 				      .is_unfinished = !call->end,
-				      call->name,
+				      .is_goroutine = call->goroutine,
+				      .name = call->name,
 				      text_string(arguments) };
-	const struct record *record = stored_call_encode(&stored, inside->buffer);
-	return record ? live_deliver(inside->timer.live, record) :
-			error_new(ERROR_LIMIT, "a function's name is too long to store");
+	return deliver_call(inside, &stored);
 }
 
 /** If the call is slow by @end, pass it on with what is held of it. */
@@ -157,9 +240,17 @@ static struct error *settle(struct inside *inside, struct calling_thread *thread
 	size_t first = count_held_until(thread, followed->since),
 	       last = count_held_until(thread, end);
 	struct error *err = store_call(inside, followed, end);
-	for (size_t i = first; !err && i < last; i++)
-		if (!call->is_goroutine || may_be_within(thread->held.items[i], call))
-			err = pass_held(inside, thread->held.items[i], call->start);
+	uint64_t accounted = 0;
+
+	for (size_t i = first; !err && i < last; i++) {
+		const struct pending_sample *held = thread->held.items[i];
+
+		accounted += held->seen.event->has_waits ? held->seen.weight : 0;
+		err = call->goroutine ? mark_sample(inside, call, end, &held->seen) : NULL;
+		err = err ?: pass_held(inside, held, call->start);
+	}
+	if (!err && call->goroutine)
+		err = pass_parked(inside, thread, followed, end, accounted);
 	drop(inside, thread, first, last - first);
 	inside->kept_calls += !followed->is_kept;
 	followed->is_kept = true;
@@ -186,27 +277,29 @@ static void thread_destroy(struct inside *inside, struct calling_thread *thread)
 
 static struct error *open_call(struct inside *inside, const struct timed_call *call)
 {
-	struct calling_thread *thread = map_pointer(&inside->threads, (uint32_t)call->tid);
+	struct calling_thread *thread = map_pointer(&inside->threads, key_of_call(call));
 
 	if (!thread) {
 		SCOPED(free) struct calling_thread *new = calloc(1, sizeof(*new));
-		TRY(new ? map_set_pointer(&inside->threads, (uint32_t)call->tid, new) :
+		TRY(new ? map_set_pointer(&inside->threads, key_of_call(call), new) :
 			  error_no_memory());
 		thread = TAKE(new);
 	}
+	if (call->goroutine && thread->open.count)
+		return NULL; // It is part of the outer one.
 	inside->calls++;
 	return vec_push(&thread->open, (struct followed_call){ call, call->start });
 }
 
 static struct error *close_call(struct inside *inside, const struct timed_call *call)
 {
-	struct calling_thread *thread = map_pointer(&inside->threads, (uint32_t)call->tid);
+	struct calling_thread *thread = map_pointer(&inside->threads, key_of_call(call));
 	size_t at = thread ? thread->open.count : 0;
 
 	while (at && thread->open.items[at - 1].call != call)
 		at--;
 	if (!at--)
-		return NULL; // Its thread has ended.
+		return NULL; // Its thread has ended, or it was not followed.
 
 	struct followed_call followed = thread->open.items[at];
 	vec_remove(&thread->open, at);
@@ -214,7 +307,7 @@ static struct error *close_call(struct inside *inside, const struct timed_call *
 	struct error *err = settle(inside, thread, &followed,
 				   call->end ?: last_seen_within(thread, call));
 	if (!thread->open.count) {
-		map_remove(&inside->threads, (uint32_t)call->tid);
+		map_remove(&inside->threads, key_of_call(call));
 		thread_destroy(inside, thread);
 	} else if (!at) {
 		drop(inside, thread, 0, count_held_until(thread, thread->open.items[0].since));
@@ -240,6 +333,18 @@ static struct error *make_room(struct inside *inside, uint64_t now)
 	return NULL;
 }
 
+/** Such a sample has no callers, and is none of the program's own time. */
+static bool is_stepping_over_probe(const struct observation *seen)
+{
+	struct observation user = *seen;
+	struct sample sample = *seen->sample;
+
+	observation_leave_kernel(&user, &sample);
+	const struct mapping *mapping =
+		space_locate(&seen->task.space, PERF_RECORD_MISC_USER, sample.ip).mapping;
+	return !seen->off_cpu && mapping && is_page_of_probes(mapping->path);
+}
+
 static struct error *on_sample(struct consumer *consumer, const struct observation *seen)
 {
 	struct inside *inside = stage_of(consumer, struct inside);
@@ -249,8 +354,11 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 		return call->state == CALL_IS_OPEN ? open_call(inside, call) :
 						     close_call(inside, call);
 	}
-	struct calling_thread *thread = map_pointer(&inside->threads, (uint32_t)seen->task.tid);
-	if (!thread)
+	const struct task *task = &seen->task;
+	struct calling_thread *thread = map_pointer(
+		&inside->threads,
+		key_of(task->pid, task->tid, call_timer_goroutine(&inside->timer, task->tid)));
+	if (!thread || is_stepping_over_probe(seen))
 		return NULL;
 	TRY(hold(inside, thread, seen));
 	return inside->held_bytes > inside->held_limit ? make_room(inside, seen->end) : NULL;
@@ -316,6 +424,7 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 struct instrument *inside_init(struct inside *inside)
 {
 	inside->timer.probes.wants_parameters = inside->timer.choice.has_threshold;
+	inside->timer.follows_goroutines = true;
 	call_timer_init(&inside->timer);
 	inside->instrument = (struct instrument){ .add_events = add_events, .attach = attach };
 	inside->stage = (struct stage){ .consumer = { .sample = on_sample, .side = on_side },

@@ -15,7 +15,7 @@ struct inside {
 
 	struct instrument instrument;
 	struct stage stage;
-	struct map threads; // By tid: those that have a call open.
+	struct map threads; // Those that have a call open, and likewise goroutines.
 	uint64_t held_bytes;
 	uint64_t calls, kept_calls, unfinished_calls;
 	uint64_t overflows, overflowed_samples;

@@ -2,7 +2,8 @@
 
 #include "analysis/latency/call.h"
 
-enum { STORED_CALL_VERSION = 1, CALL_FLAG_UNFINISHED = 1 };
+enum { STORED_CALL_VERSION = 1 };
+enum { CALL_FLAG_UNFINISHED = 1, CALL_FLAG_GOROUTINE = 2, CALL_FLAG_ONE_SAMPLE = 4 };
 
 struct record *stored_call_encode(const struct stored_call *call, union record_buffer *buffer)
 {
@@ -14,7 +15,9 @@ struct record *stored_call_encode(const struct stored_call *call, union record_b
 	struct record_builder out = { buffer, buffer->record.size };
 	record_put_u32(&out, call->pid);
 	record_put_u32(&out, call->tid);
-	record_put_u32(&out, call->is_unfinished ? CALL_FLAG_UNFINISHED : 0);
+	record_put_u32(&out, call->is_unfinished * CALL_FLAG_UNFINISHED |
+				     call->is_goroutine * CALL_FLAG_GOROUTINE |
+				     call->is_of_one_sample * CALL_FLAG_ONE_SAMPLE);
 	record_put_bytes(&out, call->name, strlen(call->name) + 1);
 	record_put_string(&out, call->arguments);
 	return record_end(&out);
@@ -33,7 +36,10 @@ bool stored_call_decode(const struct record *record, struct stored_call *call)
 	call->end = cursor_u64(&in);
 	call->pid = (int32_t)cursor_u32(&in);
 	call->tid = (int32_t)cursor_u32(&in);
-	call->is_unfinished = cursor_u32(&in) & CALL_FLAG_UNFINISHED;
+	uint32_t flags = cursor_u32(&in);
+	call->is_unfinished = flags & CALL_FLAG_UNFINISHED;
+	call->is_goroutine = flags & CALL_FLAG_GOROUTINE;
+	call->is_of_one_sample = flags & CALL_FLAG_ONE_SAMPLE;
 	call->name = cursor_string(&in);
 	call->arguments = cursor_string(&in);
 	return !in.failed && call->start <= call->since && call->since <= call->end;
@@ -86,13 +92,18 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 		return NULL;
 	struct map_entry *verdict = map_ensure(&reader->verdicts, (uint32_t)call.tid);
 	TRY(check_memory(verdict));
+	bool passes = selects(&reader->range, &call);
+	bool is_outermost = call.is_goroutine || call.end > verdict->value >> 1;
+
 	reader->calls++;
-	if (call.end > verdict->value >> 1) {
-		bool passes = selects(&reader->range, &call);
+	if (!is_outermost)
+		passes = verdict->value & 1;
+	else if (!call.is_goroutine || call.is_of_one_sample)
 		verdict->value = call.end << 1 | passes;
-		reader->selected += passes && (call.since == call.start || !call.is_unfinished);
-	}
-	return reader->event && verdict->value & 1 ? make_call_time(reader, &call) : NULL;
+	if (!passes || call.is_of_one_sample)
+		return NULL;
+	reader->selected += is_outermost && (call.since == call.start || !call.is_unfinished);
+	return reader->event ? make_call_time(reader, &call) : NULL;
 }
 
 static struct error *on_sample(struct consumer *consumer, const struct observation *seen)
@@ -161,8 +172,9 @@ struct error *stored_calls_select(struct source *source, struct call_range range
 	if (!range.has_slower && !range.has_faster)
 		return NULL;
 	if (range.has_slower && range.has_faster && range.faster_than <= range.slower_than)
-		return error_hint(error_new(ERROR_USAGE, "no call is both that slow and that fast"),
-				  "'sonde diff' takes both, to compare the two kinds");
+		return error_hint(
+			error_new(ERROR_USAGE, "no call is both that slow and that fast"),
+			"'sonde diff' and 'sonde flame' take both, to compare the two kinds");
 	TRY(ensure_reader(source));
 	reader_of(source)->range = range;
 	return NULL;

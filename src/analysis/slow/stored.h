@@ -9,6 +9,10 @@ struct stored_call {
 	uint64_t start, end; // Of an unfinished call, .end is as far as it is known to have lasted.
 	int32_t pid, tid;
 	bool is_unfinished;
+	// A goroutine shares its threads with others. So the record of its call stands for no
+	// samples, and each of those follows a record of its own, which has only the times and the
+	// thread.
+	bool is_goroutine, is_of_one_sample;
 	const char *name, *arguments; // "handle" and " id=7"
 };
 

@@ -41,13 +41,18 @@ static struct error *choose_calls(struct invocation *call, struct record_args *a
 	const char *typed = args->function;
 	const char *colon = typed ? strchr(typed, ':') : NULL;
 
-	if (colon && colon[1] != ':' && !choice->program && typed[strcspn(typed, "/ :")] != ' ') {
+	choice->is_in_observed = !typed || !starts_with(typed, "kprobe:");
+	if (!choice->is_in_observed && choice->program)
+		return error_new(ERROR_USAGE, "--inside kprobe:FUNC does not go with -x");
+	if (!choice->is_in_observed) {
+		args->function = colon + 1;
+	} else if (colon && colon[1] != ':' && !choice->program &&
+		   typed[strcspn(typed, "/ :")] != ' ') {
 		choice->program = arena_copy(&call->arena, typed, colon - typed);
 		TRY(check_memory(choice->program));
 		args->function = colon + 1;
 	}
 	choice->names = (struct string_vec){ &args->function, !!typed };
-	choice->is_in_observed = true;
 	args->inside.timer.options.max_probes = DEFAULT_MAX_PROBES;
 	args->inside.held_limit = args->held_given ? args->inside.held_limit : DEFAULT_HELD_BYTES;
 	return call_choice_check(choice);

@@ -111,14 +111,6 @@ static void drop_key(struct sort_keys *keys, const char *name, const struct stri
 		vec_remove(keys, position);
 }
 
-/** With bounds that no call meets, the fast calls are the old side and the slow ones the new. */
-static bool splits_calls(const struct diff_args *args)
-{
-	const struct call_range *calls = &args->load.input.calls;
-
-	return calls->has_slower && calls->has_faster && calls->faster_than <= calls->slower_than;
-}
-
 static struct error *check_args(struct diff_run *run)
 {
 	struct diff_args *args = &run->args;
@@ -126,10 +118,12 @@ static struct error *check_args(struct diff_run *run)
 	bool wants_changes = args->json || args->fail_above_given;
 
 	if (!call->argc)
-		TRY(vec_push(&run->paths, splits_calls(args) ? "perf.data" : "perf.data.old"));
+		TRY(vec_push(&run->paths,
+			     load_splits_calls(&args->load) ? "perf.data" : "perf.data.old"));
 	TRY(vec_append(&run->paths, call->argv, call->argc));
 	if (run->paths.count == 1)
-		TRY(vec_push(&run->paths, splits_calls(args) ? run->paths.items[0] : "perf.data"));
+		TRY(vec_push(&run->paths,
+			     load_splits_calls(&args->load) ? run->paths.items[0] : "perf.data"));
 
 	args->wants_shares |= run->paths.count > 2;
 	if (args->wants_shares && wants_changes)
@@ -173,9 +167,7 @@ static struct error *load_side(struct diff_run *run, size_t index)
 	// What is inlined differs between builds, and would pass for a change.
 	side->args.inlines_given = true;
 	TRY(choose_times(run, index, &side->args.input.filter.time));
-	if (splits_calls(&run->args))
-		*(index ? &side->args.input.calls.has_faster :
-			  &side->args.input.calls.has_slower) = false;
+	load_choose_calls(&side->args, index);
 	loaded->collect.stacks = (run->args.children && !run->args.wants_shares &&
 				  !filter_options_choose_by_leaf(&side->args.input.filter)) ||
 				 run->args.fail_above_given;
@@ -206,22 +198,6 @@ static struct error *check_exit(struct diff_run *run, size_t index)
 	if (run->args.fail_above_given)
 		return error_hint(err, "a failed run cannot be judged: mend it, and record again");
 	notice_error(&run->call->terminal.notices, NOTICE_WARNING, err);
-	return NULL;
-}
-
-static struct error *scale_fast_calls(struct diff_run *run)
-{
-	struct loaded *fast = &run->sides.items[0].loaded, *slow = &run->sides.items[1].loaded;
-	uint64_t fast_count = stored_calls_selected(&fast->replays.items[0]->source);
-	uint64_t slow_count = stored_calls_selected(&slow->replays.items[0]->source);
-
-	if (!fast_count || !slow_count)
-		return error_new(ERROR_NOT_FOUND, "no call is that %s",
-				 slow_count ? "fast" : "slow");
-	profile_scale(&fast->profile, (double)slow_count / (double)fast_count);
-	notice(&run->call->terminal.notices,
-	       "new is %" PRIu64 " slow calls, and old is %" PRIu64 " fast ones, scaled to as many",
-	       slow_count, fast_count);
 	return NULL;
 }
 
@@ -378,8 +354,9 @@ static struct error *load_and_compare(struct diff_run *run)
 		TRY(load_side(run, i));
 		TRY(check_exit(run, i));
 	}
-	if (splits_calls(&run->args))
-		TRY(scale_fast_calls(run));
+	if (load_splits_calls(&run->args.load))
+		TRY(loaded_scale_fast_calls(&run->sides.items[0].loaded,
+					    &run->sides.items[1].loaded));
 	return compare_events(run);
 }
 

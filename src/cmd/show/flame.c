@@ -175,14 +175,20 @@ static struct error *choose_event(const struct loaded *loaded, const char *name,
 
 /** The event of @old that the event of @source can be compared with. */
 static struct error *load_old(struct invocation *call, const struct flame_args *args,
-			      struct loaded *old, struct flame_source *source)
+			      const struct loaded *new, struct loaded *old,
+			      struct flame_source *source)
 {
 	struct load_args load = args->load;
-	const char *path = args->old;
-	load.input.path = path;
-	load.paths = (struct string_vec){ &path, 1 };
+	const char *path = args->old ?: "the recording";
+	if (args->old) {
+		load.input.path = path;
+		load.paths = (struct string_vec){ &path, 1 };
+	}
+	load_choose_calls(&load, false);
 	old->collect.tells_noise = true;
 	TRY(load_stacks(call, &load, false, old));
+	if (load_splits_calls(&args->load))
+		TRY(loaded_scale_fast_calls(old, new));
 	TRY(choose_event(old, args->load.event, path, &source->old_event));
 
 	const struct profile_event *before = &old->profile.events.items[source->old_event];
@@ -222,12 +228,17 @@ static struct error *draw_recording(struct invocation *call, const struct flame_
 	const char *path = args->load.paths.count ? args->load.paths.items[0] :
 						    input_path(&args->load.input);
 
-	new.collect.tells_noise = args->old;
-	TRY(load_stacks(call, &args->load, !args->old, &new));
+	struct load_args load = args->load;
+	bool splits = load_splits_calls(&load), compares = args->old || splits;
+
+	load_choose_calls(&load, true);
+	new.collect.tells_noise = compares;
+	TRY(load_stacks(call, &load, !compares, &new));
 	TRY(choose_event(&new, args->load.event, file_title(path), &source.event));
-	if (args->old)
-		TRY(load_old(call, args, &old, &source));
-	source.title = args->old ? comparison_title(call, args->old, path) :
+	if (compares)
+		TRY(load_old(call, args, &new, &old, &source));
+	source.title = splits	 ? comparison_title(call, "fast calls", "slow calls") :
+		       args->old ? comparison_title(call, args->old, path) :
 				   recording_title(call, &new, path);
 	return write_flame(call, args, &source);
 }

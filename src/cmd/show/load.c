@@ -1,5 +1,7 @@
 #include "cmd/show/load.h"
 
+#include <inttypes.h>
+
 #include "analysis/analyses.h"
 #include "analysis/waits/path.h"
 #include "base/file.h"
@@ -197,4 +199,40 @@ struct error *loaded_event(const struct loaded *loaded, const char *name, uint32
 			return NULL;
 	return error_new(ERROR_NOT_FOUND,
 			 "the recording has no samples, or none that pass the filters");
+}
+
+bool load_splits_calls(const struct load_args *args)
+{
+	const struct call_range *calls = &args->input.calls;
+
+	return calls->has_slower && calls->has_faster && calls->faster_than <= calls->slower_than;
+}
+
+void load_choose_calls(struct load_args *args, bool is_new)
+{
+	if (load_splits_calls(args))
+		*(is_new ? &args->input.calls.has_faster : &args->input.calls.has_slower) = false;
+}
+
+static uint64_t calls_in(const struct loaded *loaded)
+{
+	uint64_t count = 0;
+
+	vec_for_each(replay, &loaded->replays)
+		count += stored_calls_selected(&(*replay)->source);
+	return count;
+}
+
+struct error *loaded_scale_fast_calls(struct loaded *fast, const struct loaded *slow)
+{
+	uint64_t fast_count = calls_in(fast), slow_count = calls_in(slow);
+
+	if (!fast_count || !slow_count)
+		return error_new(ERROR_NOT_FOUND, "no call is that %s",
+				 slow_count ? "fast" : "slow");
+	profile_scale(&fast->profile, (double)slow_count / (double)fast_count);
+	notice(fast->replays.items[0]->source.notices,
+	       "new is %" PRIu64 " slow calls, and old is %" PRIu64 " fast ones, scaled to as many",
+	       slow_count, fast_count);
+	return NULL;
 }

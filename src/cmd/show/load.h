@@ -54,3 +54,11 @@ MUST_CHECK struct error *load_profile(struct invocation *call, const struct load
 /** The event called @name, or with a NULL @name the first that has samples. */
 MUST_CHECK struct error *loaded_event(const struct loaded *loaded, const char *name,
 				      uint32_t *event);
+
+/** With bounds that no call meets, a comparison's old side is the fast calls, and its new the slow.
+ */
+bool load_splits_calls(const struct load_args *args);
+/** If so, leave @args the bound of one side. */
+void load_choose_calls(struct load_args *args, bool is_new);
+/** Scale @fast to as many calls as @slow has, and say so. */
+MUST_CHECK struct error *loaded_scale_fast_calls(struct loaded *fast, const struct loaded *slow);

@@ -72,6 +72,16 @@ static void place_by_symbol(const struct probe_target *target, struct variable *
 						      .in_memory = true };
 }
 
+/** Go lists a function's results among its parameters. */
+static bool is_result(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	bool flag = false;
+
+	dwarf_formflag(dwarf_attr_integrate(die, DW_AT_variable_parameter, &attribute), &flag);
+	return flag && dwarf_srclang(dwarf_diecu(die, &(Dwarf_Die){}, NULL, NULL)) == DW_LANG_Go;
+}
+
 static bool describe(Dwarf_Die *die, Dwarf_Die *scope, struct variable *variable)
 {
 	int tag = dwarf_tag(die);
@@ -81,7 +91,8 @@ static bool describe(Dwarf_Die *die, Dwarf_Die *scope, struct variable *variable
 				       .type = type_of_die(die),
 				       .die = *die,
 				       .scope = *scope,
-				       .is_parameter = tag == DW_TAG_formal_parameter };
+				       .is_parameter = tag == DW_TAG_formal_parameter &&
+						       !is_result(die) };
 	return variable->name != NULL;
 }
 

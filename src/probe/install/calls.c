@@ -304,6 +304,7 @@ struct error *call_probes_add(struct prober *prober, struct probe_target *target
 		TRY(plan_name(&plan, prober, target, *name));
 	if (!plan.sites.count)
 		return error_new(ERROR_UNSUPPORTED, "none of these functions can be timed");
+	probes->are_in_go = plan.target->is_go;
 	vec_for_each(site, &plan.sites)
 		TRY(plan.target->kind == PROBE_PROGRAM ? add_program_sites(&plan, temporary, site) :
 							 add_kernel_sites(&plan, temporary, site));

@@ -20,6 +20,7 @@ enum call_role {
 	CALL_POPPED = 1 << 6,	     // The return address is off the stack already.
 	CALL_HAS_ARGUMENTS = 1 << 7, // Without CALL_ENTERS: those of the thread's latest entry.
 	CALL_HAS_STACK = 1 << 8,
+	CALL_SWITCHES = 1 << 9, // No call's: the thread now runs that goroutine, or with 0 none.
 };
 
 #define CALL_ROLE_BITS 12
@@ -45,6 +46,7 @@ struct call_probes {
 	 */
 	bool wants_stacks;
 
+	bool are_in_go;
 	struct string_vec functions; // By number. The strings are in the prober's arena.
 	VEC(struct call_tracepoint) tracepoints;
 };

@@ -176,6 +176,16 @@ struct error *run_probes_add(struct run_probes *probes, const char *spec,
 	return NULL;
 }
 
+const struct probe_machine *run_probes_go_machine(struct run_probes *probes, const char *spec)
+{
+	struct run_request request = { .text = spec };
+	SCOPED(error) struct error *err = parse_request(probes->prober, &request);
+
+	return !err && !request.kind->is_marker && request.target && request.target->is_go ?
+		       request.target->machine :
+		       NULL;
+}
+
 struct missed_semaphores *run_probes_missed_semaphores(struct run_probes *probes)
 {
 	return &probes->missed;

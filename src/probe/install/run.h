@@ -11,6 +11,7 @@
 #include "base/notice.h"
 #include "tracefs/tracefs.h"
 
+struct probe_machine;
 struct run_probes;
 
 struct DESIGNATED run_probe_options {
@@ -42,6 +43,8 @@ DEFINE_SCOPED(run_probes);
 MUST_CHECK struct error *run_probes_add(struct run_probes *probes, const char *spec,
 					struct run_tracepoints *tracepoints);
 
+/** The machine of the program that @spec probes, if that is written in Go; or else NULL. */
+const struct probe_machine *run_probes_go_machine(struct run_probes *probes, const char *spec);
 /** Whether @spec starts with uprobe: or one of its kin. */
 bool run_probe_has_kind(const char *spec);
 /** Of the markers added so far: see semaphores.h. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "probe/sites/machine.h"
 
 struct span_plan {
 	struct run_probes *run;
@@ -71,6 +72,45 @@ static struct error *add_start(const struct span_plan *plan, struct span_end end
 	return has_none ? add_end(plan, end, roles) : NULL;
 }
 
+/** A goroutine may change its thread between the two ends, so they say which one it is. */
+static struct error *fetch_goroutines(const struct span_plan *plan, struct span_end *ends[2])
+{
+	const struct probe_machine *machine = NULL;
+
+	for (int i = 0; i < 2; i++)
+		if (!ends[i]->probe ||
+		    !(machine = run_probes_go_machine(plan->run, ends[i]->probe)))
+			return NULL;
+	plan->probes->are_in_go = true;
+	for (int i = 0; i < 2; i++) {
+		ends[i]->probe = arena_printf(plan->arena, "%s " CALL_FIELD_GOROUTINE "=%s",
+					      ends[i]->probe,
+					      probe_register(machine, machine->goroutine));
+		TRY(check_memory(ends[i]->probe));
+	}
+	return NULL;
+}
+
+struct error *switch_probes_add(struct run_probes *run, const char *program, struct arena *arena,
+				struct call_probes *probes)
+{
+	struct span_plan plan = { run, .probes = probes };
+	struct span_end leaving = { arena_printf(arena, "uprobe:\"%s\":runtime.schedule",
+						 program) };
+	TRY(check_memory(leaving.probe));
+	const struct probe_machine *machine = run_probes_go_machine(run, leaving.probe);
+	if (!machine)
+		return error_new(ERROR_NOT_FOUND, "%s does not have Go's scheduler", program);
+
+	// Go passes the first argument where C returns a result.
+	struct span_end resuming = { arena_printf(
+		arena, "uprobe:\"%s\":runtime.execute " CALL_FIELD_GOROUTINE "=%s", program,
+		probe_register(machine, machine->result)) };
+	TRY(check_memory(resuming.probe));
+	TRY(add_end(&plan, resuming, CALL_SWITCHES));
+	return add_end(&plan, leaving, CALL_SWITCHES);
+}
+
 struct error *span_probes_add(struct run_probes *run, const struct tracefs *tracefs,
 			      struct span_ends ends, struct arena *arena,
 			      struct call_probes *probes)
@@ -83,6 +123,7 @@ struct error *span_probes_add(struct run_probes *run, const struct tracefs *trac
 	TRY(name ? vec_push(&probes->functions, name) : error_no_memory());
 	TRY(error_wrap(spell_out(&plan, ends.from, &from), "--from"));
 	TRY(error_wrap(spell_out(&plan, ends.to, &to), "--to"));
+	TRY(fetch_goroutines(&plan, (struct span_end *[]){ &from, &to }));
 	// As for a call, a twin of the end takes the stack; but only a probe can have one.
 	bool has_twin = probes->wants_stacks && from.probe && to.probe;
 	uint32_t stack = probes->wants_stacks && !has_twin ? CALL_HAS_STACK : 0;

@@ -18,3 +18,6 @@ struct DESIGNATED span_ends {
 MUST_CHECK struct error *span_probes_add(struct run_probes *run, const struct tracefs *tracefs,
 					 struct span_ends ends, struct arena *arena,
 					 struct call_probes *probes);
+/** Add the probes that tell which goroutine each thread of the Go @program runs. */
+MUST_CHECK struct error *switch_probes_add(struct run_probes *run, const char *program,
+					   struct arena *arena, struct call_probes *probes);
