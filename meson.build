@@ -81,12 +81,15 @@ includes = include_directories('src', 'include')
 # Whatever lies in src/ is built. The Makefile has this list made again when a folder changes.
 sources = []
 api_sources = []
+preloaded_sources = []
 embedded = []
 foreach path : run_command('sh', '-c', 'cd "$0" && find src -type f ! -name ".*" | LC_ALL=C sort',
                            meson.current_source_dir(), check: true).stdout().split()
   kind = path.split('.')[-1]
   if path.endswith('.bpf.c')
     sources += has_bpf ? bpf.process(path) : []
+  elif kind == 'c' and path.startswith('src/analysis/heap/preload/')
+    preloaded_sources += path
   elif kind == 'c' and path.startswith('src/api/')
     api_sources += path
   elif kind == 'c' and path != 'src/cmd/main.c'
@@ -107,7 +110,17 @@ core_archive = static_library('core', sources, embedded_sums,
 core = declare_dependency(link_with: core_archive, dependencies: libraries,
   include_directories: [includes, include_directories('.')])
 
-executable('sonde', 'src/cmd/main.c', dependencies: core, install: true)
+# It runs inside other programs, which have no sanitizer's runtime, and must be quick in any build.
+heap_library = shared_library('sonde-heap', preloaded_sources,
+  include_directories: includes,
+  dependencies: [dependency('threads'), cc.find_library('dl')],
+  c_args: ['-U_FORTIFY_SOURCE', '-fno-plt', '-fasynchronous-unwind-tables'],
+  link_args: '-Wl,-z,now',
+  override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],
+  install: true,
+  install_dir: 'lib/sonde')
+
+executable('sonde', 'src/cmd/main.c', dependencies: core, link_depends: heap_library, install: true)
 meson.add_install_script('sh', '-c', 'mkdir -p "$DESTDIR$0" && ln -sfn ../../bin/sonde "$DESTDIR$0/perf"',
   get_option('prefix') / get_option('libexecdir') / 'sonde')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/sonde', strip_directory: true)

@@ -81,7 +81,10 @@ def here(new_dir, monkeypatch):
 
 @pytest.fixture(scope="session")
 def sonde(build_dir, new_dir):
-    return Tool(shutil.copy(build_dir / "sonde", new_dir()))
+    folder = new_dir()
+    for library in build_dir.glob("libsonde-heap.so"):
+        shutil.copy(library, folder)
+    return Tool(shutil.copy(build_dir / "sonde", folder))
 
 
 @pytest.fixture(scope="session")

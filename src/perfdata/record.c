@@ -62,8 +62,8 @@ uint64_t private_time(const struct record *record)
 	return has_time ? *(const uint64_t *)data.bytes : 0;
 }
 
-static bool decode_fixed(const struct record *record, enum private_kind kind, unsigned version,
-			 void *bytes, size_t size)
+bool private_decode_fixed(const struct record *record, enum private_kind kind, unsigned version,
+			  void *bytes, size_t size)
 {
 	struct private_data data;
 
@@ -84,7 +84,7 @@ struct record *gap_mark_encode(struct gap_mark mark, union record_buffer *buffer
 
 bool gap_mark_decode(const struct record *record, struct gap_mark *mark)
 {
-	return decode_fixed(record, PRIVATE_GAP, GAP_VERSION, mark, sizeof(*mark));
+	return private_decode_fixed(record, PRIVATE_GAP, GAP_VERSION, mark, sizeof(*mark));
 }
 
 #define EXIT_VERSION 1
@@ -97,7 +97,7 @@ struct record *exit_mark_encode(struct exit_mark mark, union record_buffer *buff
 
 bool exit_mark_decode(const struct record *record, struct exit_mark *mark)
 {
-	return decode_fixed(record, PRIVATE_EXIT, EXIT_VERSION, mark, sizeof(*mark));
+	return private_decode_fixed(record, PRIVATE_EXIT, EXIT_VERSION, mark, sizeof(*mark));
 }
 
 #define TASK_NOTE_VERSION 1

@@ -130,6 +130,8 @@ enum private_kind {
 	PRIVATE_COMMAND_LINE,
 	PRIVATE_CALL = 10, // One that the samples after it lie within.
 	PRIVATE_EXIT,
+	PRIVATE_HEAP_RELEASE,
+	PRIVATE_HEAP_CAVEAT,
 	PRIVATE_FUNCTIONS = 15, // Of managed languages.
 };
 
@@ -144,6 +146,10 @@ struct private_data {
 
 /** Whether @record is a private one. @data then borrows from it. */
 bool private_decode(const struct record *record, struct private_data *data);
+/** Whether @record is of this @kind and @version. Then @bytes get the first @size of its data. */
+bool private_decode_fixed(const struct record *record, enum private_kind kind, unsigned version,
+			  void *bytes, size_t size);
+
 /** Returns NULL if the data is longer than PRIVATE_MAX_SIZE. */
 struct record *private_encode(const struct private_data *data, union record_buffer *buffer);
 

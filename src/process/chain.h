@@ -20,6 +20,9 @@
 #define EXIT_ADDRESS LABEL_ADDRESS(13)
 #define LOST_ADDRESS LABEL_ADDRESS(14)
 
+#define PERHAPS_FREED_ADDRESS \
+	LABEL_ADDRESS(20) // The leaf of a block whose free may have been lost.
+
 struct chain {
 	const uint64_t *entries;
 	uint32_t length;

@@ -10,6 +10,7 @@ static const char *const labels[] = {
 	LABEL(PREEMPTED_ADDRESS) = "[preempted]",
 	LABEL(EXIT_ADDRESS) = "[exit]",
 	LABEL(LOST_ADDRESS) = "[lost]",
+	LABEL(PERHAPS_FREED_ADDRESS) = "[perhaps freed]",
 };
 
 const char *label_name(uint64_t address)

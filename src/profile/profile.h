@@ -44,6 +44,8 @@ struct profile_event {
 	const struct trace_format *format; // Of a tracepoint, or NULL. Borrowed.
 	uint32_t labels;		   // The LABEL_BITs that its tallies may have.
 	bool has_stacks;
+	bool counts_blocks; // Its samples are blocks of the heap,
+	bool is_estimate;   // which were sampled, and not all counted.
 	bool is_wall_clock; // Its tallies are time on the CPU and time off it.
 	struct weight total;
 	struct weight excluded; // Of samples that a name filter kept out. Not part of the total.

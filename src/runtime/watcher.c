@@ -78,20 +78,17 @@ static struct last_stop *last_stop_of(struct watcher *watcher,
 	return last;
 }
 
-static void look_at_stopped(void *context, const struct stopped_thread *thread)
+/** Needs the lock. Returns NULL if memory runs out. */
+static struct peek *walk_still_thread(struct watcher *watcher,
+				      const struct interpreter *interpreter, pid_t tid)
 {
-	struct watcher *watcher = context;
-	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
-	struct interpreter *interpreter = interpreters_at(&watcher->interpreters, thread->pid,
-							  UINT64_MAX - 1);
-	struct last_stop *last = interpreter ? last_stop_of(watcher, interpreter, thread->tid) :
-					       NULL;
-	uint64_t stack_pointer = thread->registers[arch_host()->sp_bit];
+	struct last_stop *last = last_stop_of(watcher, interpreter, tid);
 
 	if (!last)
-		return;
+		return NULL;
+
 	// Most of what was read last time is read again, and one system call can fetch it all.
-	struct peek *peek = watcher_aim(watcher, interpreter, thread->tid);
+	struct peek *peek = watcher_aim(watcher, interpreter, tid);
 	remote_fetch(peek->memory, &last->read);
 	last->read.count = 0;
 	peek->memory->log = &last->read;
@@ -101,6 +98,58 @@ static void look_at_stopped(void *context, const struct stopped_thread *thread)
 	peek_from_outside(peek);
 	peek->memory->log = NULL;
 	last->state = peek->thread;
+	return peek;
+}
+
+/** Needs the lock. */
+static struct interpreter *walked_in(const struct watcher *watcher, pid_t pid)
+{
+	struct interpreter *interpreter = interpreters_at(&watcher->interpreters, pid,
+							  UINT64_MAX - 1);
+
+	return interpreter && interpreter->runtime->name_frame ? interpreter : NULL;
+}
+
+bool watcher_walks(struct watcher *watcher, pid_t pid)
+{
+	if (!watcher->has_interpreters)
+		return false;
+
+	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
+	return walked_in(watcher, pid);
+}
+
+bool watcher_see_waiter(struct watcher *watcher, const struct sample *sample)
+{
+	uint64_t stack_pointer;
+
+	watcher_settle(watcher);
+
+	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
+	struct interpreter *interpreter = walked_in(watcher, sample->pid);
+	struct peek *peek = interpreter ? walk_still_thread(watcher, interpreter, sample->tid) :
+					  NULL;
+
+	if (!peek || !sample_regs_get(&sample->user_regs, arch_host()->sp_bit, &stack_pointer))
+		return false;
+	peek->result.began = peek->result.ended = watcher_monotonic(watcher, sample->time);
+	peek->result.stack_pointer = stack_pointer;
+	glimpses_add(&watcher->glimpses, sample->tid,
+		     glimpse_create(interpreter, peek, &peek->result, 0));
+	return true;
+}
+
+static void look_at_stopped(void *context, const struct stopped_thread *thread)
+{
+	struct watcher *watcher = context;
+	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
+	struct interpreter *interpreter = walked_in(watcher, thread->pid);
+	struct peek *peek = interpreter ? walk_still_thread(watcher, interpreter, thread->tid) :
+					  NULL;
+	uint64_t stack_pointer = thread->registers[arch_host()->sp_bit];
+
+	if (!peek)
+		return;
 
 	size_t size = remote_read_some(
 		thread->tid, watcher->stack,
@@ -119,7 +168,7 @@ static void look_at_stopped(void *context, const struct stopped_thread *thread)
 
 static void choose_way(struct watcher *watcher)
 {
-	if (watcher->has_chosen)
+	if (watcher->has_chosen || watcher->threads_wait)
 		return;
 	watcher->has_chosen = true;
 	struct error *err = watcher->kernel ? kernel_peeks_load(watcher->kernel) : NULL;
@@ -163,6 +212,11 @@ static void stop_process_at_samples(struct watcher *watcher, pid_t pid)
 		stop_thread_at_samples(watcher, pid, *tid);
 }
 
+static bool stops_threads(const struct watcher *watcher)
+{
+	return !watcher->uses_kernel && watcher->stops && !watcher->threads_wait;
+}
+
 static bool start_interpreter(struct watcher *watcher, const struct interpreter *model,
 			      uint64_t bias, pid_t pid, uint64_t time)
 {
@@ -176,7 +230,7 @@ static bool start_interpreter(struct watcher *watcher, const struct interpreter 
 	}
 	if (started && watcher->uses_kernel)
 		kernel_peeks_watch(watcher->kernel, pid, &started->settings);
-	return started && !watcher->uses_kernel && watcher->stops;
+	return started && stops_threads(watcher);
 }
 
 static void take_mapping(struct watcher *watcher, const struct side_record *side)
@@ -213,8 +267,7 @@ static void take_fork(struct watcher *watcher, const struct side_task *task, uin
 							   time);
 
 	if (task->pid == task->parent_pid) {
-		if (parent && parent->runtime->name_frame && !watcher->uses_kernel &&
-		    watcher->stops)
+		if (parent && parent->runtime->name_frame && stops_threads(watcher))
 			stop_thread_at_samples(watcher, task->pid, task->tid);
 		return;
 	}
@@ -254,6 +307,8 @@ static void take_news(struct watcher *watcher, const struct side_record *side)
 	} else if (side->type == PERF_RECORD_FORK) {
 		take_fork(watcher, &side->task, side->time);
 	} else if (side->type == PERF_RECORD_EXIT) {
+		SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
+
 		last_stop_destroy(map_pointer(&watcher->stopped, side->task.tid));
 		map_remove(&watcher->stopped, side->task.tid);
 	} else {
@@ -399,14 +454,24 @@ void watcher_destroy(struct watcher *watcher)
 	free(watcher);
 }
 
+static bool is_dummy(const struct open_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 void watcher_attach(struct watcher *watcher, const struct watched_run *run)
 {
 	watcher->target = run->target;
-	watcher->attr = run->events[0]->attr;
+	// The kernel never samples a dummy. It comes before the events whose hits stand for it.
+	watcher->attr = run->events[is_dummy(run->events[0]) ? run->event_count - 1 : 0]->attr;
+	watcher->threads_wait = is_dummy(run->events[0]) && run->event_count == 1;
 	watcher->glimpses.keeps_old = watcher->attr.write_backward;
 	watcher->interpreters = (struct interpreters){ run->binaries,
 						       machine_languages(run->machine),
 						       watcher->notices };
+
+	if (watcher->threads_wait)
+		return;
 
 	struct error *err = kernel_peeks_create(run->events, run->event_count,
 						(struct peek_sink){ take_result, watcher },

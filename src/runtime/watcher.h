@@ -43,6 +43,12 @@ uint64_t watcher_patience(const struct watcher *watcher);
 /** Wait until all that was told is seen to. */
 void watcher_settle(struct watcher *watcher);
 
+/** From any thread: whether the process has frames that must be read while it stands still. */
+bool watcher_walks(struct watcher *watcher, pid_t pid);
+
+/** The same for a thread that has made @sample itself, and waits now; and read them. */
+bool watcher_see_waiter(struct watcher *watcher, const struct sample *sample);
+
 // These come in time order, from one thread.
 
 /** As unwind_sample(). It changes @sample if a language's frame is now its leaf. */

@@ -20,6 +20,7 @@ struct watcher {
 	struct notices *notices;
 	const struct target *target;
 	struct perf_event_attr attr; // Of the first event.
+	bool threads_wait; // At each sample, of their own accord: see watcher_see_waiter().
 	pthread_t thread;
 	int wakeup;
 
@@ -32,7 +33,6 @@ struct watcher {
 	// The thread's own.
 	struct stops *stops;
 	struct int_vec young_children; // Forked, and perhaps only to exec.
-	struct map stopped;	       // By tid: what helps with its next stop.
 	bool has_chosen, has_complained;
 	uint8_t *stack;
 
@@ -41,6 +41,7 @@ struct watcher {
 	pthread_mutex_t lock;	     // Over these.
 	struct interpreters interpreters;
 	struct glimpses glimpses;
+	struct map stopped; // By tid: what helps with its next stop.
 	struct kernel_peeks *kernel;
 	bool uses_kernel;
 	struct remote memory;

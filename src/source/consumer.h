@@ -28,6 +28,8 @@ struct observation {
 	const struct source_event *event;
 	uint64_t weight;     // In the event's unit. At first, the sample's period.
 	uint64_t start, end; // Both are the sample's time, unless the weight is the time between.
+	uint64_t blocks,
+		block_size; // If the event counts blocks: it stands for so many of this size.
 	bool off_cpu;
 	const struct waker *waker; // Of a wait that has been explained, if it is known.
 	const char *const *labels; // NULL, or LABEL_COUNT of them, of which any may be NULL.

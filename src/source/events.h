@@ -25,6 +25,8 @@ struct source_event {
 	const struct trace_format *format; // Of a tracepoint, or NULL.
 	uint32_t labels;		   // The LABEL_BITs that its observations may have.
 	bool has_stacks;
+	bool counts_blocks; // Its samples are blocks of the heap,
+	bool is_estimate;   // which were sampled, and not all counted.
 	bool is_wall_clock; // It adds up time on the CPU and time off it.
 	bool has_waits;
 };

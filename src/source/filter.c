@@ -148,6 +148,11 @@ struct error *filter_create(const struct filter_options *options, const struct h
 	return NULL;
 }
 
+const struct time_ranges *filter_times(const struct filter *filter)
+{
+	return filter && filter->times.count ? &filter->times : NULL;
+}
+
 bool filter_needs_chains(const struct filter *filter)
 {
 	return filter && filter->through.entries.count;

@@ -25,6 +25,7 @@ static inline bool filter_options_choose_by_leaf(const struct filter_options *op
 }
 
 struct filter;
+struct time_ranges;
 
 /** *@ret is NULL if @options select everything. @header gives the times that percentages mean. */
 MUST_CHECK struct error *filter_create(const struct filter_options *options,
@@ -32,6 +33,9 @@ MUST_CHECK struct error *filter_create(const struct filter_options *options,
 /** Accepts NULL. */
 void filter_destroy(struct filter *filter);
 DEFINE_SCOPED(filter);
+
+/** The chosen times, or NULL for all. Accepts NULL. Borrowed. */
+const struct time_ranges *filter_times(const struct filter *filter);
 
 /** Whether filter_judge() looks at an observation's chain. Accepts NULL. */
 bool filter_needs_chains(const struct filter *filter);

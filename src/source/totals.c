@@ -31,6 +31,7 @@ struct error *totals_add(struct totals *sum, const struct totals *part)
 	sum->lost_in_rings += part->lost_in_rings;
 	sum->lost_in_closing += part->lost_in_closing;
 	sum->lost_by_cpus += part->lost_by_cpus;
+	sum->lost_elsewhere += part->lost_elsewhere;
 	return NULL;
 }
 
@@ -67,7 +68,7 @@ static void explain_cut_stacks(const struct totals *totals, struct notices *noti
 
 void totals_explain(const struct totals *totals, struct notices *notices)
 {
-	uint64_t lost = totals_lost(totals);
+	uint64_t lost = totals_lost(totals) - totals->lost_elsewhere;
 
 	if (lost)
 		notice(notices,

@@ -23,12 +23,14 @@ struct totals {
 	uint64_t lost_in_rings;	  // By LOST records.
 	uint64_t lost_in_closing; // The same losses, as a recorder sums them up at its end.
 	uint64_t lost_by_cpus;	  // Samples that the hardware could not tell apart.
+	uint64_t lost_elsewhere;  // As a stage has found, which also explains them.
 };
 
 /** The one count of samples and other records that were lost. */
 static inline uint64_t totals_lost(const struct totals *totals)
 {
-	return max(totals->lost_in_rings, totals->lost_in_closing) + totals->lost_by_cpus;
+	return max(totals->lost_in_rings, totals->lost_in_closing) + totals->lost_by_cpus +
+	       totals->lost_elsewhere;
 }
 
 MUST_CHECK struct error *totals_add_unwanted(struct totals *totals, size_t event,

@@ -54,6 +54,7 @@ def check_main_job(tool, leaf):
     )
     tool("flame", "-o", "flame.html")
     assert "heavy" in Path("flame.html").read_text()
+    assert "not freed (exact)" in tool("record", "--heap=all", "-o", "heap.data", "ls").stderr
 
 
 def test_the_installed_program_and_its_perf_link(prefix, leaf):

@@ -30,6 +30,7 @@ sonde flame -o flame.html
 sonde export --format folded >folded
 sonde export --format pprof -o pprof
 sonde diff perf.data perf.data >diff
+sonde record --heap -o heap.data ls 2>heap
 sonde evlist >evlist
 sonde buildid-list >buildid-list
 sonde buildid-cache --add leaf
@@ -52,6 +53,7 @@ SHOWN = {
     "flame.html": "heavy",
     "folded": r"_start;.*;main;heavy;leaf \d",
     "diff": "leaf",
+    "heap": r"[1-9][\d.]*kB allocated",
     "evlist": "cpu-clock|cycles",
     "buildid-list": r"[0-9a-f]{40} .*/leaf",
     "stat": r"\d +page-faults",

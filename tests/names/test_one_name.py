@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import PROGRAMS, run
+from support.protobuf import message, packed
 
 SOURCE = PROGRAMS / "names/odd_frames.c"
 # Static, so that the signal's trampoline has a symbol without libc's debug package.
@@ -148,31 +149,6 @@ def firefox(sonde, path):
             names.append(thread["stringArray"][thread["funcTable"]["name"][function]])
             stack = thread["stackTable"]["prefix"][stack]
         yield names
-
-
-def take_varint(stream):
-    value = 0
-    for position, byte in enumerate(stream):
-        value |= (byte & 127) << 7 * position
-        if byte < 128:
-            return value
-    return None
-
-
-def packed(data):
-    stream = iter(data)
-    return list(iter(lambda: take_varint(stream), None))
-
-
-def message(data):
-    """{field: [values]} of a protocol buffer that has only integers and byte strings."""
-    stream, fields = iter(data), {}
-    while key := take_varint(stream):
-        value = take_varint(stream)
-        if key & 7:
-            value = bytes(next(stream) for _ in range(value))
-        fields.setdefault(key >> 3, []).append(value)
-    return fields
 
 
 def pprof(sonde, path):

@@ -362,6 +362,13 @@ bool drain_was_full(struct drain *drain)
 	return drain->was_full;
 }
 
+struct error *drain_visit(struct drain *drain)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
+
+	return visit_rings(drain, false);
+}
+
 struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);

@@ -42,6 +42,9 @@ bool drain_tasks_ended(struct drain *drain);
 
 /** Whether a ring has ever been so full that the kernel may have dropped a record. */
 bool drain_was_full(struct drain *drain);
+/** From any thread: have the callbacks see what the rings hold now. */
+MUST_CHECK struct error *drain_visit(struct drain *drain);
+
 /** Records are to name the counter that the kernel knows as @new_id by its @old_id. */
 MUST_CHECK struct error *drain_rename(struct drain *drain, uint64_t new_id, uint64_t old_id);
 

@@ -41,6 +41,8 @@ static _Noreturn void run_child(const char *const *argv, const struct workload_o
 		_exit(EXIT_NOT_EXECUTED);
 	if (options && options->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	for (const char *const *each = options ? options->environment : NULL; each && *each; each++)
+		putenv((char *)*each);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	execvp(argv[0], (char *const *)argv);

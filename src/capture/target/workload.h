@@ -11,6 +11,7 @@ struct workload;
 struct workload_options {
 	bool stdout_to_stderr; // The recording goes to standard output, so the command's must not.
 	const char *const *first_arguments; // To go before its own. NULL-terminated; or NULL.
+	const char *const *environment;	    // Each NAME=VALUE to set. Likewise.
 };
 
 struct workload_exit {

@@ -13,10 +13,12 @@
 #include "cmd/cli/signals.h"
 #include "cmd/record/record_options.h"
 #include "process/jit/jit.h"
+#include "view/diff/figure.h"
 
 static void record_args_deinit(struct record_args *args)
 {
 	inside_deinit(&args->inside);
+	heap_recording_deinit(&args->heap);
 	target_deinit(&args->target);
 	event_list_deinit(&args->events);
 	timetable_deinit(&args->timetable);
@@ -70,7 +72,7 @@ static void apply_defaults(const struct invocation *call, struct record_args *ar
 					 "perf.data";
 	live->sampling.default_frequency = call->persona->frequency;
 	if (!args->stacks_given && !live->sampling.stacks.mode &&
-	    (args->wall || (call->persona->unwinds && !args->events.count)))
+	    (args->wall || args->has_heap || (call->persona->unwinds && !args->events.count)))
 		live->sampling.stacks.mode = STACKS_AUTO;
 	if (!args->inherit_given)
 		live->no_inherit = args->target.tids.count && !args->target.pids.count;
@@ -99,6 +101,39 @@ static bool sees_every_switch(const struct record_args *args)
 	return !args->target.cpus.count && !has_cgroups(&args->events) &&
 	       !args->timetable.start_disabled && !args->control &&
 	       !args->recorder.live.sampling.overwrite;
+}
+
+static struct error *check_heap(const struct invocation *call, const struct record_args *args)
+{
+	const struct live_options *live = &args->recorder.live;
+	const struct sampling_options *sampling = &live->sampling;
+	const struct target *target = &args->target;
+	const struct {
+		bool found;
+		const char *why;
+	} conflicts[] = {
+		{ args->events.count || args->wall || keeps_calls(args) || args->instrument ||
+			  sampling->frequency || sampling->period || sampling->no_samples,
+		  "is a profile of its own, so it cannot be used with -e, -F, -c, -n, --wall, --inside or --from" },
+		{ !sees_every_switch(args) || args->recorder.rotation.enabled || live->no_inherit ||
+			  live->per_thread || target->tids.count,
+		  "must see every free, so it cannot be used with -t, -i, -C, -D, --per-thread, --control, --overwrite or --switch-output" },
+		{ target->all_cpus || target->by_user || !(call->argc || target->pids.count),
+		  "needs a command or -p, and not -a or -u" },
+		{ sampling->stacks.mode != STACKS_AUTO || sampling->stacks.size ||
+			  sampling->all_kernel || sampling->kernel_callchains,
+		  "always has whole user stacks, so it cannot be used with --call-graph, --all-kernel or --kernel-callchains" },
+		{ sampling->sample_type &
+				  ~(uint64_t)(PERF_SAMPLE_PERIOD | PERF_SAMPLE_IDENTIFIER) ||
+			  sampling->no_period || sampling->branch_sample_type ||
+			  sampling->user_regs || sampling->intr_regs,
+		  "chooses what its samples hold, so it cannot be used with --sample-cpu, -d, -b, --user-regs and their like" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
+		if (conflicts[i].found)
+			return error_new(ERROR_USAGE, "--heap %s", conflicts[i].why);
+	return NULL;
 }
 
 static struct error *check_conflicts(const struct invocation *call, const struct record_args *args)
@@ -146,7 +181,7 @@ static struct error *check_conflicts(const struct invocation *call, const struct
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
 		if (conflicts[i].found)
 			return error_new(ERROR_USAGE, "%s", conflicts[i].why);
-	return NULL;
+	return args->has_heap ? check_heap(call, args) : NULL;
 }
 
 static struct error *become_realtime(int priority)
@@ -206,6 +241,19 @@ static void announce_trust(struct invocation *call, const struct live *live)
 	totals_explain(totals, &call->terminal.notices);
 }
 
+static struct error *announce_heap(const struct invocation *call, struct heap_recording *heap)
+{
+	struct heap_summary bytes;
+
+	TRY(heap_recording_conclude(heap, &bytes));
+	announce(call, "%s allocated, %s at the peak, %s not freed (%s)",
+		 figure_amount(UNIT_BYTES, (double)bytes.allocated, "").text,
+		 figure_amount(UNIT_BYTES, (double)bytes.peak, "").text,
+		 figure_amount(UNIT_BYTES, (double)bytes.live, "").text,
+		 heap->distance == HEAP_EXACT ? "exact" : "estimates");
+	return NULL;
+}
+
 /** Its instrument does what the command, which is forked first, must not inherit. */
 struct record_run {
 	struct instrument instrument;
@@ -248,7 +296,7 @@ static struct error *record_live(void *context, struct live *live)
 	announce_trust(run->args->call, live);
 	if (keeps_calls(run->args))
 		inside_explain(&run->args->inside);
-	return NULL;
+	return run->args->has_heap ? announce_heap(run->args->call, &run->args->heap) : NULL;
 }
 
 static struct error *record_with(struct invocation *call, struct instrument *instrument)
@@ -281,16 +329,19 @@ static struct error *record_with(struct invocation *call, struct instrument *ins
 		return NULL;
 	*instruments++ = &run.instrument;
 	*instruments++ = instrument;
-	if (args.wall)
+	struct workload_options launch = { writes_to_stdout(&args) };
+	if (args.has_heap)
+		TRY(heap_recording_init(&args.heap, args.target.pids.count ? NULL : call->argv[0],
+					&launch, instruments));
+	else if (args.wall)
 		*instruments++ = wall_init(&wall);
 	else if (call->persona->unwinds && sees_every_switch(&args))
 		*instruments++ = wall_init_without_waits(&wall);
-	*instruments++ = keeps_calls(&args) ? inside_init(&args.inside) : NULL;
-	if (!args.wall && !keeps_calls(&args) && call->persona->unwinds)
+	if (keeps_calls(&args))
+		*instruments++ = inside_init(&args.inside);
+	if (!args.wall && !args.has_heap && !keeps_calls(&args) && call->persona->unwinds)
 		*instruments++ = brief_tasks_init(&brief);
-	struct error *err = observe(call, &args.recorder.live,
-				    &(struct workload_options){ writes_to_stdout(&args) },
-				    record_live, &run);
+	struct error *err = observe(call, &args.recorder.live, &launch, record_live, &run);
 	control_destroy(run.control);
 	fd_leave(&run.rotation_fd);
 	return err;
@@ -313,6 +364,7 @@ const struct command cmd_record = {
 		"    sonde record ./server --port 80\n"
 		"    sonde record -p 1234 --stop-after 10\n"
 		"    sonde record --wall make\n"
+		"    sonde record --heap python3 job.py\n"
 		"    sonde record -a -g -e sched:sched_switch -- sleep 1",
 	.options = record_options,
 	.operands = OPERANDS_COMMAND,

@@ -154,6 +154,23 @@ static struct error *set_synthesis(const struct option_use *use)
 	return NULL;
 }
 
+static struct error *set_heap(const struct option_use *use)
+{
+	struct record_args *args = use->field;
+	uint64_t size = 0;
+
+	if (use->value && !strcasecmp(use->value, "all"))
+		size = HEAP_EXACT;
+	else if (use->value)
+		TRY(error_hint(parse_size(use->value, &size), "give a size such as 64K, or all"));
+	if (use->value && (!size || size > HEAP_MAX_DISTANCE))
+		return error_new(ERROR_USAGE, "the distance between samples is from 1 byte to %dM",
+				 HEAP_MAX_DISTANCE >> 20);
+	args->has_heap = true;
+	args->heap.distance = size;
+	return NULL;
+}
+
 static struct error *check_number(const struct option_use *use)
 {
 	uint64_t number;
@@ -171,6 +188,7 @@ static const struct option_type clock_name = { VALUE_REQUIRED, set_clock };
 static const struct option_type compression = { VALUE_ATTACHED, set_compression,
 						.negatable = true };
 static const struct option_type rotation = { VALUE_ATTACHED, set_rotation };
+static const struct option_type heap_distance = { VALUE_ATTACHED, set_heap };
 static const struct option_type synthesis = { VALUE_REQUIRED, set_synthesis };
 static const struct option_type needless_number = { VALUE_REQUIRED, check_number };
 static const struct option_type needless_optional_number = { VALUE_ATTACHED, check_number };
@@ -208,6 +226,9 @@ static const struct option what_and_when[] = {
 	  "Add the time that threads wait, with the stacks at which they stopped", .is_new = true },
 	{ "off-cpu", 0, &option_flag, FIELD(wall), NULL, "The same as --wall",
 	  .differs = "needs no BPF, has complete stacks, and stores each wait with its time" },
+	{ "heap", 0, &heap_distance, 0, "SIZE|all",
+	  "Profile memory in place of time: one sample in so many bytes, or every block",
+	  .is_new = true },
 	{ "delay", 'D', &option_timetable, FIELD(timetable), "MS",
 	  "Start after this long; -1: start disabled; 10-20,30-40: only in these ranges" },
 	{ "cmdlines", 0, &option_flag, FIELD(recorder.live.reads_command_lines), NULL,

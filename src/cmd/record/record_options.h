@@ -1,6 +1,7 @@
 // What the command line of `record` can say.
 #pragma once
 
+#include "analysis/heap/heap.h"
 #include "analysis/slow/inside.h"
 #include "cmd/cli/target.h"
 #include "record/recorder.h"
@@ -15,12 +16,13 @@ struct record_args {
 	struct target target;
 	struct timetable timetable;
 	struct inside inside;
+	struct heap_recording heap;
 	const char *function; // Of --inside, as typed.
 	const char *control;
 
 	int realtime_priority;
 	enum synthesis synthesis;
-	bool wall, dry_run;
+	bool wall, has_heap, dry_run;
 	bool stacks_given, inherit_given, embed_given, command_lines_given, held_given;
 };
 

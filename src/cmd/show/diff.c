@@ -322,10 +322,10 @@ static struct error *compare_events(struct diff_run *run)
 	uint32_t only = PROFILE_NONE;
 	unsigned compared = 0;
 
-	if (run->args.load.event)
-		TRY(loaded_event(first, run->args.load.event, &only));
+	if (first->event)
+		TRY(loaded_event(first, first->event, &only));
 	for (uint32_t id = 0; id < first->profile.events.count; id++) {
-		if ((run->args.load.event && id != only) || !align_events(run, id))
+		if ((first->event && id != only) || !align_events(run, id))
 			continue;
 		if (compared && run->args.json) {
 			notice(&terminal->notices,

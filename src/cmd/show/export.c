@@ -1,5 +1,6 @@
 #include "view/export/export.h"
 
+#include "analysis/heap/profiles.h"
 #include "cmd/show/load.h"
 #include "view/export/jsonl.h"
 
@@ -75,12 +76,15 @@ static struct error *run_jsonl(struct invocation *call, const struct export_args
 static struct error *choose_event(struct invocation *call, const struct export_args *args,
 				  const struct loaded *loaded, uint32_t *id)
 {
-	TRY(loaded_event(loaded, args->load.event, id));
+	TRY(loaded_event(loaded, loaded->event, id));
 	const struct profile_event *chosen = &loaded->profile.events.items[*id];
 	if (!chosen->total.samples)
 		return error_new(ERROR_NOT_FOUND, "the event '%s' has no samples", chosen->name);
+	if (chosen->is_estimate)
+		notice(&call->terminal.notices, "the bytes of '%s' are estimated by sampling",
+		       chosen->name);
 	vec_for_each(event, &loaded->profile.events) {
-		if (!args->load.event && event != chosen && event->total.samples) {
+		if (!loaded->event && event != chosen && event->total.samples) {
 			notice(&call->terminal.notices,
 			       "exporting '%s' only; --event chooses another, such as '%s'",
 			       chosen->name, event->name);
@@ -88,6 +92,20 @@ static struct error *choose_event(struct invocation *call, const struct export_a
 		}
 	}
 	return NULL;
+}
+
+/** pprof has columns for two of the heap's events at once, of which one may be empty. */
+static struct error *choose_heap_events(const struct loaded *loaded, struct export *export)
+{
+	TRY(loaded_event(loaded, loaded->event, &export->event));
+	TRY(loaded_event(loaded, HEAP_ALLOCATED_EVENT, &export->allocated));
+	TRY(loaded_event(loaded,
+			 export->event == export->allocated ? HEAP_LIVE_EVENT : loaded->event,
+			 &export->in_use));
+	return loaded->profile.tallies.count ?
+		       NULL :
+		       error_new(ERROR_NOT_FOUND,
+				 "the recording has no allocations, or none that pass the filters");
 }
 
 static struct error *run_export(struct invocation *call)
@@ -118,8 +136,13 @@ static struct error *run_export(struct invocation *call)
 			loaded.profile.field_mask |= event->labels << FIELD_LABELS;
 	loaded.collect.by_comm = args.format == FORMAT_FOLDED;
 	loaded.naming.lines = exporter->needs_lines;
+	bool takes_two = args.format == FORMAT_PPROF && loaded.event &&
+			 loaded.profile.events.items->counts_blocks;
+	if (takes_two)
+		loaded.collect.event = NULL;
 	TRY(load_samples(&loaded));
-	TRY(choose_event(call, &args, &loaded, &export.event));
+	TRY(takes_two ? choose_heap_events(&loaded, &export) :
+			choose_event(call, &args, &loaded, &export.event));
 	TRY(terminal_redirect(&call->terminal, args.output, OUTPUT_WHOLE));
 	return exporter->write(&export);
 }

@@ -34,7 +34,7 @@ const struct option load_options[] = {
 	OPTION_GROUP(naming_options, FIELD(input)),
 	OPTION_GROUP(filter_options, FIELD(input)),
 	{ "event", 0, &option_string, FIELD(event), "NAME",
-	  "Only this event: a recorded one, call-time, syscall-time, lock-wait or kmem-allocated",
+	  "Only this event: a recorded one, heap-live, heap-allocated, heap-peak, call-time, syscall-time, lock-wait or kmem-allocated",
 	  .is_new = true },
 	{ "inline", 0, &option_flag, FIELD(inlines), NULL,
 	  "Show inlined functions in stacks (the default for unwound stacks)",
@@ -97,8 +97,10 @@ static struct error *open_one(struct invocation *call, const struct load_args *a
 	struct source *source = &(*vec_last(&loaded->replays))->source;
 	if (args->critical_path)
 		TRY(critical_path_add_stage(source, last_tid));
-	if (args->event)
-		TRY(analyses_provide(source, args->event));
+	const char *event = args->event ?: analyses_default(source);
+	if (event)
+		TRY(analyses_provide(source, event));
+	loaded->event = loaded->event ?: event;
 	loaded->naming.inlines |= stacks_are_unwound(source->header);
 	return NULL;
 }
@@ -158,8 +160,8 @@ struct error *load_open(struct invocation *call, const struct load_args *args,
 	loaded->collect.max_stack = args->max_stack;
 	loaded->collect.wakers = args->wakers;
 	loaded->collect.kernel_of_waits = args->kernel_of_waits;
-	if (args->event && loaded->takes_one_event)
-		TRY(find_event(loaded, args->event, &loaded->collect.event));
+	if (loaded->event && loaded->takes_one_event)
+		TRY(find_event(loaded, loaded->event, &loaded->collect.event));
 	vec_for_each(replay, &loaded->replays) {
 		SCOPED(profile) struct profile empty = {};
 		SCOPED(collector) struct collector *collector = NULL;

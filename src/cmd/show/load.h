@@ -36,6 +36,7 @@ struct loaded {
 	struct naming naming;		// Likewise.
 	bool takes_one_event;		// If --event names one, the profile gets no other.
 	bool keeps_core_kinds;		// Apart, on a hybrid CPU. --event can also name one kind.
+	const char *event; // That of --event, or else of an analysis that is the default; or NULL.
 	VEC(struct replay *) replays;
 	bool has_symbol_filter;
 };

@@ -65,6 +65,8 @@ static struct error *add_new_events(struct collector *collector)
 			.format = from->format,
 			.labels = from->labels,
 			.has_stacks = from->has_stacks,
+			.counts_blocks = from->counts_blocks,
+			.is_estimate = from->is_estimate,
 			.is_wall_clock = from->is_wall_clock,
 		};
 		TRY(vec_push(ids, PROFILE_NONE));
@@ -343,6 +345,11 @@ static inline struct error *start_tally(struct collector *collector, const struc
 		return NULL;
 	if (unlikely(collector->options.tells_noise))
 		tally->weight.squares = (double)tally->weight.period * (double)tally->weight.period;
+	if (unlikely(seen->event->counts_blocks)) // A block that could not be missed adds no noise.
+		tally->weight = (struct weight){
+			seen->weight, seen->blocks,
+			(double)seen->weight * (double)(seen->weight - seen->block_size)
+		};
 	if (unlikely(seen->end < profile->first_time || !profile->first_time))
 		profile->first_time = seen->end;
 	profile->last_time = max(profile->last_time, seen->end);
@@ -404,7 +411,7 @@ static struct error *take_leaf(struct consumer *consumer, const struct observati
 	struct profile_tally tally;
 	struct profile_frame frame;
 
-	if (is_label(sample->ip) ||
+	if (is_label(sample->ip) || seen->event->counts_blocks ||
 	    (collector->options.language_callers && sample->callchain_length))
 		return take_sample(consumer, seen);
 	TRY(start_tally(collector, seen, &tally));

@@ -101,6 +101,12 @@ static struct change change_with_waits(const struct table tables[2], uint64_t ol
 	struct change change = change_between(old_sampled, tables[0].sampled, new_sampled,
 					      tables[1].sampled);
 
+	// Each block knows how likely it was to be missed. Where none was seen, the other side
+	// tells.
+	if (tables->profile->events.items[tables->grouping.events[0]].counts_blocks)
+		change.noise = NOISE_SIGMAS * sqrt((old_sampled.squares + new_sampled.squares) *
+						   (old && new ? 1 : 2));
+
 	change.old = (double)old;
 	change.amount = (double)new - (double)old;
 	change.significant = fabs(change.amount) > change.noise;

@@ -6,6 +6,7 @@
 
 struct binary_vec;
 struct live;
+struct record_bytes;
 
 /** Each hook may be NULL. They are called in this order, and for each instrument in its turn. */
 struct DESIGNATED instrument {
@@ -18,12 +19,17 @@ struct DESIGNATED instrument {
 
 	/** How long its records may stay in their rings, now. */
 	uint64_t (*patience)(struct instrument *instrument);
+	/** In each round: append the @records that have come by a way of its own. */
+	struct error *(*collect)(struct instrument *instrument, struct record_bytes *records);
 	/** Now and then: no process has these @binaries any more, and they are to be destroyed. */
 	struct error *(*forget)(struct instrument *instrument, struct live *live,
 				const struct binary_vec *binaries);
 
 	/** A sample that was made just now, of a thread that still sleeps. */
 	void (*see_sleeper)(struct instrument *instrument, const struct sample *sample);
+
+	/** The source is about to be destroyed, whether or not it has run: end what uses it. */
+	void (*stop)(struct instrument *instrument);
 
 	// These see a record as it leaves its ring, on another thread. They must be quick.
 	/** An MMAP2, which it may complete; also those of the snapshot. */

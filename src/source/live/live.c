@@ -131,6 +131,9 @@ void live_destroy(struct live *live)
 {
 	if (!live)
 		return;
+	vec_for_each(instrument, &live->instruments)
+		if ((*instrument)->stop)
+			(*instrument)->stop(*instrument);
 	dispatcher_destroy(live->dispatcher);
 	drain_destroy(
 		TAKE(live->sampler.side_records)); // First, as its thread calls the instruments.
@@ -224,6 +227,7 @@ static struct error *collect(struct live *live, bool with_overwritten)
 
 	swap(live->this_round, live->last_round);
 	TRY(drain_collect(sampler->samples, with_overwritten, &live->this_round));
+	CALL_INSTRUMENTS(live, collect, &live->this_round);
 	TRY(drain_collect(sampler->side_records, false, &live->side_records));
 	TRY(enqueue(live, &live->side_records, false));
 	return enqueue(live, &live->this_round, !sampler->overwrites);

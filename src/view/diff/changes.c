@@ -55,6 +55,14 @@ static struct figure change_figure(const struct diff *diff, struct change change
 	return amount(diff, change.amount, sign + change.significant);
 }
 
+static bool is_estimate(const struct diff *diff)
+{
+	const struct table *new = &diff->tables[1];
+
+	return event_of(diff)->is_estimate ||
+	       new->profile->events.items[new->grouping.events[0]].is_estimate;
+}
+
 static void print_summary(const struct diff *diff)
 {
 	struct change change = whole_change(diff->tables);
@@ -62,12 +70,14 @@ static void print_summary(const struct diff *diff)
 
 	text_add(out, "# Event '");
 	text_name(out, event_of(diff)->name);
-	text_printf(out, "', weighed in %s\n", weight_unit_name(event_of(diff)->unit));
+	text_printf(out, "', weighed in %s%s\n", weight_unit_name(event_of(diff)->unit),
+		    is_estimate(diff) ? ", as estimated by sampling" : "");
 	for (size_t side = 0; side < 2; side++) {
 		struct weight total = diff->tables[side].totals[0];
 
-		text_printf(out, "#   %s: %s in %" PRIu64 " samples, ", side ? "new" : "old",
-			    amount(diff, (double)total.period, "").text, total.samples);
+		text_printf(out, "#   %s: %s in %" PRIu64 " %s, ", side ? "new" : "old",
+			    amount(diff, (double)total.period, "").text, total.samples,
+			    event_of(diff)->counts_blocks ? "blocks" : "samples");
 		text_name(out, diff->paths[side]);
 		text_char(out, '\n');
 	}
@@ -200,6 +210,8 @@ void diff_json(const struct diff *diff)
 					json_row_key(json, match->table, match->row, i);
 				json_change(json, diff, match, SELF);
 				json_quoted(json, "unit", weight_unit_name(event_of(diff)->unit));
+				if (event_of(diff)->counts_blocks)
+					json_bool(json, "estimated", is_estimate(diff));
 				if (match->table->grouping.children)
 					json_in_object(json, "total")
 						json_change(json, diff, match, TOTAL);

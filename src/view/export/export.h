@@ -9,6 +9,7 @@ struct export
 {
 	const struct profile *profile; // Named.
 	uint32_t event;
+	uint32_t allocated, in_use;  // If it counts blocks: the events of pprof's columns.
 	bool by_samples;	     // Weigh each sample 1, not by its period.
 	const struct header *header; // Of the first recording.
 	struct text *out;

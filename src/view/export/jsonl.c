@@ -96,6 +96,10 @@ static void write_sample(const struct jsonl_writer *writer, const struct observa
 				json_quoted(json, label_key(label), seen->labels[label]);
 		json_unsigned(json, "period", tally->weight.period);
 		json_quoted(json, "unit", weight_unit_name(event->unit));
+		if (event->counts_blocks) {
+			json_unsigned(json, "blocks", tally->weight.samples);
+			json_bool(json, "estimated", event->is_estimate);
+		}
 
 		write_stack(writer, json, profile_stack_of(&writer->profile, tally), false);
 

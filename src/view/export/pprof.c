@@ -1,5 +1,6 @@
 // pprof's profile.proto, compressed with gzip. Its ids are the profile's plus one.
 #include <libdeflate.h>
+#include <stdio.h>
 
 #include "base/escape.h"
 #include "binary/binary.h"
@@ -19,7 +20,8 @@ enum {
 	PROFILE_DURATION,
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
-	PROFILE_DEFAULT_SAMPLE_TYPE = 14
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_SAMPLE_TYPE
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
@@ -108,16 +110,13 @@ static void put_type(struct pprof *pprof, unsigned field, const char *name, cons
 	put_message(&pprof->whole, field, &pprof->message);
 }
 
-static void put_preamble(struct pprof *pprof, const struct export *export)
+static void put_types(struct pprof *pprof, const struct export *export,
+		      const struct profile_event *event)
 {
-	const struct profile *profile = pprof->profile;
-	const struct profile_event *event = &profile->events.items[export->event];
-	const struct clock_reference *clock = &export->header->clock;
 	const char *unit = event->unit == UNIT_EVENTS || event->unit == UNIT_SAMPLES ?
 				   "count" :
 				   weight_unit_name(event->unit);
 
-	string_id(pprof, ""); // It has to be the first.
 	put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_type(pprof, PROFILE_SAMPLE_TYPE, event->name, unit);
 	put_type(pprof, PROFILE_PERIOD_TYPE, event->name, unit);
@@ -125,6 +124,34 @@ static void put_preamble(struct pprof *pprof, const struct export *export)
 		   event->total.period / (event->total.samples ?: 1));
 	put_number(&pprof->whole, PROFILE_DEFAULT_SAMPLE_TYPE,
 		   string_id(pprof, export->by_samples ? "samples" : event->name));
+}
+
+static void put_heap_types(struct pprof *pprof, const struct export *export,
+			   const struct profile_event *event)
+{
+	static const char *const columns[] = { "alloc_objects", "alloc_space", "inuse_objects",
+					       "inuse_space" };
+	size_t shown = 2 * (export->event == export->in_use) + !export->by_samples;
+	char comment[96];
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		put_type(pprof, PROFILE_SAMPLE_TYPE, columns[i], i % 2 ? "bytes" : "count");
+	put_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
+	put_number(&pprof->whole, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, columns[shown]));
+	snprintf(comment, sizeof(comment), "In use: %s. The figures are %s.",
+		 pprof->profile->events.items[export->in_use].name,
+		 event->is_estimate ? "estimated by sampling" : "exact");
+	put_number(&pprof->whole, PROFILE_COMMENT, string_id(pprof, comment));
+}
+
+static void put_preamble(struct pprof *pprof, const struct export *export)
+{
+	const struct profile *profile = pprof->profile;
+	const struct profile_event *event = &profile->events.items[export->event];
+	const struct clock_reference *clock = &export->header->clock;
+
+	string_id(pprof, ""); // It has to be the first.
+	(event->counts_blocks ? put_heap_types : put_types)(pprof, export, event);
 	put_number(&pprof->whole, PROFILE_DURATION, profile->last_time - profile->first_time);
 	if (clock->wall_ns)
 		put_number(&pprof->whole, PROFILE_TIME,
@@ -138,7 +165,9 @@ static void put_label(struct pprof *pprof, const char *key, unsigned field, uint
 	put_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
-static void put_sample(struct pprof *pprof, const struct profile_tally *tally)
+/** The profile has so many @pairs of columns, and the tally fills its @own. */
+static void put_sample(struct pprof *pprof, const struct profile_tally *tally, size_t own,
+		       size_t pairs)
 {
 	const struct profile *profile = pprof->profile;
 	const struct profile_thread *thread = &profile->threads.items[tally->thread];
@@ -148,8 +177,10 @@ static void put_sample(struct pprof *pprof, const struct profile_tally *tally)
 		if (!profile->frames.items[stack.frames[i]].inlined)
 			text_uleb128(&pprof->part, stack.frames[i] + 1);
 	put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
-	text_uleb128(&pprof->part, tally->weight.samples);
-	text_uleb128(&pprof->part, tally->weight.period);
+	for (size_t pair = 0; pair < pairs; pair++) {
+		text_uleb128(&pprof->part, pair == own ? tally->weight.samples : 0);
+		text_uleb128(&pprof->part, pair == own ? tally->weight.period : 0);
+	}
 	put_message(&pprof->message, SAMPLE_VALUES, &pprof->part);
 	put_label(pprof, "comm", LABEL_STRING, string_id(pprof, thread->comm));
 	put_label(pprof, "pid", LABEL_NUMBER, (uint64_t)(int64_t)thread->pid);
@@ -273,12 +304,17 @@ static struct error *write_gzip(struct text *out, const struct text *plain)
 struct error *export_pprof(const struct export *export)
 {
 	const struct profile *profile = export->profile;
+	bool is_heap = profile->events.items[export->event].counts_blocks;
 	SCOPED(pprof) struct pprof pprof = { .profile = profile };
 
 	put_preamble(&pprof, export);
-	vec_for_each(tally, &profile->tallies)
-		if (tally->event == export->event)
-			put_sample(&pprof, tally);
+	vec_for_each(tally, &profile->tallies) {
+		if (!is_heap && tally->event == export->event)
+			put_sample(&pprof, tally, 0, 1);
+		else if (is_heap &&
+			 (tally->event == export->allocated || tally->event == export->in_use))
+			put_sample(&pprof, tally, tally->event == export->in_use, 2);
+	}
 	put_mappings(&pprof);
 	for (uint32_t id = 0; id < profile->frames.count; id++)
 		if (!profile->frames.items[id].inlined)

@@ -128,6 +128,8 @@ static struct error *write_section(const struct report *report, struct section *
 	struct json_report writer = { report, section, forest, json };
 	json_quoted(json, "event", event->name);
 	json_quoted(json, "unit", weight_unit_name(event->unit));
+	if (event->counts_blocks)
+		json_bool(json, "estimated", event->is_estimate);
 	json_unsigned(json, "samples", section->total.samples);
 	json_unsigned(json, "period", section->total.period);
 	json_in_array(json, "rows") {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "view/diff/figure.h"
 #include "view/report/batch.h"
 #include "view/report/cells.h"
 #include "view/report/report.h"
@@ -146,6 +147,12 @@ static void print_summary(const struct page *page)
 			    total.period, page->report->memory_sort);
 	else
 		text_printf(page->out, "\n# Event count (approx.): %" PRIu64 "\n", total.period);
+	if (event->counts_blocks)
+		text_printf(page->out,
+			    "# Weights are bytes, and samples are blocks: %s in %" PRIu64 ", %s.\n",
+			    figure_amount(UNIT_BYTES, (double)total.period, "").text,
+			    page->section->total.samples,
+			    event->is_estimate ? "as estimated by sampling" : "exactly");
 	if (event->is_wall_clock)
 		text_add(page->out, "# Weights are nanoseconds of wall-clock time; --on-cpu, "
 				    "--off-cpu and --sort state tell running from waiting.\n");

@@ -1,0 +1,275 @@
+"""record --heap with the preloaded library, on programs whose figures are known."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support import run
+from support.heap import (
+    LIBRARIES,
+    PROGRAMS,
+    build_known_heap,
+    bytes_through,
+    figures,
+    record,
+    stacks,
+)
+from support.recording import wait_for_stop
+
+PAGE = 4096
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+each_allocator = pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
+
+
+@pytest.fixture(scope="module")
+def known(program):
+    return build_known_heap(program)
+
+
+def preloading(*libraries, **more):
+    return {"env": {**os.environ, "LD_PRELOAD": ":".join(map(str, libraries)), **more}}
+
+
+def over(sonde, allocator, *command):
+    """Through env, since a sanitized sonde cannot itself run on another allocator."""
+    settings = [f"LD_PRELOAD={LIBRARIES}/{allocator}", "OTHER_ALLOCATOR=1"] if allocator else []
+    return record(sonde, "env", *settings, *command)
+
+
+def story(rounds):
+    churn, leak = (rounds * 10**6, rounds * 100), (rounds * 1000, rounds * 10)
+    spike, half = (rounds * 25_000, rounds * 25), rounds // 2 + 1
+    return {
+        "allocated": {"churn": churn, "leak": leak, "spike": spike},
+        "live": {"leak": leak},
+        "peak": {"spike": spike, "leak": (half * 1000, half * 10)},
+    }
+
+
+def test_every_figure_is_exact_for_an_ordinary_user(sonde, known):
+    user = sonde.unprivileged()
+    told = record(user, known, "story", 100).stderr
+    assert "103MB allocated, 2.55MB at the peak, 100kB not freed (exact)" in told
+    assert "100.0% of stacks complete, 0 samples lost" in told
+    for event, expected in story(100).items():
+        assert figures(user, event) == expected
+    assert all(stack[0] == "_start" and "main" in stack for stack in stacks(user, "allocated"))
+
+
+def test_sampling_gives_each_figure_within_a_tenth(sonde, known):
+    """4 GB of churn, a spike of 100 MB and a leak of 4 MB. A tenth is over 4 standard deviations."""
+    assert "(estimates)" in record(sonde, known, "story", 4000, how="--heap").stderr
+    for event, expected in story(4000).items():
+        found = figures(sonde, event)
+        for column in (0, 1):
+            total = sum(pair[column] for pair in found.values())
+            assert total == pytest.approx(sum(pair[column] for pair in expected.values()), rel=0.1)
+
+
+def test_a_fixed_distance_favours_neither_small_nor_large_blocks(sonde, known):
+    told = record(sonde, known, "sizes", how="--heap=8K").stderr
+    found = figures(sonde, "allocated")
+    assert found["small_blocks"] == pytest.approx((32_000_000, 2_000_000), rel=0.1)
+    assert found["large_blocks"] == pytest.approx((32_000_000, 4000), rel=0.1)
+    # 32 MB / 8 KB, and 4000 * (1 - exp(-8000 / 8192)).
+    assert int(re.search(r"\((\d+) samples", told)[1]) == pytest.approx(3902 + 2494, rel=0.1)
+
+
+@each_allocator
+def test_the_malloc_family(sonde, known, allocator):
+    over(sonde, allocator, known, "family")
+    found = figures(sonde, "live", "--comms", "known_heap", "--dsos", "known_heap")
+    assert {name: size for name, (size, _) in found.items()} == {
+        "by_malloc": 1001,
+        "by_calloc": 1002,
+        "by_realloc": 100003,
+        "by_reallocarray": 1004,
+        "by_aligned_alloc": 1024,
+        "by_memalign": 1005,
+        "by_posix_memalign": 1006,
+        "by_valloc": 1007,
+        "by_strdup": 13,
+        "by_large_malloc": 64 << 20,
+        "kept_by_failure": 1008,
+    }
+    assert list(figures(sonde, "allocated", key="allocator")) == ["malloc"]
+
+
+NEW = {"by_new": (8, 1), "by_array": (1001, 1), "by_nothrow": (1002, 1), "by_aligned": (512, 1)}
+
+
+def check_operators(sonde):
+    live, allocated = stacks(sonde), stacks(sonde, "allocated")
+    for function, (size, _) in NEW.items():
+        assert bytes_through(live, function) == bytes_through(allocated, function) == size
+    assert bytes_through(live, "all_deleted") == 0
+    assert bytes_through(allocated, "all_deleted") == 8 + 100 + 512 + 1024
+
+
+@each_allocator
+def test_new_and_delete(sonde, program, allocator):
+    operators = program(PROGRAMS / "operators.cpp", "-O2")
+    said = over(sonde, allocator, operators).stdout
+    assert allocator or said == "thrown, 1 handled, 0 replaced\n"
+    check_operators(sonde)
+    assert NEW.items() <= figures(sonde).items()
+
+
+def test_a_programs_own_new_is_still_called(sonde, program):
+    operators = program(PROGRAMS / "operators.cpp", "-O2", "-DREPLACE")
+    assert record(sonde, operators).stdout == run(operators).stdout
+    check_operators(sonde)
+
+
+def test_a_library_that_is_loaded_and_closed(sonde, known, program):
+    plugin = program(PROGRAMS / "operators.cpp", "-O2", "-shared", "-fPIC", name="plugin.so")
+    assert record(sonde, known, "plugin", plugin).stdout == "thrown, 1 handled, 0 replaced\n"
+    check_operators(sonde)
+
+
+def test_rust(sonde, program):
+    record(sonde, program(PROGRAMS / "boxes.rs", "-O"))
+    assert bytes_through(stacks(sonde), "boxes::leak_vector") == 123_456
+    assert bytes_through(stacks(sonde), "boxes::grow_and_drop") == 0
+    assert bytes_through(stacks(sonde, "peak"), "boxes::grow_and_drop") == 8 << 17
+
+
+def test_anonymous_mappings(sonde, known):
+    record(sonde, known, "mappings")
+    sizes = {
+        event: {name: size // PAGE for name, (size, _) in figures(sonde, event).items()}
+        for event in ("live", "allocated")
+    }
+    assert sizes["live"] == {"mapped_and_cut": 7, "remapped": 300, "opened": 4}
+    assert sizes["allocated"] == {
+        "mapped_and_cut": 10,
+        "mapped_and_moved": 2,
+        "remapped": 300,
+        "opened": 6,
+    }
+
+
+@pytest.mark.parametrize("how", ["--heap=all", "--heap=200"])
+def test_threads_free_each_others_blocks(sonde, known, how):
+    record(sonde, known, "threads", how=how)
+    live = figures(sonde)
+    assert "churn" not in live
+    assert live["in_thread"] == pytest.approx((80_000, 800), rel=0 if "all" in how else 0.3)
+
+
+def test_a_fork_counts_inherited_blocks_once(sonde, known):
+    record(sonde, known, "forks")
+    assert figures(sonde) == {"before_fork": (5_000_000, 1), "in_child": (9_000_000, 3)}
+    assert figures(sonde, "peak") == {"before_fork": (5_000_000, 1), "in_child": (3_000_000, 1)}
+
+
+def test_children_with_environments_of_their_own(sonde, known):
+    spawn = f"import os; os.waitpid(os.posix_spawn('{known}', ['x', 'leak', '4'], {{}}), 0)"
+    script = f'{known} leak 1; env -i {known} leak 2; /usr/bin/python3 -Ic "{spawn}"'
+    told = sonde("record", "-o", "perf.data", "--heap=all", "--runtimes=off", "sh", "-c", script)
+    assert "not observed" not in told.stderr
+    assert figures(sonde)["leak"] == (7000, 7)
+
+
+def test_a_signal_during_malloc(sonde, known):
+    blocks, signals = map(int, record(sonde, known, "interrupted").stdout.split())
+    allocated = figures(sonde, "allocated")
+    assert allocated["churn"] == (100 * blocks, blocks)
+    assert allocated["in_handler"] == (PAGE * signals, signals)
+    assert not {"churn", "in_handler"} & figures(sonde).keys()
+
+
+def test_deep_stacks_and_coroutines(sonde, known):
+    assert "100.0% of stacks complete" in record(sonde.unprivileged(), known, "stacks").stderr
+    by_size = {size: stack for stack, size in stacks(sonde.unprivileged()).items()}
+    assert by_size[777].count("descend") == 501 and by_size[777][0] == "_start"
+    assert by_size[888][-2:] == ("on_fiber", "leak")
+
+
+def test_a_programs_own_preload(sonde, known, program):
+    wrapper = program(PROGRAMS / "own_preload.c", "-O2", "-shared", "-fPIC", name="own.so")
+    options = preloading(wrapper, ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0")
+    assert record(sonde, known, "leak", 7, **options).stdout == "wrapped\n"
+    assert figures(sonde)["leak"] == (7000, 7)
+    assert record(sonde, "env", f"LD_PRELOAD={wrapper}", known, "leak", 7).stdout == "wrapped\n"
+    assert figures(sonde)["leak"] == (7000, 7)
+
+
+def test_numpy_arrays_are_charged_to_their_lines(sonde):
+    user, script = sonde.unprivileged(), Path("arrays.py")
+    script.write_text((PROGRAMS / script).read_text())
+    record(user, "/usr/bin/python3", script, how="--heap=256K")
+    allocated, peak = stacks(user, "allocated"), stacks(user, "peak")
+    for found, function, size in [
+        (peak, "make_kept", 24_000_000),
+        (peak, "make_dropped", 40_000_000),
+        (allocated, "in_thread", 8_000_000),
+    ]:
+        assert bytes_through(found, function) == pytest.approx(size, abs=1 << 20)
+    line = script.read_text().splitlines().index("    return numpy.empty(3_000_000)  # kept") + 1
+    assert f"arrays.py:{line}" in user("script", "-F", "period,ip,sym,srcline").stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["/usr/bin/ruby", "--disable-gems", "-e", "def make = 'x' * 50_000_000; make"],
+        ["node", "-e", "function make() { return Buffer.alloc(5e7) }; make(); setTimeout(() => 0, 500)"],
+    ],
+    ids=["ruby", "javascript"],
+)  # fmt: skip
+def test_other_runtimes(sonde, command):
+    record(sonde, *command, how="--heap=1M")
+    largest, size = stacks(sonde, "allocated").most_common(1)[0]
+    assert size == pytest.approx(50_000_000, rel=0.01)
+    assert {"make", "Object#make"} & set(largest)
+
+
+def test_a_program_that_is_killed_leaves_its_profile(sonde, known):
+    assert record(sonde, known, "killed", check=False).returncode == 128 + signal.SIGKILL
+    assert figures(sonde)["leak"] == figures(sonde, "peak")["leak"] == (10_000_000, 100)
+
+
+@contextmanager
+def obeying(sonde, known, how, count):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    script = f"{known} obey {count}; echo ended $?"
+    with sonde.start("record", "-o", "perf.data", how, "sh", "-c", script, **pipes) as recorder:
+        try:
+            assert recorder.stdout.readline() == b"ready\n"
+            yield recorder
+        finally:
+            recorder.kill()
+
+
+def go_on(recorder):
+    recorder.stdin.write(b"x")
+    recorder.stdin.flush()
+    return recorder.stdout.readline()
+
+
+def test_the_program_outlives_sonde(sonde, known):
+    with obeying(sonde, known, "--heap=all", 500_000) as recorder:
+        recorder.kill()
+        recorder.wait()
+        assert go_on(recorder) == b"ready\n"
+        assert go_on(recorder) == b"ended 0\n"
+
+
+def test_a_lost_free_is_no_leak(sonde, known):
+    with obeying(sonde, known, "--heap=2", -900_000) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        wait_for_stop(recorder.pid)
+        assert go_on(recorder) == b"ready\n"
+        recorder.send_signal(signal.SIGCONT)
+        assert go_on(recorder) == b"ended 0\n"
+        assert b"may have lost frees" in recorder.stderr.read() and recorder.wait() == 0
+    report = sonde("report", "--stdio")
+    assert "may have lost frees" in report.stderr and "Total Lost Samples: 0" not in report.stdout
+    assert [stack[-2:] for stack in stacks(sonde) if "freed_later" in stack] == [
+        ("freed_later", "[perhaps freed]")
+    ]
