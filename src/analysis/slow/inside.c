@@ -193,7 +193,7 @@ static struct error *pass_parked(struct inside *inside, const struct calling_thr
 	if (!sample.event || followed->since + accounted >= end)
 		return NULL;
 	TRY(make_parked_chain(thread, call, &chain));
-	TRY(wait_encode(&(struct wait){ WAIT_OTHER, .on = "Go's scheduler" }, &inside->arguments));
+	TRY(wait_encode(&(struct wait){ WAIT_OTHER, .on = PARKED_BY_GO }, &inside->arguments));
 	sample.id = sample.event->ids.items[0];
 	sample.raw = inside->arguments.data;
 	sample.raw_size = inside->arguments.length;

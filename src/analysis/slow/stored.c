@@ -52,6 +52,7 @@ struct call_reader {
 	const struct source_event *event; // NULL unless call-time is to be made.
 	struct map verdicts; // By tid: the end of its outermost call << 1 | whether that passes.
 	uint64_t calls, selected;
+	bool is_optional;
 	struct text label;
 };
 
@@ -112,7 +113,7 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 	const struct map_entry *verdict = map_find(&reader->verdicts, (uint32_t)seen->task.tid);
 	bool passes = verdict && verdict->value & 1 && seen->end <= verdict->value >> 1;
 
-	return passes ? stage_pass(&reader->stage, seen) : NULL;
+	return passes || reader->is_optional ? stage_pass(&reader->stage, seen) : NULL;
 }
 
 static struct error *on_begin(struct consumer *consumer, struct source *source)
@@ -126,7 +127,9 @@ static struct error *on_begin(struct consumer *consumer, struct source *source)
 
 static struct error *on_end(struct consumer *consumer)
 {
-	if (stage_of(consumer, struct call_reader)->calls)
+	const struct call_reader *reader = stage_of(consumer, struct call_reader);
+
+	if (reader->calls || reader->is_optional)
 		return NULL;
 	return error_hint(error_new(ERROR_NOT_FOUND, "the recording holds no timed calls"),
 			  "make one with 'sonde record --inside BIN:FUNC'");
@@ -192,4 +195,13 @@ struct error *call_time_add_stage(struct source *source)
 
 	TRY(ensure_reader(source));
 	return source_events_make(&source->events, &event, &reader_of(source)->event);
+}
+
+struct error *call_time_offer(struct source *source)
+{
+	bool has_range = reader_of(source);
+
+	TRY(call_time_add_stage(source));
+	reader_of(source)->is_optional = !has_range;
+	return NULL;
 }

@@ -3,6 +3,8 @@
 
 #include "source/source.h"
 
+#define PARKED_BY_GO "Go's scheduler" // What a goroutine waits on while it has no thread.
+
 /** In a recording, the detail of a call-time observation. */
 struct stored_call {
 	uint64_t since;	     // Its samples start here: at .start, unless it is stored in pieces.
@@ -33,3 +35,5 @@ MUST_CHECK struct error *stored_calls_select(struct source *source, struct call_
 uint64_t stored_calls_selected(const struct source *source);
 /** Have @source make call-time of the calls, at the start of each. */
 MUST_CHECK struct error *call_time_add_stage(struct source *source);
+/** The same, but a recording without calls is no error and passes whole. */
+MUST_CHECK struct error *call_time_offer(struct source *source);

@@ -3,8 +3,16 @@
 #include "analysis/heap/profiles.h"
 #include "cmd/show/load.h"
 #include "view/export/jsonl.h"
+#include "view/export/perfetto.h"
 
-enum export_format { FORMAT_FOLDED, FORMAT_PPROF, FORMAT_FIREFOX, FORMAT_SPEEDSCOPE, FORMAT_JSONL };
+enum export_format {
+	FORMAT_FOLDED,
+	FORMAT_PPROF,
+	FORMAT_FIREFOX,
+	FORMAT_SPEEDSCOPE,
+	FORMAT_JSONL,
+	FORMAT_PERFETTO
+};
 enum export_weighing { WEIGH_PERIODS, WEIGH_SAMPLES };
 
 static const struct exporter {
@@ -15,6 +23,7 @@ static const struct exporter {
 	[FORMAT_PPROF] = { export_pprof, .needs_lines = true, .is_binary = true },
 	[FORMAT_FIREFOX] = { export_firefox, .needs_times = true },
 	[FORMAT_SPEEDSCOPE] = { export_speedscope, .needs_times = true },
+	[FORMAT_PERFETTO] = { .is_binary = true },
 };
 
 struct export_args {
@@ -28,11 +37,11 @@ struct export_args {
 #define FIELD(member) offsetof(struct export_args, member)
 static const struct option export_options[] = {
 	{ "format", 0, &option_choice, FIELD(format), "FORMAT", "What to write (default: folded)",
-	  .choices = CHOICES("folded", "pprof", "firefox", "speedscope", "jsonl") },
+	  .choices = CHOICES("folded", "pprof", "firefox", "speedscope", "jsonl", "perfetto") },
 	{ "output", 'o', &option_string, FIELD(output), "FILE",
 	  "Where to (default: standard output)" },
 	{ "event", 'e', &option_string, FIELD(load.event), "NAME",
-	  "The event to export (default: the first with samples; for jsonl, all)" },
+	  "The event to export (default: the first with samples; for jsonl and perfetto, all)" },
 	{ "weight", 0, &option_choice, FIELD(weighing), "WHAT", "What a sample weighs",
 	  .choices = CHOICES("period", "samples") },
 	{ "label", 0, &option_repeated, FIELD(labels), "KEY=VALUE",
@@ -53,6 +62,15 @@ static struct error *check_args(const struct export_args *args, const struct ter
 				 "--weight does not apply to jsonl: each line is a sample");
 	if (args->format == FORMAT_JSONL)
 		return NULL;
+	if (args->format == FORMAT_PERFETTO &&
+	    (args->weighing == WEIGH_SAMPLES || args->load.wakers))
+		return error_new(
+			ERROR_USAGE,
+			"--weight and --wakers do not apply to perfetto: it has each sample, and each waker");
+	if (args->format == FORMAT_PERFETTO && args->load.paths.count > 1)
+		return error_new(
+			ERROR_USAGE,
+			"perfetto takes one recording: the clocks of several have nothing in common");
 	if (args->labels.count)
 		return error_new(ERROR_USAGE, "--label needs --format jsonl");
 	if (exporters[args->format].is_binary && to_terminal)
@@ -71,6 +89,17 @@ static struct error *run_jsonl(struct invocation *call, const struct export_args
 	vec_for_each(replay, &loaded->replays)
 		TRY(export_jsonl(&export, &(*replay)->source));
 	return NULL;
+}
+
+static struct error *run_perfetto(struct invocation *call, const struct export_args *args,
+				  const struct loaded *loaded)
+{
+	struct source *source = &loaded->replays.items[0]->source;
+
+	if (!loaded->collect.event)
+		TRY(call_time_offer(source));
+	TRY(terminal_redirect(&call->terminal, args->output, OUTPUT_WHOLE));
+	return export_perfetto(source, &loaded->collect, &loaded->naming, &call->terminal.out);
 }
 
 static struct error *choose_event(struct invocation *call, const struct export_args *args,
@@ -122,6 +151,8 @@ static struct error *run_export(struct invocation *call)
 	TRY(load_open(call, &args.load, &loaded));
 	if (args.format == FORMAT_JSONL)
 		return run_jsonl(call, &args, &loaded);
+	if (args.format == FORMAT_PERFETTO)
+		return run_perfetto(call, &args, &loaded);
 
 	const struct exporter *exporter = &exporters[args.format];
 	struct export export = {
@@ -150,12 +181,14 @@ static struct error *run_export(struct invocation *call)
 const struct command cmd_export = {
 	.name = "export",
 	.summary = "Write a recording in the format of another tool",
-	.usage = "--format folded|pprof|firefox|speedscope|jsonl [-i FILE] [-o FILE] [OPTIONS]",
+	.usage =
+		"--format folded|pprof|firefox|speedscope|jsonl|perfetto [-i FILE] [-o FILE] [OPTIONS]",
 	.description =
 		"Examples:\n"
 		"  sonde export --format folded > stacks.txt\n"
 		"  sonde export --format pprof -o cpu.pb.gz && pprof -top cpu.pb.gz\n"
 		"  sonde export --format firefox -o profile.json   # for profiler.firefox.com\n"
+		"  sonde export --format perfetto -o trace.pftrace   # for ui.perfetto.dev\n"
 		"  sonde export --format jsonl --label service=api",
 	.options = export_options,
 	.run = run_export,

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "binary/binary.h"
 #include "view/export/export.h"
+#include "view/export/protobuf.h"
 
 #define GZIP_LEVEL 1
 
@@ -40,8 +41,6 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4, FUNCTION_START_LINE };
 
-enum { WIRE_VARINT, WIRE_BYTES = 2 };
-
 struct pprof {
 	const struct profile *profile;
 	struct text whole, message, part; // Messages nest this deep.
@@ -65,27 +64,6 @@ static void pprof_deinit(struct pprof *pprof)
 	error_destroy(pprof->failure);
 }
 DEFINE_SCOPED_VALUE(pprof);
-
-static void put_number(struct text *out, unsigned field, uint64_t value)
-{
-	text_uleb128(out, field << 3 | WIRE_VARINT);
-	text_uleb128(out, value);
-}
-
-static void put_bytes(struct text *out, unsigned field, const void *bytes, size_t size)
-{
-	text_uleb128(out, field << 3 | WIRE_BYTES);
-	text_uleb128(out, size);
-	text_bytes(out, bytes, size);
-}
-
-/** Empties @message. */
-static void put_message(struct text *out, unsigned field, struct text *message)
-{
-	put_bytes(out, field, message->data, message->length);
-	out->errnum = out->errnum ?: message->errnum;
-	message->length = 0;
-}
 
 static uint32_t intern(struct pprof *pprof, struct interner *interner, const void *bytes,
 		       size_t size)
