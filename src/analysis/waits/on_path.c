@@ -234,3 +234,11 @@ struct error *critical_path_add_stage(struct source *source, int32_t tid)
 	TRY(critical_path_find(source, tid, &on->path));
 	return open_accounts(on);
 }
+
+void critical_path_measure(const struct source *source, uint64_t *length, uint64_t *unknown)
+{
+	const struct on_path *on = container_of(source->stages.items[0], struct on_path, stage);
+
+	*length = on->path.end - on->path.start;
+	*unknown = on->lost + on->unexplained;
+}

@@ -34,3 +34,5 @@ void critical_path_deinit(struct critical_path *path);
 
 /** Have the next pass over @source give only what is on the path. */
 MUST_CHECK struct error *critical_path_add_stage(struct source *source, int32_t tid);
+/** After that pass: the path's length, and how much of it is lost or has no observed waker. */
+void critical_path_measure(const struct source *source, uint64_t *length, uint64_t *unknown);

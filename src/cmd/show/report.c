@@ -477,7 +477,14 @@ static struct error *run_report(struct invocation *call)
 	};
 	struct report_args *args = &run.args;
 
+	int verbosity = call->terminal.notices.verbosity;
+	char **words = arena_copy(&call->arena, call->argv, (call->argc + 1) * sizeof(*words));
+	TRY(check_memory(words));
 	TRY(options_parse(call, args));
+	if (args->summary) {
+		call->terminal.notices.verbosity = verbosity;
+		return command_run(call, &cmd_report_summary, words);
+	}
 	TRY(check_args(&run));
 	if (args->header_only || args->stats || args->dump) {
 		vec_for_each(path, &args->load.paths)
@@ -520,7 +527,8 @@ const struct command cmd_report = {
 		"                   data_page_size mem snoop tlb locked blocked\n"
 		"\n"
 		"Examples:\n"
-		"  sonde report --stdio --no-children -g none   # the hottest functions\n"
+		"  sonde report --summary                       # where the time went\n"
+		"  sonde report --stdio --no-children -g none    # the hottest functions\n"
 		"  sonde report --stdio -g callee -S malloc     # who calls one of them\n"
 		"  sonde report --sort srcline --no-children    # the hottest lines",
 	.options = report_options,

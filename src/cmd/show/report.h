@@ -15,7 +15,7 @@ struct report_args {
 	struct chain_style chains;
 	struct annotation_options annotate;
 	enum report_face face;
-	bool processes, tasks, mappings;
+	bool summary, processes, tasks, mappings;
 	enum percentage percentage;
 	enum color_choice color;
 	const char *widths, *separator, *parent, *symbol_part, *ignored_callees;
@@ -32,3 +32,5 @@ struct report_args {
 };
 
 extern const struct option report_options[];
+/** What `report` becomes with --summary, which takes only the options that choose samples. */
+extern const struct command cmd_report_summary;

@@ -91,6 +91,9 @@ static const struct option selection_options[] = {
 static const struct option output_options[] = {
 	{ "stdio", 0, &option_constant, FIELD(face), NULL, "Print text, even on a terminal",
 	  .constant = FACE_TEXT, .differs = "ends without a tip" },
+	{ "summary", 0, &option_flag, FIELD(summary), NULL,
+	  "Say on one screen where the time went, how far to trust that, and what to run next",
+	  .is_new = true },
 	{ "processes", 0, &option_flag, FIELD(processes), NULL,
 	  "Print the tree of processes, with each one's start, duration and CPU time",
 	  .is_new = true },
