@@ -8,6 +8,8 @@
 #include "binary/elf/demangle.h"
 #include "binary/go/pclntab.h"
 
+enum { NAMES_AHEAD = 16 }; // In the order of addresses, each name is a miss in the cache.
+
 pthread_mutex_t *binary_lock(struct binary *binary)
 {
 	return lock(&body_of(binary)->lock);
@@ -77,9 +79,12 @@ static const struct symtab *body_symtab(struct body *body)
 static struct error *load_overloads(struct body *body)
 {
 	const struct symtab *symtab = body_symtab(body);
-	vec_for_each(entry, symtab)
+	vec_for_each(entry, symtab) {
+		if (vec_last(symtab) - entry >= NAMES_AHEAD)
+			__builtin_prefetch(entry[NAMES_AHEAD].name);
 		if (entry->is_function)
 			TRY(overloads_add(&body->overloads, entry->name));
+	}
 	return NULL;
 }
 
@@ -133,7 +138,9 @@ static bool find_symbol(struct body *body, uint64_t offset, struct symbol *symbo
 	if (body->binary.kind == BINARY_GENERATED) {
 		const char *name = body->source.symbol(body->source.context, offset, &symbol->start,
 						       &symbol->size);
-		return name && (symbol->raw_name = intern_string(&body->strings, name));
+		if (!name || map_pointer(&body->symbols, symbol->start))
+			return name;
+		return (symbol->raw_name = intern_string(&body->strings, name));
 	}
 	return symtab_find(body_symtab(body), offset, symbol);
 }
@@ -141,6 +148,17 @@ static bool find_symbol(struct body *body, uint64_t offset, struct symbol *symbo
 static bool is_hidden(const struct body *body)
 {
 	return body->registry->options.no_kernel_symbols && binary_is_kernel(&body->binary);
+}
+
+/** Most offsets lie in a symbol that was asked for before, whose alias is chosen already. */
+static const struct symbol *known_symbol(const struct body *body, uint64_t offset)
+{
+	const struct symtab *symtab = &body->symtab;
+	size_t next = count_at_most(symtab->items, symtab->count, start, offset);
+	const struct symbol *known =
+		next ? map_pointer(&body->symbols, symtab->items[next - 1].start) : NULL;
+
+	return known && !known->is_nameless && offset - known->start < known->size ? known : NULL;
 }
 
 static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool with_nameless)
@@ -152,6 +170,9 @@ static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool w
 	const struct symbol *known = embedded ? embedded->value : NULL;
 	if (known)
 		return with_nameless || !known->is_nameless ? known : NULL;
+	if ((known = known_symbol(body, offset)))
+		return known;
+
 	struct symbol symbol = {};
 	if (!find_symbol(body, offset, &symbol) &&
 	    !(with_nameless && find_nameless(body, offset, &symbol)))

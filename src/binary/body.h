@@ -27,6 +27,7 @@ enum body_part {
 	PART_SYMBOLS,
 	PART_BOUNDS,
 	PART_OVERLOADS,
+	PART_LINKER,
 	PART_PACKAGE,
 	PART_DWARF,
 	PART_EH_FRAME,
@@ -77,6 +78,7 @@ struct body {
 	struct symtab symtab;
 	struct symtab bounds; // Of all functions, by the unwind tables.
 	struct overloads overloads;
+	bool linker_can_fold;
 	struct map symbols; // Those handed out, by start.
 	struct map shown_names;
 	Dwarf *dwarf, *shared_dwarf;

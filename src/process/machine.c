@@ -10,14 +10,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/intern.h"
-#include "base/workers.h"
 #include "binary/binaries.h"
 #include "binary/embedded.h"
 #include "process/jit/jit.h"
 #include "process/language.h"
+#include "process/machine_state.h"
 #include "process/ranges.h"
-#include "process/thread_names.h"
 
 // A task still runs, and can be sampled, after its EXIT record.
 #define EXIT_GRACE_NS (5 * NS_PER_SECOND)
@@ -28,54 +26,6 @@
 #define ROLL_CALL_NS (10 * NS_PER_SECOND)
 // Of a FORK made up for a task that was already running: it has long since left its parent's maps.
 #define MISC_ALREADY_RUNNING PERF_RECORD_MISC_FORK_EXEC
-
-struct name_version {
-	uint64_t time;
-	const char *comm; // NULL if unknown.
-};
-
-struct thread {
-	VEC(struct name_version) names;
-	int32_t pid;
-	bool is_in_process; // It is in the .thread_count of that.
-	bool has_exited;
-	uint64_t exit_time;
-};
-
-struct space_version {
-	uint64_t time;
-	uint64_t serial; // Equal for equal contents.
-	struct mapped_range *ranges;
-	struct jit *jit; // It holds the binary of that.
-};
-
-struct process {
-	VEC(struct space_version) versions;
-	size_t thread_count;
-	const struct code_generator *runtime;
-	uint32_t program;    // One more than the id of its own binary; 0 if unknown.
-	struct jit *own_jit; // Not one that was inherited.
-};
-
-struct exit {
-	uint64_t time;
-	int32_t tid;
-};
-
-struct machine {
-	struct machine_options options;
-	const struct arch *arch;
-	struct map threads, processes, cgroups;
-	struct process kernel, modules;
-	uint64_t last_serial;
-	VEC(struct exit) exits;
-	uint64_t roll_called_at;
-	struct jits *jits;
-	struct language_table *languages;
-	struct interner strings;
-	struct thread_names names;
-	pthread_mutex_t names_lock; // Those who only ask may still need a ":TID".
-};
 
 static void version_hold(const struct space_version *version)
 {
@@ -161,94 +111,6 @@ static struct space_version *change_space(struct machine *machine, struct proces
 	}
 	vec_last(&process->versions)->serial = ++machine->last_serial;
 	return vec_last(&process->versions);
-}
-
-static struct space_version space_at(const struct machine *machine, const struct process *process,
-				     uint64_t time)
-{
-	size_t count = process ? process->versions.count : 0;
-	if (count && machine->options.keeps_history && time < vec_last(&process->versions)->time)
-		count = count_at_most(process->versions.items, count, time, time);
-	return count ? process->versions.items[count - 1] : (struct space_version){};
-}
-
-/** Before its first record a thread has its first name. */
-static const char *comm_at(const struct machine *machine, int32_t tid, uint64_t time)
-{
-	const struct thread *thread = map_pointer(&machine->threads, tid);
-	if (!thread || !thread->names.count)
-		return NULL;
-	size_t later = count_at_most(thread->names.items + 1, thread->names.count - 1, time, time);
-	return thread->names.items[later].comm;
-}
-
-static const char *comm_or_number(struct machine *machine, int32_t tid, uint64_t time)
-{
-	const char *comm = comm_at(machine, tid, time);
-	if (likely(comm))
-		return comm;
-	char number[16];
-	snprintf(number, sizeof(number), ":%d", tid);
-	SCOPED(lock) pthread_mutex_t *held = lock(&machine->names_lock);
-	return thread_names_add(&machine->names, number) ?: ":";
-}
-
-void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
-		       struct task *task)
-{
-	struct space_version user = space_at(machine, map_pointer(&machine->processes, pid), time);
-	struct space_version modules = space_at(machine, &machine->modules, time);
-	struct space_version kernel = space_at(machine, &machine->kernel, time);
-	uint64_t generation = hash_pair(user.serial, max(modules.serial, kernel.serial));
-
-	task->machine = machine;
-	task->pid = pid;
-	task->tid = tid;
-	task->comm = comm_or_number(machine, tid, time);
-	task->process_comm = pid == tid ? task->comm : comm_or_number(machine, pid, time);
-	task->space = (struct space){ generation ?: 1,	 user.ranges, modules.ranges,
-				      kernel.ranges,	 user.jit,    time,
-				      machine->languages };
-}
-
-void task_set_time(struct task *task, uint64_t time)
-{
-	struct space *space = &task->space;
-
-	space->time = time;
-	if (space->jit)
-		space->generation = hash_pair(space->generation, jit_epoch(space->jit, time)) ?: 1;
-}
-
-void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
-		  struct task *task)
-{
-	machine_peek_task(machine, pid, tid, time, task);
-	task_set_time(task, time);
-}
-
-void task_hold(const struct task *task)
-{
-	ranges_share((struct mapped_range *)task->space.user);
-	ranges_share((struct mapped_range *)task->space.modules);
-	ranges_share((struct mapped_range *)task->space.kernel);
-	binary_hold(jit_binary(task->space.jit));
-	if (task->machine && task->machine->options.is_live) {
-		thread_names_hold(&task->machine->names, task->comm, 1);
-		thread_names_hold(&task->machine->names, task->process_comm, 1);
-	}
-}
-
-void task_release(const struct task *task)
-{
-	ranges_release((struct mapped_range *)task->space.user);
-	ranges_release((struct mapped_range *)task->space.modules);
-	ranges_release((struct mapped_range *)task->space.kernel);
-	binary_release(jit_binary(task->space.jit));
-	if (task->machine && task->machine->options.is_live) {
-		thread_names_hold(&task->machine->names, task->comm, -1);
-		thread_names_hold(&task->machine->names, task->process_comm, -1);
-	}
 }
 
 static struct error *add_mapping(struct machine *machine, struct process *process, uint64_t time,
@@ -419,7 +281,7 @@ static struct error *apply_comm(struct machine *machine, const struct side_recor
 static struct error *apply_fork(struct machine *machine, const struct side_record *side)
 {
 	const struct side_task *task = &side->task;
-	const char *comm = comm_at(machine, task->parent_tid, side->time);
+	const char *comm = comm_at(machine, task->parent_tid, side->time, &(uint64_t){ 0 });
 
 	TRY(name_thread(machine, task->pid, task->tid, side->time, comm));
 	if (task->pid != task->tid || task->pid == task->parent_pid)
@@ -429,7 +291,7 @@ static struct error *apply_fork(struct machine *machine, const struct side_recor
 	struct process *child = map_pointer(&machine->processes, task->pid);
 	if (side->misc & MISC_ALREADY_RUNNING)
 		parent = NULL;
-	struct space_version inherited = space_at(machine, parent, side->time);
+	struct space_version inherited = space_at(machine, parent, side->time, &(uint64_t){ 0 });
 	struct space_version *version = change_space(machine, child, side->time);
 	TRY(check_memory(version));
 	inherited.time = version->time;
@@ -515,13 +377,19 @@ static struct error *call_the_roll(struct machine *machine, uint64_t now)
 	return NULL;
 }
 
-static void forget_names(struct machine *machine)
+static void hold_names(struct machine *machine, int change)
 {
 	map_for_each(entry, &machine->threads)
-		thread_names_hold(&machine->names, comm_at(machine, (int32_t)entry->key, 0), 1);
+		thread_names_hold(&machine->names,
+				  comm_at(machine, (int32_t)entry->key, 0, &(uint64_t){ 0 }),
+				  change);
+}
+
+static void forget_names(struct machine *machine)
+{
+	hold_names(machine, 1);
 	thread_names_sweep(&machine->names);
-	map_for_each(entry, &machine->threads)
-		thread_names_hold(&machine->names, comm_at(machine, (int32_t)entry->key, 0), -1);
+	hold_names(machine, -1);
 }
 
 static struct error *renew_generated_code(struct machine *machine, struct process *process,
@@ -559,6 +427,8 @@ struct error *machine_forget(struct machine *machine, uint64_t settled, uint64_t
 {
 	uint64_t monotonic = monotonic_ns(), settled_ns = monotonic - min(now - settled, monotonic);
 
+	machine->changes++;
+
 	map_for_each(entry, &machine->processes)
 		if (((struct process *)entry->pointer)->own_jit)
 			TRY(renew_generated_code(machine, entry->pointer, settled_ns));
@@ -589,6 +459,7 @@ static struct error *apply_cgroup(struct machine *machine, const struct side_cgr
 struct error *machine_apply(struct machine *machine, const struct side_record *side,
 			    const struct mapping **made)
 {
+	machine->changes++;
 	if (made)
 		*made = NULL;
 	switch (side->type) {
@@ -627,7 +498,9 @@ static void forget_records(struct machine *machine)
 struct error *machine_restart(struct machine *machine, bool keeps_history)
 {
 	forget_records(machine);
+	machine->changes++;
 	machine->options.keeps_history = keeps_history;
+	jits_settle(machine->jits, false);
 	const char *idle = thread_names_add(&machine->names, "swapper");
 	return idle ? name_thread(machine, 0, 0, 0, idle) : error_no_memory();
 }

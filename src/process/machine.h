@@ -61,6 +61,16 @@ void machine_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t ti
 /** The same without reading any runtime's files, so the generation leaves generated code out. */
 void machine_peek_task(struct machine *machine, int32_t pid, int32_t tid, uint64_t time,
 		       struct task *task);
+/** Samples come in runs from one thread. A zeroed memo is empty, and serves one machine. */
+struct task_memo {
+	struct task task;
+	uint64_t until, changes;
+};
+
+/** machine_peek_task() for a run of samples. The time in its space is that of the run's first. */
+const struct task *machine_peek_again(struct machine *machine, int32_t pid, int32_t tid,
+				      uint64_t time, struct task_memo *memo);
+
 /** The path of the cgroup with @id, or NULL. */
 const char *machine_cgroup(const struct machine *machine, uint64_t id);
 

@@ -1,5 +1,7 @@
 #include "process/place.h"
 
+#include "process/jit/jit.h"
+
 #define LABEL(address) [(address)-LABEL_ADDRESS(0)]
 static const char *const labels[] = {
 	LABEL(TRUNCATED_ADDRESS) = TRUNCATED_NAME,
@@ -19,6 +21,21 @@ const char *label_name(uint64_t address)
 	return number < ARRAY_SIZE(labels) ? labels[number] : NULL;
 }
 
+static struct location locate_return(const struct space *space, unsigned cpumode, uint64_t address)
+{
+	const struct mapping *mapping = space_mapping(space, cpumode, address);
+
+	// A call may be the last thing in its mapping, or in a generated function, whose offsets
+	// are not next to its neighbour's.
+	if (!mapping || mapping->jit) {
+		struct location call = space_locate(space, cpumode, address - 1);
+		if (call.binary && ((call.mapping->jit && jit_offset_is_named(call.offset)) ||
+				    binary_symbol(call.binary, call.offset)))
+			return (struct location){ call.mapping, call.binary, call.offset + 1 };
+	}
+	return space_locate_in(space, mapping, address);
+}
+
 struct place place_at(const struct space *space, unsigned cpumode, uint64_t address,
 		      bool is_return_address, const struct mapping **mapping)
 {
@@ -34,14 +51,7 @@ struct place place_at(const struct space *space, unsigned cpumode, uint64_t addr
 		else if (at.mapping || address)
 			level = LEVEL_USER;
 	} else {
-		at = space_locate(space, cpumode, address);
-	}
-	// A call may be the last thing in its mapping, or in a generated function, whose offsets
-	// are not next to its neighbour's.
-	if (is_return_address && (!at.mapping || at.mapping->jit)) {
-		struct location call = space_locate(space, cpumode, address - 1);
-		if (call.binary && binary_symbol(call.binary, call.offset))
-			at = (struct location){ call.mapping, call.binary, call.offset + 1 };
+		at = (is_return_address ? locate_return : space_locate)(space, cpumode, address);
 	}
 	if (mapping)
 		*mapping = at.mapping;

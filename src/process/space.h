@@ -42,6 +42,10 @@ struct location {
 
 /** @cpumode is PERF_RECORD_MISC_USER or _KERNEL; a guest's addresses are never mapped. */
 struct location space_locate(const struct space *space, unsigned cpumode, uint64_t address);
+/** Its two halves. @mapping may be NULL. */
+const struct mapping *space_mapping(const struct space *space, unsigned cpumode, uint64_t address);
+struct location space_locate_in(const struct space *space, const struct mapping *mapping,
+				uint64_t address);
 /** For a data address or a branch, whose side is unknown: the process's, else the kernel's. */
 struct location space_locate_any(const struct space *space, uint64_t address);
 

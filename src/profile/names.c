@@ -13,6 +13,9 @@ struct namer {
 	struct map
 		told_frames; // From a folded frame and its caller to the frame with the right name.
 	struct text address;
+	// Where only symbols are wanted, workers may have found those of the frames from .first on.
+	const struct symbol **symbols;
+	size_t first;
 };
 
 static void namer_deinit(struct namer *namer)
@@ -20,6 +23,7 @@ static void namer_deinit(struct namer *namer)
 	map_deinit(&namer->functions);
 	map_deinit(&namer->told_frames);
 	text_deinit(&namer->address);
+	free(namer->symbols);
 }
 DEFINE_SCOPED_VALUE(namer);
 
@@ -72,7 +76,8 @@ static struct error *find_symbols_function(struct profile *profile, const struct
 		return NULL;
 	}
 	struct profile_function function = {
-		.name = holder->function,
+		.name = binary_symbol_name(profile->modules.items[frame->module].binary,
+					   holder->symbol),
 		.module = frame->module,
 		.start = holder->symbol->start,
 		.size = holder->symbol->size,
@@ -162,8 +167,10 @@ static struct error *name_frame(struct profile *profile, const struct naming *na
 	struct place_frame found[PLACE_FRAMES_MAX];
 	size_t inlined = 0;
 
-	found[0] = (struct place_frame){};
-	if (is_asked_about(naming, place.binary))
+	found[0] = (struct place_frame){ .symbol = namer->symbols ?
+							   namer->symbols[id - namer->first] :
+							   NULL };
+	if (is_asked_about(naming, place.binary) && !found->symbol)
 		inlined = place_frames(&place, details_of(naming, frame), found) - 1;
 	TRY(find_function(profile, naming, frame, &found[inlined], namer));
 	TRY(set_line(profile, frame, &found[inlined]));
@@ -252,7 +259,8 @@ static struct error *insert_inlined(struct profile *profile, struct profile_stac
 struct loading {
 	const struct profile *profile;
 	const struct naming *naming;
-	atomic_uint *owners; // For each module, the worker that loads it, plus one.
+	const struct symbol **symbols; // May be NULL.
+	atomic_uint *owners;	       // For each module, the worker that loads it, plus one.
 };
 
 /** Each worker takes the binaries that it is first to reach, and reads what naming will need. */
@@ -274,27 +282,38 @@ static struct error *load_some(void *context, unsigned worker)
 		bool is_first = !owner &&
 				atomic_compare_exchange_strong(&loading->owners[frame->module],
 							       &owner, worker + 1);
-		if (is_first || (owner == worker + 1 && details))
-			place_frames(&place, details, found);
+		if (!is_first && owner != worker + 1)
+			continue;
+		place_frames(&place, details, found);
+		if (loading->symbols)
+			loading->symbols[id - profile->named_frames] = found->symbol;
 	}
 	return NULL;
 }
 
-static struct error *load_binaries(const struct profile *profile, const struct naming *naming)
+static struct error *load_binaries(const struct profile *profile, const struct naming *naming,
+				   struct namer *namer)
 {
-	if (naming->none || profile->frames.count - profile->named_frames < MANY_FRAMES)
+	size_t count = profile->frames.count - profile->named_frames;
+	if (naming->none || count < MANY_FRAMES)
 		return NULL;
+
 	SCOPED(free) atomic_uint *owners = calloc(profile->modules.count, sizeof(*owners));
 	TRY(check_memory(owners));
+	if (!naming->inlines && !naming->lines) {
+		namer->first = profile->named_frames;
+		namer->symbols = calloc(count, sizeof(struct symbol *));
+		TRY(check_memory(namer->symbols));
+	}
 	return workers_run(workers_available(), load_some,
-			   &(struct loading){ profile, naming, owners });
+			   &(struct loading){ profile, naming, namer->symbols, owners });
 }
 
 struct error *profile_name(struct profile *profile, const struct naming *naming)
 {
 	SCOPED(namer) struct namer namer = {};
 
-	TRY(load_binaries(profile, naming));
+	TRY(load_binaries(profile, naming, &namer));
 	for (; profile->named_frames < profile->frames.count; profile->named_frames++)
 		if (!profile->frames.items[profile->named_frames].inlined)
 			TRY(name_frame(profile, naming, profile->named_frames, &namer));

@@ -19,6 +19,7 @@ struct dispatcher {
 	size_t known_events; // Of the header.
 	unsigned open_gaps;
 
+	struct task_memo last_task;
 	struct unwinder *unwinder;
 	struct filter_cache filter_cache;
 	struct counter_history counters;
@@ -203,10 +204,9 @@ struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record
 	seen.labels = NULL;
 	seen.detail = NULL;
 	seen.waker = NULL;
-	if (task)
-		seen.task = *task;
-	else
-		machine_peek_task(source->machine, sample.pid, sample.tid, sample.time, &seen.task);
+	seen.task = *(task  ?:
+			      machine_peek_again(source->machine, sample.pid, sample.tid,
+						 sample.time, &dispatcher->last_task));
 	task_set_time(&seen.task, sample.time);
 	if (unlikely(may_be_outsider(&sample)) && !source->header->swapped)
 		name_outsider(&sample, &seen.task);

@@ -1,8 +1,7 @@
 #include "unwind/recall.h"
 
-#include <sys/uio.h>
-
 #include "base/clock.h"
+#include "system/remote.h"
 
 #define ARGUMENTS_SIZE 128 // On either side of the record.
 #define READ_SIZE (32 << 10)
@@ -65,10 +64,8 @@ static const struct recalled *read_callers(struct recollections *all, struct rul
 {
 	uint8_t bytes[READ_SIZE];
 	uint64_t callers[MAX_CALLERS], start = record - ARGUMENTS_SIZE;
-	ssize_t size = process_vm_readv(tid, &(struct iovec){ bytes, READ_SIZE }, 1,
-					&(struct iovec){ (void *)(uintptr_t)start, READ_SIZE }, 1,
-					0);
-	struct stack_copy stack = { bytes, start, max(size, (ssize_t)0), book->arch->word_size };
+	size_t size = remote_read_some(tid, bytes, READ_SIZE, start);
+	struct stack_copy stack = { bytes, start, size, book->arch->word_size };
 
 	late.callers = callers;
 	late.arguments = stack;

@@ -27,6 +27,13 @@ static bool is_own_name(const struct symtab_entry *entry, bool with_c_names)
 		(with_c_names && entry->binding != STB_WEAK && entry->name[0] != '_'));
 }
 
+static bool may_have_folded_c(struct body *body)
+{
+	if (first_try(body, PART_LINKER))
+		body->linker_can_fold = linker_can_fold(body->file ?: body->debug_file);
+	return body->linker_can_fold;
+}
+
 static bool is_listed(const struct text *names, const char *raw)
 {
 	for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1)
@@ -45,7 +52,7 @@ const char *body_folded_names(struct body *body, uint64_t start)
 	if (body->binary.kind != BINARY_FILE || end - begin < 2)
 		return NULL;
 
-	bool with_c_names = are_static || linker_can_fold(body->file ?: body->debug_file);
+	bool with_c_names = are_static || may_have_folded_c(body);
 	SCOPED(text) struct text names = {};
 	for (const struct symtab_entry *entry = all + begin; entry < all + end; entry++) {
 		size_t size = strlen(entry->name) + 1;
@@ -53,8 +60,8 @@ const char *body_folded_names(struct body *body, uint64_t start)
 			break;
 		if (!is_own_name(entry, with_c_names) || is_listed(&names, entry->name))
 			continue;
+		are_several = are_several || (first && !is_same_function(first->name, entry->name));
 		first = first ?: entry;
-		are_several = are_several || !is_same_function(first->name, entry->name);
 		text_bytes(&names, entry->name, size);
 	}
 	return are_several && !names.errnum ? arena_copy(&body->arena, names.data, names.length) :

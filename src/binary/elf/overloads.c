@@ -21,19 +21,19 @@ static const char *unqualified(const char *raw)
 
 static uint64_t family_of(const char *raw)
 {
-	const char *at = unqualified(raw);
+	const char *at = unqualified(raw), *end = strchr(at, '\0');
 	uint64_t family = 0;
 	at += starts_with(at, "St") ? strlen("St") : 0;
 	do {
 		size_t length = 0;
 		for (at += *at == 'L'; isdigit((unsigned char)*at); at++)
 			length = 10 * length + (*at - '0');
-		if (!(length = strnlen(at, length)))
+		if (!length || length > (size_t)(end - at))
 			break;
 		family = hash_bytes(at, length, family);
 		at += length;
 	} while (raw[2] == 'N');
-	return (uint32_t)family;
+	return family % (RADIX * RADIX); // Sorted in two passes.
 }
 
 // Tables, thunks and guards begin with T or G.

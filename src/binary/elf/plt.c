@@ -49,6 +49,7 @@ struct plt {
 	const struct linkage *linkage;
 	VEC(struct stub) stubs; // Sorted by slot.
 	struct symtab named;
+	bool has_sorted; // The binary's symbols, which few stubs need.
 };
 
 static size_t stub_size(const struct image *image, const GElf_Shdr *header, const uint8_t *code)
@@ -117,9 +118,13 @@ static struct error *name_stubs(struct plt *plt, Elf_Data *relocations, Elf_Scn 
 		size_t after = count_at_most(plt->stubs.items, plt->stubs.count, slot,
 					     relocation.r_offset);
 		const struct stub *stub = after ? &plt->stubs.items[after - 1] : NULL;
-		const char *target = stub && stub->slot == relocation.r_offset ?
-					     target_name(plt, &relocation, symbols) :
-					     NULL;
+		if (!stub || stub->slot != relocation.r_offset)
+			continue;
+		if (GELF_R_TYPE(relocation.r_info) == plt->linkage->indirect && !plt->has_sorted) {
+			TRY(symtab_sort(&body->symtab));
+			plt->has_sorted = true;
+		}
+		const char *target = target_name(plt, &relocation, symbols);
 		if (!target || !*target)
 			continue;
 		const char *name = arena_printf(&body->arena, "%.*s@plt", (int)strcspn(target, "@"),
@@ -135,7 +140,7 @@ static struct error *add_stubs(struct plt *plt)
 {
 	struct body *body = plt->body;
 	TRY(find_stubs(plt));
-	TRY(symtab_sort(&body->symtab));
+
 	GElf_Shdr header;
 	for_each_section(section, &header, body->file->elf)
 		if (header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC))

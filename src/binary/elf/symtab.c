@@ -34,6 +34,9 @@ static bool is_better_alias(const struct symtab_entry *a, const struct symtab_en
 		return b->binding == STB_WEAK;
 	if ((a->binding == STB_GLOBAL) != (b->binding == STB_GLOBAL))
 		return a->binding == STB_GLOBAL;
+	if (!strcmp(a->name, b->name)) // Both tables have it.
+		return false;
+
 	SCOPED(text) struct text a_buffer = {};
 	SCOPED(text) struct text b_buffer = {};
 	const char *a_name = readable(a->name, &a_buffer), *b_name = readable(b->name, &b_buffer);

@@ -1,5 +1,6 @@
 #include "binary/kernel/kallsyms.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
@@ -9,12 +10,10 @@
 
 enum { CHUNK_SIZE = 16 << 10 };
 
-static int hex_digit(char character)
+/** Without a branch, which digits and letters in turn would have the CPU guess wrong. */
+static unsigned hex_value(unsigned char digit)
 {
-	if ((unsigned)(character - '0') < 10)
-		return character - '0';
-	unsigned letter = (unsigned)((character | ('a' ^ 'A')) - 'a');
-	return letter < 6 ? (int)letter + 10 : -1;
+	return (digit & 0xf) + 9 * (digit >> 6);
 }
 
 static char *skip_blanks(char *at)
@@ -28,8 +27,8 @@ bool kallsyms_parse(char *line, struct kallsyms_entry *entry)
 {
 	uint64_t address = 0;
 	char *digits = skip_blanks(line), *at = digits;
-	for (int digit; (digit = hex_digit(*at)) >= 0; at++)
-		address = address << 4 | digit;
+	for (; isxdigit((unsigned char)*at); at++)
+		address = address << 4 | hex_value(*at);
 	char *type = skip_blanks(at);
 	if (at == digits || type == at || !*type)
 		return false;

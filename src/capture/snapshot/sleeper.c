@@ -1,10 +1,10 @@
 #include "capture/snapshot/sleeper.h"
 
 #include <stdio.h>
-#include <sys/uio.h>
 
 #include "arch/arch.h"
 #include "system/procfs.h"
+#include "system/remote.h"
 
 enum {
 	STACK_ROOM = 60 << 10, // Leaves space in a record for every other field.
@@ -53,9 +53,8 @@ const struct record *sleeper_sample(const struct recorded_event *event,
 	SCOPED(free) void *stack = malloc(STACK_ROOM);
 	if (!stack || !attr->sample_stack_user)
 		return NULL;
-	ssize_t size = process_vm_readv(task.tid, &(struct iovec){ stack, STACK_ROOM }, 1,
-					&(struct iovec){ (void *)(uintptr_t)sp, STACK_ROOM }, 1, 0);
-	if (size <= 0 || !sleeper_find(task, &after) || strcmp(sleeper->line, after.line) != 0)
+	size_t size = remote_read_some(task.tid, stack, STACK_ROOM, sp);
+	if (!size || !sleeper_find(task, &after) || strcmp(sleeper->line, after.line) != 0)
 		return NULL;
 
 	list_registers(attr->sample_regs_user, sp, ip, registers);

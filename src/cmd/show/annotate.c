@@ -154,12 +154,16 @@ static struct error *choose_functions(const struct printer *printer, uint32_t ev
 	uint64_t total = printer->annotator.profile->events.items[event].total.period;
 	SCOPED(vec) struct hot_function_vec all = {};
 	TRY(spots_functions(&printer->spots, event, &all));
+	bool is_known = !args->symbol;
 	vec_for_each(function, &all) {
 		if (args->symbol && !hot_function_is_called(function, args->symbol))
-			suggestion_consider(nearest, function->name);
-		else if (percent_of(function->weight.period, total) >= args->percent_limit)
+			continue;
+		is_known = true;
+		if (percent_of(function->weight.period, total) >= args->percent_limit)
 			TRY(vec_push(chosen, *function));
 	}
+	for (size_t i = 0; !is_known && i < all.count; i++)
+		suggestion_consider(nearest, all.items[i].name);
 	return NULL;
 }
 

@@ -93,7 +93,7 @@ static void diff_run_deinit(struct diff_run *run)
 	vec_for_each(table, &run->tables)
 		table_deinit(table);
 	vec_for_each(side, &run->sides)
-		loaded_deinit(&side->loaded);
+		loaded_leave(&side->loaded);
 	vec_deinit(&run->tables);
 	vec_deinit(&run->wholes);
 	vec_deinit(&run->sides);

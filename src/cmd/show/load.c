@@ -66,6 +66,13 @@ void loaded_deinit(struct loaded *loaded)
 	vec_deinit(&loaded->replays);
 }
 
+void loaded_leave(struct loaded *loaded)
+{
+#ifdef __SANITIZE_ADDRESS__
+	loaded_deinit(loaded);
+#endif
+}
+
 /** --tid then names where the path ends, and is no filter. */
 static struct error *take_end_of_path(struct input_args *input, int *tid)
 {

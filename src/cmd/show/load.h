@@ -42,7 +42,11 @@ struct loaded {
 };
 
 void loaded_deinit(struct loaded *loaded);
-DEFINE_SCOPED_VALUE(loaded);
+/**
+ * For what is kept to the command's end. Freeing it piece by piece would take up to a sixth of
+ * the run, so it is left to the exit, except in a build that looks for leaks.
+ */
+void loaded_leave(struct loaded *loaded);
 
 /** The first half of load_profile(): the headers and the profile's events are then known. */
 MUST_CHECK struct error *load_open(struct invocation *call, const struct load_args *args,

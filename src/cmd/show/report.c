@@ -36,7 +36,7 @@ struct report_run {
 
 static void report_run_deinit(struct report_run *run)
 {
-	loaded_deinit(&run->loaded);
+	loaded_leave(&run->loaded);
 	vec_deinit(&run->widths);
 	vec_deinit(&run->is_parent);
 	if (run->has_parent)

@@ -5,13 +5,13 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/workers.h"
 #include "binary/binaries.h"
 #include "process/jit/current.h"
 #include "process/jit/source.h"
+#include "system/remote.h"
 
 // How long a live process's files may go unread if the samples' clock does not tell their age.
 #define STALE_AFTER_NS (100 * NS_PER_MS)
@@ -57,8 +57,8 @@ struct jit {
 	uint64_t counted_at;
 	size_t counted, current;
 	bool was_ambiguous; // Before it was renewed.
-	bool is_closed, has_embedded, was_asked, has_answered;
-	atomic_bool needs_no_names;
+	bool has_embedded, was_asked, has_answered;
+	atomic_bool is_closed, needs_no_names;
 };
 
 /** Of several processes with one trouble, the first is named and the rest are counted. */
@@ -70,6 +70,7 @@ struct trouble {
 
 struct jits {
 	struct machine_options options;
+	bool are_settled;
 	pthread_mutex_t lock; // Of the rest. Taken after a jit's, and never for long.
 	VEC(struct jit *) all;
 	struct map by_identity;
@@ -192,14 +193,33 @@ static void read_files(struct jit *jit)
 		close_files(jit);
 }
 
+static uint64_t epoch_at(const struct jit *jit, uint64_t time)
+{
+	return (uint64_t)jit->table.sorted << 32 | jit_table_placed_by(&jit->table, time);
+}
+
 uint64_t jit_epoch(struct jit *jit, uint64_t time)
 {
+	// Every sample asks, on every core.
+	if (jit->jits->are_settled && jit->is_closed)
+		return epoch_at(jit, time);
+
 	SCOPED(lock) pthread_mutex_t *held = lock(&jit->lock);
 
 	if (!jit->is_closed &&
 	    (time >= jit->read_at || monotonic_ns() - jit->read_at > STALE_AFTER_NS))
 		read_files(jit);
-	return (uint64_t)jit->table.sorted << 32 | jit_table_placed_by(&jit->table, time);
+	return epoch_at(jit, time);
+}
+
+void jits_settle(struct jits *jits, bool are_settled)
+{
+	jits->are_settled = are_settled;
+}
+
+bool jit_offset_is_named(uint64_t offset)
+{
+	return offset / JIT_FIRST_OFFSET == 1;
 }
 
 uint64_t jit_offset(struct jit *jit, uint64_t address, uint64_t time)
@@ -232,9 +252,7 @@ size_t jit_read_live(struct jit *jit, uint64_t address, void *bytes, size_t size
 
 	if (!jit->jits->options.is_live || jit->is_closed)
 		return 0;
-	ssize_t got = process_vm_readv(jit->pid, &(struct iovec){ bytes, size }, 1,
-				       &(struct iovec){ (void *)(uintptr_t)address, size }, 1, 0);
-	return max(got, (ssize_t)0);
+	return remote_read_some(jit->pid, bytes, size, address);
 }
 
 /** The function at @offset, which may be an address that has since got a name, and how far in. */
@@ -554,7 +572,7 @@ struct error *jits_create(const struct machine_options *options, struct jits **r
 {
 	if (!(*ret = malloc(sizeof(**ret))))
 		return error_no_memory();
-	**ret = (struct jits){ *options, PTHREAD_MUTEX_INITIALIZER };
+	**ret = (struct jits){ *options, .lock = PTHREAD_MUTEX_INITIALIZER };
 	return NULL;
 }
 

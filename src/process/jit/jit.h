@@ -59,6 +59,10 @@ struct binary *jit_binary(const struct jit *jit);
 /** A number that changes whenever jit_offset() could. */
 uint64_t jit_epoch(struct jit *jit, uint64_t time);
 uint64_t jit_offset(struct jit *jit, uint64_t address, uint64_t time);
+/** Whether jit_offset() found a function. If not, one may still be named later. */
+bool jit_offset_is_named(uint64_t offset);
+/** Say whether all of a file's side records have been applied. Only while no other thread asks. */
+void jits_settle(struct jits *jits, bool are_settled);
 /** The function at @offset of its binary, or NULL. Lives as long as the jit. */
 const struct jit_function *jit_function_at(struct jit *jit, uint64_t offset);
 

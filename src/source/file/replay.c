@@ -372,6 +372,7 @@ static struct error *dispatch_in_any_order(struct replay *replay, struct consume
 	TRY(crew_hire(&crew, consumers, count));
 	TRY(dispatch_sides(replay, crew.dispatchers.items[0]));
 	TRY(source_update(&replay->source));
+	jits_settle(machine_jits(replay->source.machine), true);
 	crew.chunk_count = reader_chunk_count(replay->reader);
 	if (crew.chunk_count)
 		TRY(workers_run(min((size_t)count, crew.chunk_count), take_chunks, &crew));

@@ -2,6 +2,9 @@
 
 #include "base/map.h"
 #include "base/radix.h"
+#include "base/workers.h"
+
+#define IDENTIFIER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static int compare_spots(const void *left, const void *right)
 {
@@ -93,10 +96,33 @@ static int compare_functions(const void *left, const void *right)
 		       compare(a->symbol->start, b->symbol->start);
 }
 
-struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
-			      struct hot_function_vec *functions)
+/** Each worker takes the spots of one binary at a time. */
+struct census {
+	const struct spot_vec *spots;
+	uint32_t event;
+	pthread_mutex_t lock; // Of the rest.
+	size_t next;
+	struct hot_function_vec *functions;
+};
+
+static struct spot_vec take_binary(struct census *census)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&census->lock);
+	const struct spot_vec *spots = census->spots;
+	size_t first = census->next;
+
+	if (first == spots->count)
+		return (struct spot_vec){};
+	census->next = count_at_most(spots->items, spots->count, binary,
+				     spots->items[first].binary);
+	return (struct spot_vec){ spots->items + first, census->next - first };
+}
+
+static struct error *add_functions(const struct spot_vec *spots, uint32_t event,
+				   struct hot_function_vec *functions)
 {
 	SCOPED(map) struct map positions = {}; // One more than that of each symbol.
+
 	vec_for_each(spot, spots) {
 		const struct symbol *symbol =
 			spot->event == event ? binary_shown_symbol(spot->binary, spot->offset) :
@@ -114,6 +140,26 @@ struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
 		}
 		weight_add(&functions->items[position->value - 1].weight, spot->weight);
 	}
+	return NULL;
+}
+
+static struct error *count_some(void *context, unsigned worker)
+{
+	struct census *census = context;
+	SCOPED(vec) struct hot_function_vec found = {};
+
+	for (struct spot_vec spots; (spots = take_binary(census)).count;)
+		TRY(add_functions(&spots, census->event, &found));
+	SCOPED(lock) pthread_mutex_t *held = lock(&census->lock);
+	return vec_append(census->functions, found.items, found.count);
+}
+
+struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
+			      struct hot_function_vec *functions)
+{
+	struct census census = { spots, event, PTHREAD_MUTEX_INITIALIZER, .functions = functions };
+
+	TRY(workers_run(workers_available(), count_some, &census));
 	vec_sort(functions, compare_functions);
 	return NULL;
 }
@@ -125,5 +171,11 @@ static bool is_same_name(const void *wanted, const char *name)
 
 bool hot_function_is_called(const struct hot_function *function, const char *name)
 {
+	const struct symbol *symbol = function->symbol;
+	bool is_identifier = !name[strspn(name, IDENTIFIER_CHARACTERS)];
+
+	// Every form of a name spells such a word out, and demangling each is slow.
+	if (is_identifier && !symbol->folded && !strstr(symbol->raw_name, name))
+		return false;
 	return binary_any_name(function->binary, function->symbol, is_same_name, name);
 }

@@ -1,22 +1,24 @@
 // Lines of "comm;root;...;leaf WEIGHT", in the order of their names.
 //
-// Each name is escaped once and given its rank among all names. Stacks are then sorted by ranks,
-// which brings together those that read the same.
+// Each name is escaped once and given its rank among all names. Stacks that read the same then
+// have the same ranks, and sort by them.
 #include "base/escape.h"
-#include "view/export/export.h"
 
+#include "view/export/export.h"
+#include <endian.h>
+
+/** The ranks of a thread's name and of its frames from the root, big-endian for memcmp(). */
 struct line {
-	uint32_t comm; // A rank.
-	uint32_t depth;
-	const uint32_t *frames;
+	struct interned ranks;
 	uint64_t weight;
 };
 
 struct folding {
-	struct interner names;
+	struct interner names, stacks;
 	VEC(struct interned) ranked;
 	struct u32_vec of_thread, of_function, of_frame; // Ids of names, and then their ranks.
-	VEC(struct line) lines;
+	VEC(struct line) lines; // By the id of their stacks, until they are sorted.
+	struct u32_vec stack;
 	struct text raw, escaped;
 };
 
@@ -28,6 +30,8 @@ static void folding_deinit(struct folding *folding)
 	vec_deinit(&folding->of_function);
 	vec_deinit(&folding->of_frame);
 	vec_deinit(&folding->lines);
+	vec_deinit(&folding->stack);
+	interner_deinit(&folding->stacks);
 	text_deinit(&folding->raw);
 	text_deinit(&folding->escaped);
 }
@@ -76,33 +80,42 @@ static struct error *rank_names(struct folding *folding, const struct profile *p
 	return NULL;
 }
 
-static int compare_lines(const void *left, const void *right, void *context)
+static struct error *add_line(struct folding *folding, const struct export *export,
+			      const struct profile_tally *tally)
 {
-	const struct line *a = left, *b = right;
-	const uint32_t *ranks = context;
+	struct profile_stack stack = profile_stack_of(export->profile, tally);
+	uint32_t id;
 
-	if (a->comm != b->comm)
-		return compare(a->comm, b->comm);
-	for (uint32_t i = 1; i <= min(a->depth, b->depth); i++) {
-		uint32_t in_a = ranks[a->frames[a->depth - i]],
-			 in_b = ranks[b->frames[b->depth - i]];
-		if (in_a != in_b)
-			return compare(in_a, in_b);
-	}
-	return compare(a->depth, b->depth);
+	TRY(vec_reserve(&folding->stack, stack.depth + 1));
+	uint32_t *ranks = folding->stack.items;
+	ranks[0] = htobe32(folding->of_thread.items[tally->thread]);
+	for (uint32_t i = 0; i < stack.depth; i++)
+		ranks[stack.depth - i] = htobe32(folding->of_frame.items[stack.frames[i]]);
+	TRY(intern_bytes(&folding->stacks, ranks, (stack.depth + 1) * sizeof(*ranks), &id));
+	if (id == folding->lines.count)
+		TRY(vec_push(&folding->lines, (struct line){ folding->stacks.entries.items[id] }));
+	folding->lines.items[id].weight += export_weight(export, tally);
+	return NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	struct interned a = ((const struct line *)left)->ranks,
+			b = ((const struct line *)right)->ranks;
+
+	return memcmp(a.bytes, b.bytes, min(a.size, b.size)) ?: compare(a.size, b.size);
 }
 
 static void write_line(const struct folding *folding, const struct line *line, struct text *out)
 {
-	struct interned name = folding->ranked.items[line->comm];
+	const uint32_t *ranks = line->ranks.bytes;
+	size_t count = line->ranks.size / sizeof(*ranks);
 
-	text_bytes(out, name.bytes, name.size);
-	for (uint32_t i = line->depth; i--;) {
-		name = folding->ranked.items[folding->of_frame.items[line->frames[i]]];
-		text_char(out, ';');
+	for (size_t i = 0; i < count; i++) {
+		struct interned name = folding->ranked.items[be32toh(ranks[i])];
 		text_bytes(out, name.bytes, name.size);
+		text_char(out, i + 1 < count ? ';' : ' ');
 	}
-	text_char(out, ' ');
 	text_unsigned(out, line->weight, 0);
 	text_char(out, '\n');
 }
@@ -122,20 +135,11 @@ struct error *export_folded(const struct export *export)
 	}
 	TRY(rank_names(&folding, profile));
 
-	vec_for_each(tally, &profile->tallies) {
-		struct profile_stack stack = profile_stack_of(profile, tally);
-		struct line line = { folding.of_thread.items[tally->thread], stack.depth,
-				     stack.frames, export_weight(export, tally) };
+	vec_for_each(tally, &profile->tallies)
 		if (tally->event == export->event)
-			TRY(vec_push(&folding.lines, line));
-	}
-	vec_sort_with(&folding.lines, compare_lines, folding.of_frame.items);
-	vec_for_each(line, &folding.lines) {
-		if (line < vec_last(&folding.lines) &&
-		    !compare_lines(line, line + 1, folding.of_frame.items))
-			line[1].weight += line->weight;
-		else
-			write_line(&folding, line, export->out);
-	}
+			TRY(add_line(&folding, export, tally));
+	vec_sort(&folding.lines, compare_lines);
+	vec_for_each(line, &folding.lines)
+		write_line(&folding, line, export->out);
 	return NULL;
 }
