@@ -8,6 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(text) struct text readable = {};
 	struct overloads overloads = {};
+	struct demangled_names names = {};
 	char *rest = arena_copy(&arena, data, min(size, (size_t)256));
 	const char *first = rest;
 	for (const char *name; (name = strsep(&rest, "\n"));) {
@@ -15,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		demangle(name, DEMANGLE_NAME, &readable);
 	}
 	if (first)
-		is_overloaded(&overloads, first);
+		is_overloaded(&overloads, first, &names);
+	demangled_names_deinit(&names);
 	overloads_deinit(&overloads);
 	return 0;
 }

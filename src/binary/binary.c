@@ -8,8 +8,6 @@
 #include "binary/elf/demangle.h"
 #include "binary/go/pclntab.h"
 
-enum { NAMES_AHEAD = 16 }; // In the order of addresses, each name is a miss in the cache.
-
 pthread_mutex_t *binary_lock(struct binary *binary)
 {
 	return lock(&body_of(binary)->lock);
@@ -32,7 +30,7 @@ void body_deinit(struct body *body)
 	vec_deinit(&body->bounds);
 	overloads_deinit(&body->overloads);
 	map_deinit(&body->symbols);
-	map_deinit(&body->shown_names);
+	demangled_names_deinit(&body->demangled);
 	vec_deinit(&body->embedded.segments);
 	spans_deinit(&body->embedded.symbols);
 	spans_deinit(&body->embedded.inlines);
@@ -79,12 +77,9 @@ static const struct symtab *body_symtab(struct body *body)
 static struct error *load_overloads(struct body *body)
 {
 	const struct symtab *symtab = body_symtab(body);
-	vec_for_each(entry, symtab) {
-		if (vec_last(symtab) - entry >= NAMES_AHEAD)
-			__builtin_prefetch(entry[NAMES_AHEAD].name);
+	vec_for_each(entry, symtab)
 		if (entry->is_function)
 			TRY(overloads_add(&body->overloads, entry->name));
-	}
 	return NULL;
 }
 
@@ -94,7 +89,7 @@ bool body_has_overload(struct body *body, const char *raw)
 		return false;
 	if (first_try(body, PART_OVERLOADS))
 		notice_error(body_notices(body), NOTICE_WARNING, load_overloads(body));
-	return is_overloaded(&body->overloads, raw);
+	return is_overloaded(&body->overloads, raw, &body->demangled);
 }
 
 /** It is cut to the gap between the symbols around @offset, which has none. */

@@ -80,7 +80,7 @@ struct body {
 	struct overloads overloads;
 	bool linker_can_fold;
 	struct map symbols; // Those handed out, by start.
-	struct map shown_names;
+	struct demangled_names demangled;
 	Dwarf *dwarf, *shared_dwarf;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	struct lines *lines;

@@ -13,13 +13,8 @@ static const char *shown_name(struct body *body, const char *raw, bool with_para
 {
 	if (!raw || body->registry->options.no_demangle)
 		return raw;
-	struct map_entry *entry = map_ensure(&body->shown_names,
-					     (uintptr_t)raw << 1 | with_parameters);
-	SCOPED(text) struct text name = {};
-	if (entry && !entry->pointer &&
-	    demangle(raw, with_parameters ? DEMANGLE_OVERLOAD : DEMANGLE_NAME, &name))
-		entry->pointer = arena_strdup(&body->arena, text_string(&name));
-	return entry && entry->pointer ? entry->pointer : raw;
+	return demangle_once(&body->demangled, raw,
+			     with_parameters ? DEMANGLE_OVERLOAD : DEMANGLE_NAME);
 }
 
 const char *body_frame_name(struct body *body, const struct source_frame *frame)

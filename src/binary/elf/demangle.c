@@ -110,3 +110,21 @@ bool is_same_function(const char *raw, const char *other)
 	SCOPED(text) struct text other_name = {};
 	return !strcmp(source_name(raw, &name), source_name(other, &other_name));
 }
+
+const char *demangle_once(struct demangled_names *names, const char *raw, enum demangle_style style)
+{
+	struct map_entry *entry = map_ensure(&names->by_address, (uintptr_t)raw << 2 | style);
+	SCOPED(text) struct text name = {};
+
+	if (entry && !entry->pointer)
+		entry->pointer = demangle(raw, style, &name) ?
+					 arena_strdup(&names->arena, text_string(&name)) :
+					 (char *)raw;
+	return entry && entry->pointer ? entry->pointer : raw;
+}
+
+void demangled_names_deinit(struct demangled_names *names)
+{
+	map_deinit(&names->by_address);
+	arena_deinit(&names->arena);
+}

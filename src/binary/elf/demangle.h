@@ -1,6 +1,8 @@
 // C++, Rust and OCaml names as people write them.
 #pragma once
 
+#include "base/arena.h"
+#include "base/map.h"
 #include "base/text.h"
 
 enum demangle_style {
@@ -21,3 +23,14 @@ static inline bool is_mangled(const char *raw)
 
 /** Whether both name one function of the source, as clones and the forms of a constructor do. */
 bool is_same_function(const char *raw, const char *other);
+
+/** Remembers by the address of a raw name, which must outlive it. A zeroed one is empty. */
+struct demangled_names {
+	struct map by_address;
+	struct arena arena;
+};
+
+/** demangle() once for each @raw and @style. @raw itself if it is not mangled. */
+const char *demangle_once(struct demangled_names *names, const char *raw,
+			  enum demangle_style style);
+void demangled_names_deinit(struct demangled_names *names);

@@ -27,19 +27,37 @@ static uint64_t name_key(const char *name)
 	return hash_bytes(name, strlen(name), 0);
 }
 
-struct error *namesakes_add(struct namesakes *namesakes, Dwarf_Die *function)
+/** die_string() for the commonest case, without searching for attributes that are absent. */
+static const char *own_linkage_name(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Die origin = *function;
-	dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin);
+	Dwarf_Die declaration = *function;
+
+	if (!dwarf_hasattr(function, DW_AT_linkage_name) &&
+	    !dwarf_formref_die(dwarf_attr(function, DW_AT_specification, &attribute), &declaration))
+		return NULL;
+	return dwarf_formstring(dwarf_attr(&declaration, DW_AT_linkage_name, &attribute));
+}
+
+struct error *namesakes_add_call(struct namesakes *namesakes, Dwarf_Die *call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin = *call;
+	dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin);
 	if (map_find(&namesakes->added, (uintptr_t)origin.addr))
 		return NULL;
 	TRY(map_set(&namesakes->added, (uintptr_t)origin.addr, true));
-	const char *name = die_symbol_name(&origin);
-	if (name && is_mangled(name))
+	return namesakes_add(namesakes, &origin);
+}
+
+struct error *namesakes_add(struct namesakes *namesakes, Dwarf_Die *function)
+{
+	const char *name = own_linkage_name(function);
+	if (name || ((name = die_symbol_name(function)) && is_mangled(name)))
 		return overloads_add(&namesakes->mangled, name);
+
 	int line;
-	if (!name || dwarf_decl_line(&origin, &line))
+	if (!name || dwarf_decl_line(function, &line))
 		return NULL;
 	struct map_entry *seen = map_ensure(&namesakes->lines, name_key(name));
 	TRY(check_memory(seen));
@@ -75,11 +93,12 @@ static const char *declared_in(Dwarf_Die *die, const Dwarf_CU *unit, Dwarf_Die *
 }
 
 const char *namesakes_distinct(struct namesakes *namesakes, Dwarf_Die *function,
-			       Dwarf_Die *skeleton, struct arena *arena)
+			       Dwarf_Die *skeleton, struct demangled_names *names)
 {
+	struct arena *arena = &names->arena;
 	const char *name = die_symbol_name(function);
 	if (!name || is_mangled(name))
-		return name && is_overloaded(&namesakes->mangled, name) ? name : NULL;
+		return name && is_overloaded(&namesakes->mangled, name, names) ? name : NULL;
 	Dwarf_Die closure;
 	int line = 0, column = 0;
 	if (find_closure(function, name, &closure) && !dwarf_decl_line(&closure, &line)) {

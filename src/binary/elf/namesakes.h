@@ -15,9 +15,11 @@ struct namesakes {
 /** The name that the linker has for @function, or else the one in the source. May be NULL. */
 const char *die_symbol_name(Dwarf_Die *function);
 
-/** @function is an inlined call, or a function with code. */
+/** Of an inlined call or a function with code, add the definition, unless it was added so before.
+ */
+MUST_CHECK struct error *namesakes_add_call(struct namesakes *namesakes, Dwarf_Die *call);
 MUST_CHECK struct error *namesakes_add(struct namesakes *namesakes, Dwarf_Die *function);
 /** For source_frame.distinct. @skeleton has the unit's files: it may be the unit itself. */
 const char *namesakes_distinct(struct namesakes *namesakes, Dwarf_Die *function,
-			       Dwarf_Die *skeleton, struct arena *arena);
+			       Dwarf_Die *skeleton, struct demangled_names *names);
 void namesakes_deinit(struct namesakes *namesakes);

@@ -8,9 +8,11 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/radix.h"
-#include "binary/elf/demangle.h"
 
-enum { NEIGHBOURS_LIMIT = 32 }; // Clones and templates of the same name may stand between.
+enum {
+	NEIGHBOURS_LIMIT = 32, // Clones and templates of the same name may stand between.
+	NAMES_AHEAD = 16,      // Each name is a miss in the cache.
+};
 
 /** Past the marks of a static or a const function, in which overloads can differ too. */
 static const char *unqualified(const char *raw)
@@ -44,9 +46,24 @@ static bool may_be_overloaded(const char *raw)
 
 struct error *overloads_add(struct overloads *overloads, const char *raw)
 {
-	if (!may_be_overloaded(raw))
-		return NULL;
-	return vec_push(&overloads->names, (struct mangled_name){ family_of(raw), raw });
+	return vec_push(&overloads->names, (struct mangled_name){ .raw = raw });
+}
+
+static struct error *group_names(struct overloads *overloads)
+{
+	__auto_type names = &overloads->names;
+	size_t kept = 0;
+
+	overloads->has_families = true;
+	for (size_t i = 0; i < names->count; i++) {
+		const char *raw = names->items[i].raw;
+		if (i + NAMES_AHEAD < names->count)
+			__builtin_prefetch(names->items[i + NAMES_AHEAD].raw);
+		if (may_be_overloaded(raw))
+			names->items[kept++] = (struct mangled_name){ family_of(raw), raw };
+	}
+	names->count = kept;
+	return vec_sort_by(names, family);
 }
 
 static int compare_mangled(const void *left, const void *right)
@@ -60,8 +77,8 @@ static struct error *find_family(struct overloads *overloads, uint64_t family,
 				 struct mangled_name **members, size_t *count)
 {
 	__auto_type names = &overloads->names;
-	if (!overloads->sorted_families.count)
-		TRY(vec_sort_by(names, family));
+	if (!overloads->has_families)
+		TRY(group_names(overloads));
 	size_t first = family ? count_at_most(names->items, names->count, family, family - 1) : 0;
 	*count = count_at_most(names->items, names->count, family, family) - first;
 	*members = names->items + first;
@@ -72,25 +89,22 @@ static struct error *find_family(struct overloads *overloads, uint64_t family,
 
 /** Among the @count names that lead away from @raw, by @step, starting at @members[@at]. */
 static bool has_overload_nearby(const char *raw, const struct mangled_name *members, size_t count,
-				size_t at, int step)
+				size_t at, int step, struct demangled_names *demangled)
 {
-	SCOPED(text) struct text name = {};
-	SCOPED(text) struct text other = {};
 	for (unsigned tries = 0; at < count && tries < NEIGHBOURS_LIMIT; at += step, tries++) {
 		if (!strcmp(members[at].raw, raw))
 			continue;
-		other.length = 0;
-		if ((!name.length && !demangle(raw, DEMANGLE_NAME, &name)) ||
-		    !demangle(members[at].raw, DEMANGLE_NAME, &other) ||
-		    !starts_with(text_string(&other), text_string(&name)))
+		const char *name = demangle_once(demangled, raw, DEMANGLE_NAME);
+		const char *other = demangle_once(demangled, members[at].raw, DEMANGLE_NAME);
+		if (name == raw || !starts_with(other, name))
 			break;
-		if (other.length == name.length && !is_same_function(raw, members[at].raw))
+		if (!other[strlen(name)] && !is_same_function(raw, members[at].raw))
 			return true;
 	}
 	return false;
 }
 
-bool is_overloaded(struct overloads *overloads, const char *raw)
+bool is_overloaded(struct overloads *overloads, const char *raw, struct demangled_names *demangled)
 {
 	if (!overloads->names.count || !may_be_overloaded(raw))
 		return false;
@@ -104,8 +118,8 @@ bool is_overloaded(struct overloads *overloads, const char *raw)
 		else
 			high = middle;
 	}
-	return has_overload_nearby(raw, members, count, low, 1) ||
-	       has_overload_nearby(raw, members, count, low - 1, -1);
+	return has_overload_nearby(raw, members, count, low, 1, demangled) ||
+	       has_overload_nearby(raw, members, count, low - 1, -1, demangled);
 }
 
 void overloads_deinit(struct overloads *overloads)
