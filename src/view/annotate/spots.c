@@ -97,7 +97,7 @@ static int compare_functions(const void *left, const void *right)
 }
 
 /** Each worker takes the spots of one binary at a time. */
-struct census {
+struct function_search {
 	const struct spot_vec *spots;
 	uint32_t event;
 	pthread_mutex_t lock; // Of the rest.
@@ -105,17 +105,17 @@ struct census {
 	struct hot_function_vec *functions;
 };
 
-static struct spot_vec take_binary(struct census *census)
+static struct spot_vec take_binary(struct function_search *search)
 {
-	SCOPED(lock) pthread_mutex_t *held = lock(&census->lock);
-	const struct spot_vec *spots = census->spots;
-	size_t first = census->next;
+	SCOPED(lock) pthread_mutex_t *held = lock(&search->lock);
+	const struct spot_vec *spots = search->spots;
+	size_t first = search->next;
 
 	if (first == spots->count)
 		return (struct spot_vec){};
-	census->next = count_at_most(spots->items, spots->count, binary,
+	search->next = count_at_most(spots->items, spots->count, binary,
 				     spots->items[first].binary);
-	return (struct spot_vec){ spots->items + first, census->next - first };
+	return (struct spot_vec){ spots->items + first, search->next - first };
 }
 
 static struct error *add_functions(const struct spot_vec *spots, uint32_t event,
@@ -143,23 +143,24 @@ static struct error *add_functions(const struct spot_vec *spots, uint32_t event,
 	return NULL;
 }
 
-static struct error *count_some(void *context, unsigned worker)
+static struct error *search_some(void *context, unsigned worker)
 {
-	struct census *census = context;
+	struct function_search *search = context;
 	SCOPED(vec) struct hot_function_vec found = {};
 
-	for (struct spot_vec spots; (spots = take_binary(census)).count;)
-		TRY(add_functions(&spots, census->event, &found));
-	SCOPED(lock) pthread_mutex_t *held = lock(&census->lock);
-	return vec_append(census->functions, found.items, found.count);
+	for (struct spot_vec spots; (spots = take_binary(search)).count;)
+		TRY(add_functions(&spots, search->event, &found));
+	SCOPED(lock) pthread_mutex_t *held = lock(&search->lock);
+	return vec_append(search->functions, found.items, found.count);
 }
 
 struct error *spots_functions(const struct spot_vec *spots, uint32_t event,
 			      struct hot_function_vec *functions)
 {
-	struct census census = { spots, event, PTHREAD_MUTEX_INITIALIZER, .functions = functions };
+	struct function_search search = { spots, event, PTHREAD_MUTEX_INITIALIZER,
+					  .functions = functions };
 
-	TRY(workers_run(workers_available(), count_some, &census));
+	TRY(workers_run(workers_available(), search_some, &search));
 	vec_sort(functions, compare_functions);
 	return NULL;
 }
