@@ -1,13 +1,13 @@
 """No hit is lost in a tree of processes."""
 
 import json
-import platform
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from support import PROGRAMS
+from support.machines import LINUX_5_15
 from support.probes import counts, hits, needs_root, own_copy
 from support.recording import PIPES, attached, running
 
@@ -29,11 +29,17 @@ def on_one_cpu(sonde):
 
 @pytest.mark.parametrize("generations", [0, 1, 3])
 def test_probes_markers_and_breakpoints(on_one_cpu, app, generations):
-    if generations > 1 and [*map(int, re.findall(r"\d+", platform.release()))] < [6, 12]:
-        pytest.skip("kernel feature: inherited events that read their counts")
     events = [f"uprobe:{app}:serve", f"usdt:{app}:app:served", "mem:serve:x"]
     assert list(counts(on_one_cpu, events[:2], app, generations).values()) == [CALLS] * 2
     assert list(counts(on_one_cpu, events[2:], app, generations).values()) == [CALLS]
+
+
+@pytest.mark.parametrize("generations", [1, 3])
+def test_kernels_where_each_new_task_needs_an_anchor(on, on_one_cpu, app, generations):
+    old = on(LINUX_5_15)
+    pinned = old.sonde.under(*on_one_cpu.argv[:3])
+    assert list(counts(pinned, [f"uprobe:{app}:serve"], app, generations).values()) == [CALLS]
+    assert any(request.attr.task for request in old.requests)
 
 
 def test_record_and_latency(on_one_cpu, app):

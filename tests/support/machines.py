@@ -67,6 +67,7 @@ NOVELTIES = [
     ((5, 12), lambda attr: attr.build_id or attr.sample_type & WEIGHT_STRUCT),
     ((5, 13), lambda attr: attr.remove_on_exec or attr.inherit_thread or attr.sigtrap),
     ((6, 0), lambda attr: attr.read_format & FORMAT_LOST),
+    ((6, 12), lambda attr: attr.inherit and attr.sample_type & perfdata.READ),
     ((6, 19), lambda attr: attr.defer_callchain or attr.defer_output),
 ]
 

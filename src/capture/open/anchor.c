@@ -4,71 +4,153 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/map.h"
+#include "capture/open/births.h"
 #include "tracefs/dynamic.h"
 
-/** In doubt, yes. */
-static bool has_user_probe(struct event_list *events)
+struct anchors {
+	struct int_vec fds;
+	struct u64_vec probes; // The ids of their tracepoints.
+	struct notices *notices;
+	struct births *births;
+	struct map of_task; // From a tid to a descriptor for each of the probes, or -1.
+};
+
+static bool is_user_probe(const struct event *event, const struct dynamic_events *probes)
+{
+	vec_for_each(probe, probes)
+		if (probe->kind == DYNAMIC_UPROBE && !strcmp(probe->name, event->tracepoint_name) &&
+		    !strcmp(probe->group, event->tracepoint_group))
+			return true;
+	return false;
+}
+
+/** In doubt, a tracepoint is one. */
+static struct error *find_user_probes(struct event_list *events, struct u64_vec *ids)
 {
 	SCOPED(arena) struct arena arena = {};
 	SCOPED(vec) struct dynamic_events probes = {};
-	struct tracefs *tracefs;
-	bool has_tracepoint = false;
+	SCOPED(error) struct error *doubt = NULL;
+	struct tracefs *tracefs = NULL;
 
 	vec_for_each(event, events) {
-		if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->tracepoint_name)
-			return true;
-		has_tracepoint |= event->attr.type == PERF_TYPE_TRACEPOINT;
+		if (event->attr.type != PERF_TYPE_TRACEPOINT)
+			continue;
+		if (event->tracepoint_name && !tracefs && !doubt)
+			doubt = event_list_tracefs(events, &tracefs) ?:
+					dynamic_events_list(tracefs, &arena, &probes);
+		if (doubt || !event->tracepoint_name || is_user_probe(event, &probes))
+			TRY(vec_push(ids, event->attr.config));
 	}
-	if (!has_tracepoint)
-		return false;
-
-	SCOPED(error)
-	struct error *err = event_list_tracefs(events, &tracefs) ?:
-				    dynamic_events_list(tracefs, &arena, &probes);
-	vec_for_each(probe, &probes)
-		vec_for_each(event, events)
-			if (probe->kind == DYNAMIC_UPROBE && event->tracepoint_name &&
-			    !strcmp(probe->name, event->tracepoint_name) &&
-			    !strcmp(probe->group, event->tracepoint_group))
-				return true;
-	return err;
+	return NULL;
 }
 
-static int open_anchor(const struct perf_event_attr *attr, int tid)
+static int open_idle(struct perf_event_attr attr, int tid)
 {
-	return (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	attr.size = sizeof(attr);
+	attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
+	return (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-struct error *anchor_probes(struct event_list *events, const struct task_vec *tasks,
-			    struct int_vec *anchors)
+static void close_all(const struct anchors *anchors, int *fds)
+{
+	for (size_t i = 0; fds && i < anchors->probes.count; i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
+	free(fds);
+}
+
+static void release_task(void *context, pid_t tid)
+{
+	struct anchors *anchors = context;
+
+	close_all(anchors, map_pointer(&anchors->of_task, tid));
+	map_remove(&anchors->of_task, tid);
+}
+
+/**
+ * Events that are not inherited make the sets of the task's children differ from all others. These
+ * are the probes themselves, which so stay in the task even if it has traded already.
+ */
+static void anchor_task(void *context, pid_t tid)
+{
+	struct anchors *anchors = context;
+
+	release_task(anchors, tid);
+	struct map_entry *entry = map_ensure(&anchors->of_task, tid);
+	int *fds = entry ? entry->pointer = calloc(anchors->probes.count, sizeof(*fds)) : NULL;
+	bool has_ended = false;
+
+	for (size_t i = 0; fds && i < anchors->probes.count; i++) {
+		fds[i] = open_idle((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+							     .config = anchors->probes.items[i] },
+				   tid);
+		has_ended |= fds[i] < 0 && errno == ESRCH;
+	}
+	if (has_ended)
+		release_task(anchors, tid);
+}
+
+static void warn_of_missed(void *context)
+{
+	notice(((struct anchors *)context)->notices,
+	       "processes started faster than they could be followed: before Linux 6.12 their probes can then lose hits, which -a avoids");
+}
+
+/** Before Linux 6.12 nothing that is inherited forbids the trade, so each new task is seen to. */
+static struct error *anchor_one_by_one(struct anchors *anchors, const struct task_vec *tasks)
+{
+	vec_for_each(task, tasks)
+		anchor_task(anchors, task->tid);
+	return births_create(
+		tasks, &(struct birth_calls){ anchor_task, release_task, warn_of_missed, anchors },
+		&anchors->births);
+}
+
+struct error *anchors_create(struct event_list *events, const struct task_vec *tasks,
+			     struct notices *notices, struct anchors **ret)
 {
 	// The kernel never trades a set with an inherited event whose samples would hold its count.
-	struct perf_event_attr attr = {
+	static const struct perf_event_attr inherited = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ,
-		.disabled = 1,
 		.inherit = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
 	};
+	SCOPED(anchors) struct anchors *anchors = calloc(1, sizeof(*anchors));
 
-	if (!tasks->count || !has_user_probe(events))
+	TRY(check_memory(anchors));
+	anchors->notices = notices;
+	if (tasks->count)
+		TRY(find_user_probes(events, &anchors->probes));
+	if (!anchors->probes.count)
 		return NULL;
-	TRY(vec_reserve(anchors, tasks->count));
+	TRY(vec_reserve(&anchors->fds, tasks->count));
 	vec_for_each(task, tasks) {
-		int fd = open_anchor(&attr, task->tid);
-
-		// Before Linux 6.12 there is no such event. One that is not inherited makes the
-		// sets of the task's children differ from its own and from each other's.
+		int fd = open_idle(inherited, task->tid);
 		if (fd < 0 && errno == EINVAL) {
-			attr.inherit = 0;
-			fd = open_anchor(&attr, task->tid);
+			TRY(anchor_one_by_one(anchors, tasks));
+			break;
 		}
 		// Whatever else stands in the way, opening the events themselves will explain.
 		if (fd >= 0)
-			anchors->items[anchors->count++] = fd;
+			anchors->fds.items[anchors->fds.count++] = fd;
 	}
+	*ret = TAKE(anchors);
 	return NULL;
+}
+
+void anchors_destroy(struct anchors *anchors)
+{
+	if (!anchors)
+		return;
+	births_destroy(anchors->births);
+	map_for_each(entry, &anchors->of_task)
+		close_all(anchors, entry->pointer);
+	vec_for_each(fd, &anchors->fds)
+		close(*fd);
+	map_deinit(&anchors->of_task);
+	vec_deinit(&anchors->fds);
+	vec_deinit(&anchors->probes);
+	free(anchors);
 }

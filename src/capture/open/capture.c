@@ -410,7 +410,7 @@ struct error *capture_open(struct event_list *events, const struct target *targe
 	make_room_for(events->count * (capture->tasks.count ?: 1) * (capture->cpus.count ?: 1) +
 		      capture->tasks.count);
 
-	TRY(anchor_probes(events, &capture->tasks, &capture->anchors));
+	TRY(anchors_create(events, &capture->tasks, options->notices, &capture->anchors));
 
 	struct opener opener = { capture, events, target, options };
 	for (size_t next = 0; next < events->count;)
@@ -427,9 +427,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	vec_for_each(open, &capture->events)
 		close_event(open);
-	vec_for_each(fd, &capture->anchors)
-		close(*fd);
-	vec_deinit(&capture->anchors);
+	anchors_destroy(capture->anchors);
 	vec_deinit(&capture->events);
 	vec_deinit(&capture->tasks);
 	vec_deinit(&capture->cpus);

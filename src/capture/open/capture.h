@@ -42,7 +42,7 @@ struct capture {
 	VEC(struct open_event) events; // One for each of the list's, in its order.
 	struct task_vec tasks;	       // Empty if CPU-wide.
 	struct int_vec cpus;	       // Empty if tasks are followed on any CPU.
-	struct int_vec anchors;	       // See anchor.h.
+	struct anchors *anchors;       // See anchor.h. May be NULL.
 	bool start_disabled;
 };
 
