@@ -275,6 +275,37 @@ static enum step apply_signal_return(const struct arch_frames *frames, struct st
 	return STEP_TO_INTERRUPTED;
 }
 
+/**
+ * There are two kinds of frame, with and without siginfo, and the vDSO's code is not at hand to
+ * tell which. So the sigcontext is known by its code segment, and by holding the stack pointer
+ * twice.
+ */
+static enum step apply_narrow_signal(const struct arch_frames *frames, struct stack_copy *stack,
+				     struct registers *registers)
+{
+	enum { EDI = 16, EAX = 44, ESP = 28, EIP = 56, CS = 60, ESP_AGAIN = 68, EDI_NUMBER = 7 };
+	static const uint8_t distances[] = { 4, 160 };
+	uint64_t top, esp, again, cs, value;
+
+	for (size_t i = 0;
+	     i < ARRAY_SIZE(distances) && registers_get(registers, frames->stack_pointer, &top);
+	     i++) {
+		uint64_t context = top + distances[i];
+		// The segment's number is that of a 64-bit or of a 32-bit kernel.
+		if (!stack_read(stack, context + ESP_AGAIN, &again) ||
+		    !stack_read(stack, context + ESP, &esp) ||
+		    !stack_read(stack, context + CS, &cs) || esp != again ||
+		    ((uint16_t)cs != 0x23 && (uint16_t)cs != 0x73))
+			continue;
+		for (unsigned at = EDI; at <= EAX && stack_read(stack, context + at, &value);
+		     at += 4)
+			registers_set(registers, EDI_NUMBER - (at - EDI) / 4, value);
+		return stack_read(stack, context + EIP, &registers->pc) ? STEP_TO_INTERRUPTED :
+									  STEP_FAILED;
+	}
+	return apply_frame_pointer(frames, stack, registers);
+}
+
 static bool has_frame_record_on_top(const struct arch_frames *frames,
 				    const struct registers *registers)
 {
@@ -304,6 +335,8 @@ enum step rule_apply(const struct rule *rule, const struct arch_frames *frames,
 		return apply_frame_pointer(frames, stack, registers);
 	case RULE_SIGNAL_RETURN:
 		return apply_signal_return(frames, stack, registers);
+	case RULE_NARROW_SIGNAL:
+		return apply_narrow_signal(frames, stack, registers);
 	case RULE_ROOT:
 		return STEP_AT_ROOT;
 	default:

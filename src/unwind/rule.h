@@ -13,6 +13,7 @@ enum rule_kind {
 	RULE_GUESS,	    // As RULE_OFFSETS, but read off the instructions: check its result.
 	RULE_TRAMPOLINE,    // As RULE_OFFSETS, unless the frame pointer shows that it was set up.
 	RULE_SIGNAL_RETURN, // The kernel's signal frame is on the stack.
+	RULE_NARROW_SIGNAL, // 32-bit x86's, if one is on the stack; else the frame pointer.
 	RULE_STACK_SWITCH,  // The caller is on another stack, where the frame pointer leads.
 	RULE_ROOT,	    // There is no caller.
 	RULE_UNKNOWABLE,    // The code's file is missing.

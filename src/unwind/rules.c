@@ -172,15 +172,17 @@ static bool is_entry_code(const struct arch_frames *frames, struct binary *binar
 
 /**
  * No 32-bit vDSO is at hand. Its stub for system calls has pushed three registers, the frame
- * pointer last, and the rest of its code keeps frame pointers.
+ * pointer last. The rest of its code keeps frame pointers, or is what a signal handler returns to.
  */
 static bool rule_for_narrow_vdso(const struct arch_frames *frames, const struct rule_site *place,
 				 struct rule *rule)
 {
+	*rule = (struct rule){ RULE_NARROW_SIGNAL };
+	if (place->is_return_address)
+		return true;
 	*rule = rule_for_fixed_frame(frames, 3 * frames->word_size);
 	rule->flags = RULE_IS_INFERRED;
-	return !place->is_return_address &&
-	       rule_add_slot(rule, frames->frame_pointer, -rule->cfa_offset);
+	return rule_add_slot(rule, frames->frame_pointer, -rule->cfa_offset);
 }
 
 static bool rule_from_file(struct rule_book *book, const struct rule_site *place, struct rule *rule)

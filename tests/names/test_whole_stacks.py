@@ -64,6 +64,14 @@ def test_a_32_bit_program(sonde, program):
     assert_callers(user_stacks(sonde), "shade", "render", "main")
 
 
+def test_signal_handlers_of_a_32_bit_program(sonde, program):
+    record(sonde, program(SOURCES / "two_handlers.c", "-O2", "-m32"))
+    for handler in "plain", "informed":
+        found = through(user_stacks(sonde), handler)
+        assert len(found) > 5
+        assert all("provoke" in stack and stack[-1] == "_start" for stack in found), found
+
+
 def test_a_fibers_start_is_a_root(sonde, program):
     record_briefly(sonde, [], program(CASES / "fiber-root/main.c", "-O2"))
     found = through(user_stacks(sonde), "next_value")
