@@ -170,6 +170,18 @@ static bool is_entry_code(const struct arch_frames *frames, struct binary *binar
 		 starts_outermost_frame(frames, code + INSTRUCTION_PEEK)));
 }
 
+/** An entry point that is written in C has the CFI of a function that was called. */
+static bool is_entry_function(struct binary *binary, uint64_t offset, uint64_t address)
+{
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(binary_elf(binary), &header) || header.e_type != ET_EXEC ||
+	    address - header.e_entry >= (uint64_t)getpagesize())
+		return false;
+	const struct symbol *function = binary_symbol(binary, offset);
+	return function && offset - function->start == address - header.e_entry;
+}
+
 /**
  * No 32-bit vDSO is at hand. Its stub for system calls has pushed three registers, the frame
  * pointer last. The rest of its code keeps frame pointers, or is what a signal handler returns to.
@@ -202,8 +214,11 @@ static bool rule_from_file(struct rule_book *book, const struct rule_site *place
 	if (binary->kind == BINARY_VDSO && rule_from_code(frames, place, rule) &&
 	    rule->kind == RULE_SIGNAL_RETURN)
 		return true;
-	if (rule_from_cfi(frames, binary_eh_frame(binary), address, place->arena, rule))
+	if (rule_from_cfi(frames, binary_eh_frame(binary), address, place->arena, rule)) {
+		if (is_entry_function(binary, place->location.offset, address))
+			*rule = (struct rule){ RULE_ROOT };
 		return true;
+	}
 	for (const struct runtime *const *runtime = book->runtimes; *runtime; runtime++)
 		if ((*runtime)->rule_for_compiled &&
 		    (*runtime)->rule_for_compiled(frames, binary, place->location.offset,

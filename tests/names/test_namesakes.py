@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import shutil
 from pathlib import Path
 
 import pytest
-from support import CASES, PROGRAMS, run
+from support import CASES, PROGRAMS, TESTS, run
 from support.binaries import names, place, symbols
 from support.views import folded_stacks, rows
 
@@ -92,3 +93,8 @@ def test_aliases_are_not_marked(sonde):
     run("g++", "-O2", "-fuse-ld=lld", "-Wl,--build-id", "app.cpp", "-o", "app")
     place("app", [symbols("app")[name][0] for name in ("work", "_ZN4CartC1Ev")])
     assert names(sonde) == ["__work", "Cart::Cart"]
+
+
+def test_version_1_of_the_entries_for_shared_names(sonde):
+    shutil.copy(TESTS / "fixtures/shared-names-v1.data", "perf.data")
+    assert callees(sonde, "_start") == {"mix(int)", "mix(long)", "folded", "app+0x201290"}

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import CASES, PROGRAMS, optional_tool, run, wait_until
+from support import CASES, PROGRAMS, TESTS, optional_tool, run, wait_until
 from support.recording import running
 from support.stack_text import is_complete, names, record, record_briefly, through, user_stacks
 
@@ -70,6 +70,12 @@ def test_signal_handlers_of_a_32_bit_program(sonde, program):
         found = through(user_stacks(sonde), handler)
         assert len(found) > 5
         assert all("provoke" in stack and stack[-1] == "_start" for stack in found), found
+
+
+def test_an_entry_point_written_in_c_is_a_root(sonde, program):
+    source = TESTS / "fixtures/shared-names-v1.cpp"
+    record_briefly(sonde, [], program(source, "-O2", "-static", "-nostdlib"))
+    assert_callers(user_stacks(sonde), "mix(int)", "_start")
 
 
 def test_a_fibers_start_is_a_root(sonde, program):
