@@ -20,6 +20,7 @@ void body_deinit(struct body *body)
 		dwarf_cfi_end(body->eh_frame);
 	dwarf_end(body->dwarf);
 	dwarf_end(body->shared_dwarf);
+	dwarf_end(body->frames_dwarf);
 	image_destroy(body->file);
 	image_destroy(body->debug_file);
 	image_destroy(body->mini_debug_file);

@@ -81,7 +81,7 @@ struct body {
 	bool linker_can_fold;
 	struct map symbols; // Those handed out, by start.
 	struct demangled_names demangled;
-	Dwarf *dwarf, *shared_dwarf;
+	Dwarf *dwarf, *shared_dwarf, *frames_dwarf;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	struct lines *lines;
 	const struct pclntab *go_table;

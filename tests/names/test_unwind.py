@@ -136,7 +136,7 @@ def test_perfs_copies_pass_through_them_too(sonde, perf, program):
     assert_detours(user_stacks(sonde))
 
 
-@pytest.mark.parametrize("flags", [["-fno-asynchronous-unwind-tables"], ["-fuse-ld=lld"]])
+@pytest.mark.parametrize("flags", [["-fno-asynchronous-unwind-tables", "-gz"], ["-fuse-ld=lld"]])
 def test_debug_frame_and_a_plt_without_cfi(sonde, program, flags):
     record(sonde, "-F", 2999, *build_detours(program, "clang", "-O2", *flags))
     assert_detours(user_stacks(sonde))

@@ -121,13 +121,16 @@ def test_replaced_code_is_let_go(sonde, stream):
             wait_until(has_forgotten, seconds=40)
 
 
-def test_samples_are_written_while_debug_information_loads(sonde, program):
+@pytest.mark.parametrize(
+    "tables", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"]
+)
+def test_samples_are_written_while_debug_information_loads(sonde, program, tables):
     """The DWARF is large and has a shared part, whose opening strace holds up for good."""
     Path("padding").write_bytes(bytes(9 << 20))
     Path("link").write_bytes(os.fsencode(Path("shared").resolve()) + b"\0" + bytes(range(20)))
     Path("shared").touch()
     changes = ["--update-section=.debug_info=padding", "--add-section=.gnu_debugaltlink=link"]
-    run("objcopy", *changes, build_toucher(program), "toucher")
+    run("objcopy", *changes, build_toucher(program, tables), "toucher")
     delay = ["-P", Path("shared").resolve(), "-e", "openat", "-e", "inject=openat:delay_enter=600s"]
     held_up = sonde.under("strace", "-f", "-o", "calls", *delay)
     with obedient("./toucher") as toucher:

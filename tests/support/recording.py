@@ -12,8 +12,8 @@ FAULTS = ("-e", "page-faults:u", "-c", "1")
 OUT = ("-o", "perf.data")
 
 
-def build_toucher(program):
-    return program(PROGRAMS / "toucher.c", "-O2", "-pthread")
+def build_toucher(program, *flags):
+    return program(PROGRAMS / "toucher.c", "-O2", "-pthread", *flags)
 
 
 def leaves(tool, path="perf.data"):

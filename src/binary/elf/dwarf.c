@@ -190,15 +190,44 @@ Dwarf_CFI *binary_eh_frame(struct binary *binary)
 	return body->eh_frame;
 }
 
+static void set_type_of_compressed(Elf *elf, uint32_t type)
+{
+	GElf_Shdr header;
+
+	for_each_section(section, &header, elf) {
+		header.sh_type = type;
+		if (header.sh_flags & SHF_COMPRESSED)
+			gelf_update_shdr(section, &header);
+	}
+}
+
+/** A recorder cannot wait for the rest of the DWARF, so libdw is not shown what is compressed. */
+static struct error *begin_frames(struct image *image, Dwarf **dwarf)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = section_named(image->elf, ".debug_frame", &header);
+
+	if (section && header.sh_flags & SHF_COMPRESSED) {
+		TRY(inflate_section(image, section, &header));
+		gelf_update_shdr(section, &header);
+	}
+	set_type_of_compressed(image->elf, SHT_NOBITS);
+	*dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	set_type_of_compressed(image->elf, SHT_PROGBITS);
+	return NULL;
+}
+
 Dwarf_CFI *binary_debug_frame(struct binary *binary)
 {
 	SCOPED(lock) pthread_mutex_t *held = binary_lock(binary);
 	struct body *body = body_of(binary);
-	const struct image *image = dwarf_image(body);
+	struct image *image = dwarf_image(body);
 	if (!image_section(image, ".debug_frame") && !image_section(image, ".zdebug_frame"))
 		return NULL;
-	if (first_try(body, PART_DEBUG_FRAME) && body_dwarf(body) &&
-	    may_read_cfi(body, debug_frame_is_harmless(image->elf)))
-		body->debug_frame = dwarf_getcfi(body->dwarf);
+	if (!first_try(body, PART_DEBUG_FRAME))
+		return body->debug_frame;
+	notice_error(body_notices(body), NOTICE_WARNING, begin_frames(image, &body->frames_dwarf));
+	if (body->frames_dwarf && may_read_cfi(body, debug_frame_is_harmless(image->elf)))
+		body->debug_frame = dwarf_getcfi(body->frames_dwarf);
 	return body->debug_frame;
 }
