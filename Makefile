@@ -1,6 +1,6 @@
 .PHONY: all library test-programs sanitize fuzz demo test-tools test test-guest \
 	test-machines test-runtimes test-threads lint-quick lint bench bench-scale bench-stacks soak \
-	docs install deb portable clean bench-trace bench-scripts
+	docs install deb portable clean bench-trace bench-scripts test-firefox
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
@@ -77,6 +77,13 @@ test-runtimes: test-tools
 	@scripts/install-runtimes build/runtimes
 	@$(MAKE) all
 	@SONDE_RUNTIMES=build/runtimes $(PYTHON) -m pytest tests/runtimes
+
+test-firefox: test-tools
+	@scripts/install-packages firefox
+	@test -e $(TOOLS)/bin/geckodriver || { micromamba create -q -y -p $(TOOLS)/geckodriver -c conda-forge geckodriver && \
+		ln -s ../geckodriver/bin/geckodriver $(TOOLS)/bin; }
+	@$(MAKE) all
+	@SONDE_BROWSER=firefox $(PYTHON) -m pytest -m browser tests/flame
 
 test-threads:
 	@scripts/install-packages build test-build test

@@ -6,10 +6,12 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-# A sanitized program takes too long to start under emulation, and packages have their own builds.
+EVERYWHERE = "not slow_guest and not machines"
+# A sanitized program takes too long to start under emulation, packages have their own builds, and
+# the script of a page is the same from either.
 RUNS = {
-    Path("build"): "not slow_guest and not machines",
-    Path("build/sanitize"): "not slow_guest and not machines and not guest and not packaging",
+    Path("build"): EVERYWHERE,
+    Path("build/sanitize"): f"{EVERYWHERE} and not guest and not packaging and not browser",
 }
 
 

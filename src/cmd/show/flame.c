@@ -16,6 +16,7 @@ struct flame_args {
 	const char *old;
 	const char *frequency;
 	enum flame_format format;
+	struct flame_text_options text;
 };
 
 #define FIELD(member) offsetof(struct flame_args, member)
@@ -29,6 +30,12 @@ static const struct option flame_options[] = {
 	  "The event to show first; with a command, the event to record" },
 	{ "freq", 'F', &option_string, FIELD(frequency), "HZ", "With a command: samples a second" },
 	{ "title", 0, &option_string, FIELD(title), "TEXT", "The heading" },
+	{ "source", 0, &option_flag, FIELD(text.wanted), NULL,
+	  "Put the source text and instructions of hot functions in the page" },
+	{ "prefix", 0, &option_string, FIELD(text.prefix), "DIR",
+	  "With --source, look for source files under DIR" },
+	{ "prefix-strip", 0, &option_unsigned, FIELD(text.prefix_strip), "N",
+	  "With --prefix, first drop N directories from each source path" },
 	{ "diff", 0, &option_string, FIELD(old), "OLD",
 	  "Colour by change from this recording, or from this folded file" },
 	{ "folded", 0, &option_string, FIELD(folded), "FILE",
@@ -49,6 +56,13 @@ static bool has_recording_options(const struct load_args *load)
 	       !filter_options_select_all(&load->input.filter);
 }
 
+static bool draws_picture(const struct flame_args *args)
+{
+	const char *extension = strrchr(args->output ?: "", '.') ?: "";
+	return args->format == FORMAT_SVG ||
+	       (args->format == FORMAT_BY_NAME && !strcasecmp(extension, ".svg"));
+}
+
 static struct error *check_choices(const struct invocation *call, const struct flame_args *args)
 {
 	if (args->folded && (call->argc || args->load.event || has_recording_options(&args->load)))
@@ -56,6 +70,13 @@ static struct error *check_choices(const struct invocation *call, const struct f
 					      "that read, name or filter a recording");
 	if (args->unit && !args->folded)
 		return error_new(ERROR_USAGE, "--unit is for --folded: a recording knows its unit");
+	if (args->text.wanted && (args->folded || draws_picture(args)))
+		return error_new(ERROR_USAGE,
+				 "--source is for a page that is made from a recording");
+	if (args->text.prefix && !args->text.wanted)
+		return error_new(ERROR_USAGE, "--prefix needs --source");
+	if (args->text.prefix_strip && !args->text.prefix)
+		return error_new(ERROR_USAGE, "--prefix-strip needs --prefix");
 	if (args->frequency && !call->argc)
 		return error_new(ERROR_USAGE, "--freq needs a command to record");
 	if (call->argc && args->load.paths.count)
@@ -69,10 +90,8 @@ static struct error *check_choices(const struct invocation *call, const struct f
 static struct error *write_flame(struct invocation *call, const struct flame_args *args,
 				 struct flame_source *source)
 {
-	const char *path = args->output ?: args->format == FORMAT_SVG ? "flame.svg" : "flame.html";
-	const char *extension = strrchr(path, '.') ?: "";
-	bool is_svg = args->format == FORMAT_SVG ||
-		      (args->format == FORMAT_BY_NAME && !strcasecmp(extension, ".svg"));
+	bool is_svg = draws_picture(args);
+	const char *path = args->output ?: is_svg ? "flame.svg" : "flame.html";
 	SCOPED(flame) struct flame flame = {};
 
 	source->title = args->title ?: source->title;
@@ -155,10 +174,12 @@ static struct error *load_stacks(struct invocation *call, const struct load_args
 			loaded->profile.field_mask |= FIELD_BIT(FIELD_LABELS + LABEL_WAIT);
 	// The clocks of several recordings have nothing in common.
 	if (with_times && loaded->replays.count == 1) {
-		const struct header *header = loaded->replays.items[0]->source.header;
+		const struct replay *replay = loaded->replays.items[0];
+		const struct header *header = replay->source.header;
 		loaded->profile.field_mask |= FIELD_BIT(FIELD_TIME) | FIELD_BIT(FIELD_START);
 		loaded->profile.time_quantum =
-			flame_time_quantum(header->last_sample_time - header->first_sample_time);
+			flame_time_quantum(header->last_sample_time - header->first_sample_time,
+					   reader_info(replay->reader)->data_size);
 	}
 	return load_samples(loaded);
 }
@@ -224,7 +245,12 @@ static struct error *draw_recording(struct invocation *call, const struct flame_
 {
 	SCOPED(loaded) struct loaded new = {};
 	SCOPED(loaded) struct loaded old = {};
-	struct flame_source source = { .profile = &new.profile, .scale = 1 };
+	struct flame_source source = {
+		.profile = &new.profile,
+		.is_detailed = !draws_picture(args),
+		.scale = 1,
+		.text = args->text,
+	};
 	const char *path = args->load.paths.count ? args->load.paths.items[0] :
 						    input_path(&args->load.input);
 
@@ -233,7 +259,9 @@ static struct error *draw_recording(struct invocation *call, const struct flame_
 
 	load_choose_calls(&load, true);
 	new.collect.tells_noise = compares;
-	TRY(load_stacks(call, &load, !compares, &new));
+	TRY(load_stacks(call, &load, source.is_detailed && !compares, &new));
+	source.text.header = new.replays.items[0]->source.header;
+	source.text.recorded_at = reader_info(new.replays.items[0]->reader)->modified;
 	TRY(choose_event(&new, args->load.event, file_title(path), &source.event));
 	if (compares)
 		TRY(load_old(call, args, &new, &old, &source));
@@ -288,6 +316,7 @@ const struct command cmd_flame = {
 	.description = "With a command, it records into perf.data first.\n"
 		       "\n"
 		       "    sonde flame -- make -j8\n"
+		       "    sonde flame --source\n"
 		       "    sonde flame -i after.data --diff before.data\n"
 		       "    sonde flame --folded stacks.txt -o flame.svg",
 	.options = flame_options,

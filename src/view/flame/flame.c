@@ -3,23 +3,31 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "binary/binary.h"
+#include "view/flame/describe.h"
+#include "view/flame/sites.h"
+#include "view/flame/ticks.h"
 
-#define MOST_BUCKETS 400
+/** The flame's id for a stack of the profile, under the name of the thread that had it last. */
+struct known_stack {
+	bool is_set;
+	uint32_t command, id;
+};
 
 /** A profile, with the flame's ids for its own. */
 struct translation {
 	const struct profile *profile;
 	bool is_old;
 	struct u32_vec functions, commands; // By function and by thread.
+	struct flame_sites sites;
+	VEC(struct known_stack) stacks;
 };
 
 static void translation_deinit(struct translation *translation)
 {
 	vec_deinit(&translation->functions);
 	vec_deinit(&translation->commands);
+	flame_sites_deinit(&translation->sites);
+	vec_deinit(&translation->stacks);
 }
 DEFINE_SCOPED_VALUE(translation);
 
@@ -27,55 +35,6 @@ DEFINE_SCOPED_VALUE(translation);
 static bool shows_commands(const struct flame *flame)
 {
 	return !flame->source.is_folded && !flame->source.old;
-}
-
-/** The marks that collapsing tools put after a name. */
-static const struct {
-	const char *suffix;
-	enum flame_kind kind;
-} name_marks[] = {
-	{ "_[k]", FLAME_KERNEL },
-	{ "_[i]", FLAME_INLINED },
-	{ "_[j]", FLAME_JIT },
-};
-
-static struct flame_function describe_label(struct flame *flame, const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(name_marks); i++) {
-		if (ends_with(name, name_marks[i].suffix)) {
-			size_t length = strlen(name) - strlen(name_marks[i].suffix);
-			return (struct flame_function){ arena_copy(&flame->arena, name, length), "",
-							name_marks[i].kind };
-		}
-	}
-	return (struct flame_function){ name, "", FLAME_USER };
-}
-
-/** The name is NULL if memory ran out. */
-static struct flame_function describe(struct flame *flame, const struct profile *profile,
-				      const struct profile_function *function)
-{
-	if (function->truncated)
-		return (struct flame_function){ function->name, "", FLAME_TRUNCATED };
-	if (flame->source.is_folded)
-		return describe_label(flame, function->name);
-
-	const struct profile_module *module = &profile->modules.items[function->module];
-	struct flame_function described = { function->name, module->name, FLAME_USER };
-	if (module->binary && module->binary->language)
-		described.kind = FLAME_LANGUAGE(module->binary->language);
-	else if (function->inlined)
-		described.kind = FLAME_INLINED;
-	else if (function->level == LEVEL_KERNEL || function->level == LEVEL_GUEST_KERNEL)
-		described.kind = FLAME_KERNEL;
-	else if (module->binary && module->binary->kind == BINARY_GENERATED)
-		described.kind = FLAME_JIT;
-	// A frame for each address would shred a stripped binary into slivers.
-	if (!function->resolved)
-		described.name = module->name[0] == '[' ?
-					 module->name :
-					 arena_printf(&flame->arena, "[%s]", module->name);
-	return described;
 }
 
 static struct error *add_function(struct flame *flame, struct flame_function function,
@@ -89,7 +48,7 @@ static struct error *add_function(struct flame *flame, struct flame_function fun
 static struct error *add_functions(struct flame *flame, struct translation *from)
 {
 	vec_for_each(function, &from->profile->functions)
-		TRY(add_function(flame, describe(flame, from->profile, function),
+		TRY(add_function(flame, flame_describe(flame, from->profile, function),
 				 &from->functions));
 	if (shows_commands(flame))
 		vec_for_each(thread, &from->profile->threads)
@@ -105,7 +64,9 @@ static int compare_functions(const void *left, const void *right, void *context)
 	const struct flame_function *a = &flame->functions.items[*(const uint32_t *)left];
 	const struct flame_function *b = &flame->functions.items[*(const uint32_t *)right];
 	int order = strcmp(a->name, b->name) ?: compare(a->kind, b->kind);
-	return order || flame->source.old ? order : strcmp(a->module, b->module);
+	if (order || flame->source.old)
+		return order;
+	return strcmp(a->module, b->module) ?: compare(a->first_line, b->first_line);
 }
 
 static int compare_stacks(const void *left, const void *right, void *context)
@@ -151,54 +112,40 @@ static void renumber(struct u32_vec *ids, const struct u32_vec *ranks)
 		*id = ranks->items[*id];
 }
 
-static struct error *add_stack(struct flame *flame, const struct translation *from,
+static struct error *add_stack(struct flame *flame, struct translation *from,
 			       const struct profile_tally *tally, struct u32_vec *path,
 			       uint32_t *id)
 {
+	uint32_t command = shows_commands(flame) ? from->commands.items[tally->thread] : 0;
+	struct known_stack lone_leaf = {};
+	struct known_stack *known = tally->stack == PROFILE_NONE ?
+					    &lone_leaf :
+					    &from->stacks.items[tally->stack];
+	if (known->is_set && known->command == command) {
+		*id = known->id;
+		return NULL;
+	}
 	struct profile_stack stack = profile_stack_of(from->profile, tally);
 	TRY(vec_reserve(path, stack.depth + 1));
 	uint32_t *next = path->items;
 	if (shows_commands(flame))
-		*next++ = from->commands.items[tally->thread];
-	while (stack.depth--) {
-		uint32_t function = from->profile->frames.items[stack.frames[stack.depth]].function;
-		*next++ = from->functions.items[function];
-	}
-	return intern_bytes(&flame->stack_store, path->items, (next - path->items) * sizeof(*next),
-			    id);
+		*next++ = command;
+	while (--stack.depth)
+		*next++ = from->sites.of_frames.items[stack.frames[stack.depth]];
+	*next++ = from->functions.items[from->profile->frames.items[stack.frames[0]].function];
+	TRY(intern_bytes(&flame->stack_store, path->items, (next - path->items) * sizeof(*next),
+			 id));
+	*known = (struct known_stack){ true, command, *id };
+	return NULL;
 }
 
-static uint64_t start_of(const struct profile *profile, const struct profile_tally *tally)
-{
-	return profile_field(profile, tally, FIELD_START) ?:
-							    profile_field(profile, tally, FIELD_TIME);
-}
-
-/** Add @made in the bucket of @tally, and share a long wait among those that it spans. */
-static struct error *add_in_time(struct flame *flame, const struct profile_tally *tally,
-				 struct flame_tally made)
-{
-	const struct profile *profile = flame->source.profile;
-	if (flame->bucket_count == 1)
-		return vec_push(&flame->tallies, made);
-	uint64_t from = start_of(profile, tally) - flame->start_ns;
-	uint64_t last = (profile_field(profile, tally, FIELD_TIME) - flame->start_ns) /
-			flame->bucket_ns;
-	for (made.bucket = from / flame->bucket_ns; made.bucket < last; made.bucket++) {
-		struct flame_tally part = made;
-		part.weight = (struct weight){ min(made.weight.period,
-						   (made.bucket + 1) * flame->bucket_ns - from) };
-		from += part.weight.period;
-		made.weight.period -= part.weight.period;
-		TRY(vec_push(&flame->tallies, part));
-	}
-	return vec_push(&flame->tallies, made);
-}
-
-static struct error *add_tallies(struct flame *flame, const struct translation *from)
+static struct error *add_tallies(struct flame *flame, struct translation *from)
 {
 	const struct flame_source *source = &flame->source;
 	SCOPED(vec) struct u32_vec path = {};
+	TRY(flame_sites_init(&from->sites, flame, from->profile, &from->functions,
+			     source->is_detailed && !from->is_old));
+	TRY(vec_resize(&from->stacks, from->profile->stacks.count));
 	vec_for_each(tally, &from->profile->tallies) {
 		if (source->old &&
 		    tally->event != (from->is_old ? source->old_event : source->event))
@@ -215,7 +162,9 @@ static struct error *add_tallies(struct flame *flame, const struct translation *
 			.weight = tally->weight,
 		};
 		TRY(add_stack(flame, from, tally, &path, &made.stack));
-		TRY(add_in_time(flame, tally, made));
+		TRY(flame_sites_spot(&from->sites, tally, &made.spot));
+		flame_set_time(flame, tally, &made);
+		TRY(vec_push(&flame->tallies, made));
 	}
 	return NULL;
 }
@@ -231,7 +180,7 @@ static struct error *sort_stacks(struct flame *flame)
 		struct flame_stack stack = { interner_bytes(store, *id),
 					     store->entries.items[*id].size / sizeof(uint32_t) };
 		while (stack.shared < min(previous.depth, stack.depth) &&
-		       stack.functions[stack.shared] == previous.functions[stack.shared])
+		       stack.sites[stack.shared] == previous.sites[stack.shared])
 			stack.shared++;
 		ranks.items[*id] = flame->stacks.count;
 		TRY(vec_push(&flame->stacks, stack));
@@ -240,61 +189,6 @@ static struct error *sort_stacks(struct flame *flame)
 	vec_for_each(tally, &flame->tallies)
 		tally->stack = ranks.items[tally->stack];
 	return NULL;
-}
-
-static int compare_tallies(const void *left, const void *right)
-{
-	const struct flame_tally *a = left, *b = right;
-	return compare(a->stack, b->stack)	     ?:
-		       compare(a->event, b->event)   ?:
-		       compare(a->thread, b->thread) ?:
-		       compare(a->bucket, b->bucket) ?:
-		       compare(a->side, b->side)     ?:
-						       compare(a->reason, b->reason);
-}
-
-/** Stacks that differed only in their addresses are now equal. */
-static void join_tallies(struct flame *flame)
-{
-	size_t kept = 0;
-	vec_sort(&flame->tallies, compare_tallies);
-	vec_for_each(tally, &flame->tallies) {
-		if (kept && !compare_tallies(tally, &flame->tallies.items[kept - 1]))
-			weight_add(&flame->tallies.items[kept - 1].weight, tally->weight);
-		else
-			flame->tallies.items[kept++] = *tally;
-	}
-	flame->tallies.count = kept;
-}
-
-static void plan_timeline(struct flame *flame)
-{
-	const struct profile *profile = flame->source.profile;
-	flame->bucket_count = 1;
-	if (!(profile->field_mask & FIELD_BIT(FIELD_TIME)) || flame->source.old)
-		return;
-	uint64_t quantum = profile->time_quantum, start = UINT64_MAX, end = 0;
-	vec_for_each(tally, &profile->tallies) {
-		start = min(start, start_of(profile, tally));
-		end = max(end, profile_field(profile, tally, FIELD_TIME));
-	}
-	flame->start_ns = start - start % quantum;
-	uint64_t last = (end - flame->start_ns) / quantum;
-	// With too few samples in a bucket, the timeline would show only their rhythm.
-	const struct profile_event *event = &profile->events.items[flame->source.event];
-	uint64_t wanted = max(event->total.samples / 10,
-			      (uint64_t)(event->is_wall_clock ? 100 : 20));
-	wanted = min(wanted, (uint64_t)MOST_BUCKETS);
-	uint64_t quanta = last / wanted + 1;
-	flame->bucket_ns = quanta * quantum;
-	flame->bucket_count = last / quanta + 1;
-}
-
-uint64_t flame_time_quantum(uint64_t duration_ns)
-{
-	if (!duration_ns)
-		return 5 * NS_PER_MS;
-	return (duration_ns / MOST_BUCKETS / NS_PER_MS + 1) * NS_PER_MS;
 }
 
 static void write_warning(struct flame *flame)
@@ -318,7 +212,8 @@ struct error *flame_init(struct flame *flame, const struct flame_source *source)
 
 	flame->source = *source;
 	write_warning(flame);
-	plan_timeline(flame);
+	flame_plan_ticks(flame);
+	TRY(vec_push(&flame->spots, (struct flame_spot){ .frame = PROFILE_NONE }));
 	TRY(add_functions(flame, &new));
 	TRY(add_functions(flame, &old));
 	TRY(sort_functions(flame, &ranks));
@@ -328,8 +223,7 @@ struct error *flame_init(struct flame *flame, const struct flame_source *source)
 	TRY(add_tallies(flame, &new));
 	TRY(add_tallies(flame, &old));
 	TRY(sort_stacks(flame));
-	join_tallies(flame);
-	return NULL;
+	return flame_join_tallies(flame);
 }
 
 const char *flame_unit(const struct flame *flame, uint32_t event)
@@ -341,8 +235,11 @@ const char *flame_unit(const struct flame *flame, uint32_t event)
 void flame_deinit(struct flame *flame)
 {
 	vec_deinit(&flame->functions);
+	vec_deinit(&flame->lines);
 	vec_deinit(&flame->stacks);
+	vec_deinit(&flame->spots);
 	vec_deinit(&flame->tallies);
+	interner_deinit(&flame->files);
 	interner_deinit(&flame->stack_store);
 	arena_deinit(&flame->arena);
 }

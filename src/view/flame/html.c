@@ -1,20 +1,27 @@
-// Fills the page's template. The profile goes in as JSON, which model.js reads.
-#include "base/embed.h"
-
-#include "base/file.h"
-#include "base/json.h"
-#include "profile/group/compare.h"
-#include "view/flame/palette.h"
+// Fills the page's template. The profile goes in as JSON, which profile.js reads.
 #include <math.h>
 
-EMBED_FILE(flame_template, "view/flame/page.html");
-EMBED_FILE(flame_style, "view/flame/page.css");
-EMBED_FILE(flame_model_js, "view/flame/model.js");
-EMBED_FILE(flame_widgets_js, "view/flame/widgets.js");
-EMBED_FILE(flame_graph_js, "view/flame/graph.js");
-EMBED_FILE(flame_timeline_js, "view/flame/timeline.js");
-EMBED_FILE(flame_table_js, "view/flame/table.js");
-EMBED_FILE(flame_page_js, "view/flame/page.js");
+#include "base/embed.h"
+#include "base/file.h"
+#include "profile/group/compare.h"
+#include "view/flame/code.h"
+#include "view/flame/column.h"
+#include "view/flame/palette.h"
+
+// The parts of the script, in the order in which they are joined: what knows nothing of the
+// document, then what shows it.
+// clang-format off
+#define FOR_EACH_SCRIPT(X)									\
+	X(format) X(profile) X(stacks) X(selection) X(tree) X(search) X(code) X(activity)	\
+	X(flame_layout) X(time_layout) X(state) X(scene)					\
+	X(dom) X(palette) X(graph) X(status) X(timeline) X(lanes) X(heat_map) X(table)		\
+	X(details) X(listing) X(controls) X(keys) X(main)
+// clang-format on
+
+#define EMBED_SCRIPT(name) EMBED_FILE(flame_##name##_js, "view/flame/page/" #name ".js");
+FOR_EACH_SCRIPT(EMBED_SCRIPT)
+EMBED_FILE(flame_template, "view/flame/page/index.html");
+EMBED_FILE(flame_style, "view/flame/page/style.css");
 
 static void write_color(struct json *json, struct hsl color)
 {
@@ -42,6 +49,9 @@ static void write_functions(const struct flame *flame, struct json *json)
 	json_in_array(json, "kinds")
 		vec_for_each(function, &flame->functions)
 			json_unsigned(json, NULL, function->kind);
+	json_in_array(json, "firstLines")
+		vec_for_each(function, &flame->functions)
+			json_unsigned(json, NULL, function->first_line);
 	json_in_array(json, "functionColors")
 		vec_for_each(function, &flame->functions)
 			write_color(json, function_color(function));
@@ -80,48 +90,88 @@ static void write_events(const struct flame *flame, struct json *json)
 	}
 }
 
-static struct error *write_threads(const struct flame *flame, struct json *json)
+static void write_threads(const struct flame *flame, struct json *json)
 {
-	const struct profile *profile = flame->source.profile;
-	SCOPED(vec) struct u64_vec weights = {};
-	TRY(vec_resize(&weights, flame->source.old ? 0 : profile->threads.count));
-	vec_for_each(tally, &flame->tallies)
-		if (tally->event == flame->source.event && tally->thread < weights.count)
-			weights.items[tally->thread] += tally->weight.period;
-
-	for (size_t id = 0; id < weights.count; id++) {
-		const struct profile_thread *thread = &profile->threads.items[id];
+	if (flame->source.old || flame->source.is_folded)
+		return;
+	vec_for_each(thread, &flame->source.profile->threads) {
 		json_in_object(json, NULL) {
 			json_quoted(json, "name", thread->comm);
 			json_signed(json, "pid", thread->pid);
 			json_signed(json, "tid", thread->tid);
-			json_unsigned(json, "weight", weights.items[id]);
 		}
 	}
-	return NULL;
 }
 
+/** Each as the number of sites that it shares with the one before, that of its others, and those.
+ */
 static void write_stacks(const struct flame *flame, struct json *json)
 {
+	struct packed_column column = packed_column_open(json, "stacks");
+	size_t length = 0;
 	vec_for_each(stack, &flame->stacks) {
-		json_unsigned(json, NULL, stack->shared);
-		json_unsigned(json, NULL, stack->depth - stack->shared);
+		packed_column_add(&column, stack->shared);
+		packed_column_add(&column, stack->depth - stack->shared);
 		for (uint32_t i = stack->shared; i < stack->depth; i++)
-			json_unsigned(json, NULL, stack->functions[i]);
+			packed_column_add(&column, stack->sites[i]);
+		length += 2 + stack->depth - stack->shared;
 	}
+	packed_column_close(&column);
+	json_unsigned(json, "stacksLength", length);
 }
+
+/** Write @value, an expression in `tally`, for each of them. */
+#define WRITE_COLUMN(key, value)                                             \
+	do {                                                                 \
+		struct packed_column column = packed_column_open(json, key); \
+		vec_for_each(tally, &flame->tallies)                         \
+			packed_column_add(&column, value);                   \
+		packed_column_close(&column);                                \
+	} while (0)
 
 static void write_tallies(const struct flame *flame, struct json *json)
 {
-	vec_for_each(tally, &flame->tallies) {
-		const uint64_t columns[] = {
-			tally->stack,	       tally->event,  tally->thread,
-			tally->bucket,	       tally->side,   tally->weight.period,
-			tally->weight.samples, tally->reason, (uint64_t)sqrt(tally->weight.squares),
-		};
-		for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-			json_unsigned(json, NULL, columns[i]);
+	uint64_t tick_ns = flame->tick_ns ?: 1;
+	const struct flame_tally *first = flame->tallies.items;
+	json_unsigned(json, "count", flame->tallies.count);
+	WRITE_COLUMN("ticksLater",
+		     tally->time / tick_ns - (tally > first ? tally[-1].time / tick_ns : 0));
+	WRITE_COLUMN("intoTick", tally->time % tick_ns);
+	WRITE_COLUMN("isSpan", tally->is_span);
+	WRITE_COLUMN("stack", tally->stack);
+	WRITE_COLUMN("spot", tally->spot);
+	WRITE_COLUMN("event", tally->event);
+	WRITE_COLUMN("thread", tally->thread);
+	WRITE_COLUMN("side", tally->side);
+	WRITE_COLUMN("reason", tally->reason);
+	WRITE_COLUMN("weight", tally->weight.period);
+	WRITE_COLUMN("samples", tally->weight.samples);
+	WRITE_COLUMN("rootOfSquares", (uint64_t)sqrt(tally->weight.squares));
+}
+
+static struct error *write_code(const struct flame *flame, struct json *json)
+{
+	json_bool(json, "hasText", flame->source.text.wanted);
+	json_in_array(json, "files")
+		vec_for_each(file, &flame->files.entries)
+			json_quoted(json, NULL, file->bytes);
+	json_in_array(json, "lines") {
+		vec_for_each(line, &flame->lines) {
+			json_in_array(json, NULL) {
+				json_unsigned(json, NULL, line->function);
+				json_unsigned(json, NULL, line->file);
+				json_unsigned(json, NULL, line->number);
+			}
+		}
 	}
+	json_in_array(json, "spotSites")
+		vec_for_each(spot, &flame->spots)
+			json_unsigned(json, NULL, spot->site);
+	json_in_array(json, "sources")
+		TRY(flame_write_sources(flame, json));
+	json_in_array(json, "listings")
+		TRY(flame_write_listings(flame, json));
+	return NULL;
 }
 
 static struct error *write_profile(const struct flame *flame, struct json *json)
@@ -132,8 +182,8 @@ static struct error *write_profile(const struct flame *flame, struct json *json)
 		json_unsigned(json, "firstEvent", flame->source.event);
 		json_bool(json, "compared", flame->source.old);
 		json_printf(json, "noiseSigmas", "%g", (double)NOISE_SIGMAS);
-		json_unsigned(json, "bucketCount", flame->bucket_count);
-		json_unsigned(json, "bucketNs", flame->bucket_ns);
+		json_unsigned(json, "tickCount", flame->tick_count);
+		json_unsigned(json, "tickNs", flame->tick_ns);
 		json_in_object(json, "colors")
 			for (size_t i = 0; i < SWATCH_COUNT; i++)
 				json_in_array(json, swatches[i].name)
@@ -143,13 +193,14 @@ static struct error *write_profile(const struct flame *flame, struct json *json)
 		json_in_array(json, "events")
 			write_events(flame, json);
 		json_in_array(json, "threads")
-			TRY(write_threads(flame, json));
+			write_threads(flame, json);
 		write_functions(flame, json);
 		TRY(write_modules(flame, json));
-		json_in_array(json, "stacks")
-			write_stacks(flame, json);
-		json_in_array(json, "tallies")
+		write_stacks(flame, json);
+		json_in_object(json, "tallies")
 			write_tallies(flame, json);
+		json_in_object(json, "code")
+			TRY(write_code(flame, json));
 	}
 	return NULL;
 }
@@ -170,10 +221,8 @@ static struct error *write_inert_profile(const struct flame *flame, struct text 
 
 static void write_script(struct text *out)
 {
-	const char *const parts[] = { flame_model_js,	 flame_widgets_js, flame_graph_js,
-				      flame_timeline_js, flame_table_js,   flame_page_js };
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		text_add(out, parts[i]);
+#define ADD_SCRIPT(name) text_add(out, flame_##name##_js);
+	FOR_EACH_SCRIPT(ADD_SCRIPT)
 }
 
 struct error *flame_write_html(const struct flame *flame, struct text *out)

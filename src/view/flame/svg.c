@@ -75,7 +75,7 @@ static struct error *find_boxes(struct picture *picture)
 			TRY(close_box(picture, open.items[--open.count], here));
 		for (uint32_t i = stack->shared; i < stack->depth; i++)
 			TRY(vec_push(&open,
-				     (struct svg_box){ &flame->functions.items[stack->functions[i]],
+				     (struct svg_box){ &flame->functions.items[stack->sites[i]],
 						       i + 1, here }));
 		for (; next < flame->tallies.count && flame->tallies.items[next].stack == id;
 		     next++)
