@@ -17,7 +17,8 @@ class Bins {
 	}
 
 	addAt(time, amount, activity = 0) {
-		this.sums[Math.floor((time - this.from) / this.binNs) * this.activities + activity] += amount;
+		this.sums[Math.floor((time - this.from) / this.binNs) * this.activities + activity] +=
+			amount;
 	}
 
 	// Gives each bin its part of the time between @start and @end.
@@ -41,8 +42,7 @@ class Activities {
 		this.ofStack = new Uint8Array(profile.stackCount);
 		profile.eachStack((stack, sites, depth) => {
 			let kind;
-			do
-				kind = kinds[functionOfSite[sites[--depth]]];
+			do kind = kinds[functionOfSite[sites[--depth]]];
 			while (depth && kind !== Kind.kernel && !isLanguage(kind));
 			this.ofStack[stack] = kind === Kind.kernel || isLanguage(kind) ? kind : Kind.user;
 		});
@@ -50,12 +50,15 @@ class Activities {
 
 	of(tally) {
 		const { side, reason, stack } = this.profile.tallies;
-		return side[tally] === Side.offCpu ? FIRST_WAIT + reason[tally] : this.ofStack[stack[tally]];
+		return side[tally] === Side.offCpu
+			? FIRST_WAIT + reason[tally]
+			: this.ofStack[stack[tally]];
 	}
 
 	nameOf(activity) {
-		return activity < FIRST_WAIT ? `running: ${KIND_NAMES[activity]}` :
-			`waiting: ${this.profile.reasons[activity - FIRST_WAIT].name}`;
+		return activity < FIRST_WAIT
+			? `running: ${KIND_NAMES[activity]}`
+			: `waiting: ${this.profile.reasons[activity - FIRST_WAIT].name}`;
 	}
 
 	// The weight of the tallies that pass, in bins of @binNs over the whole recording.
@@ -63,13 +66,11 @@ class Activities {
 		const { tallies, durationNs } = this.profile;
 		const bins = new Bins(0, binNs, Math.ceil(durationNs / binNs), byActivity ? this.count : 1);
 		for (let tally = 0; tally < tallies.count; tally++) {
-			if (!passes(tally))
-				continue;
-			const time = tallies.time[tally], activity = byActivity ? this.of(tally) : 0;
-			if (tallies.isSpan[tally])
-				bins.addSpan(time, time + tallies.weight[tally], activity);
-			else
-				bins.addAt(time, tallies.weight[tally], activity);
+			if (!passes(tally)) continue;
+			const time = tallies.time[tally],
+				activity = byActivity ? this.of(tally) : 0;
+			if (tallies.isSpan[tally]) bins.addSpan(time, time + tallies.weight[tally], activity);
+			else bins.addAt(time, tallies.weight[tally], activity);
 		}
 		return bins;
 	}
@@ -80,9 +81,8 @@ class Activities {
 		const bins = new Bins(from, (to - from) / count, count, this.count);
 		let last = -Infinity;
 		this.eachStretch(chosen, (at, start, end) => {
-			if (start > last && start - last <= bridged)
-				bins.addSpan(last, start, Kind.user);
-			bins.addSpan(start, last = end, this.of(chosen[at]));
+			if (start > last && start - last <= bridged) bins.addSpan(last, start, Kind.user);
+			bins.addSpan(start, (last = end), this.of(chosen[at]));
 		});
 		return bins;
 	}
@@ -90,8 +90,7 @@ class Activities {
 	// A thread may run between two waits without being sampled. This is for how long.
 	longestUnsampled({ event, wait }) {
 		const { tallies, events } = this.profile;
-		if (!events[event].isWallClock || wait)
-			return 0;
+		if (!events[event].isWallClock || wait) return 0;
 		const periods = [];
 		for (let tally = 0; tally < tallies.count && periods.length < ENOUGH_FOR_MEDIAN; tally++)
 			if (tallies.event[tally] === event && tallies.side[tally] === Side.onCpu)
@@ -103,29 +102,36 @@ class Activities {
 	// A sample is an instant. It is taken to stand for the time before it: as much as it weighs, or
 	// for an event that is no clock, as much as usually lies between two.
 	eachStretch(chosen, visit) {
-		const { tallies: { time, weight, isSpan, event }, tickNs, events } = this.profile;
-		if (!chosen.length)
-			return;
-		const gap = events[event[chosen[0]]].unit === "nanoseconds" ? 0 : this.usualGap(event[chosen[0]]);
+		const {
+			tallies: { time, weight, isSpan, event },
+			tickNs,
+			events,
+		} = this.profile;
+		if (!chosen.length) return;
+		const gap =
+			events[event[chosen[0]]].unit === "nanoseconds" ? 0 : this.usualGap(event[chosen[0]]);
 		for (let at = 0, last = -Infinity, first = 0, after = 0; at < chosen.length; at++) {
 			const tally = chosen[at];
 			if (isSpan[tally]) {
 				const end = Math.max(time[tally] + weight[tally], last);
-				visit(at, Math.max(time[tally], last), last = end);
+				visit(at, Math.max(time[tally], last), (last = end));
 				continue;
 			}
-			if (at >= after) // The samples of one tick share it.
+			if (at >= after)
+				// The samples of one tick share it.
 				for (first = at, after = at + 1; time[chosen[after]] === time[tally]; after++);
-			const share = tickNs / (after - first), reach = Math.max(gap || weight[tally], share);
+			const share = tickNs / (after - first),
+				reach = Math.max(gap || weight[tally], share);
 			const end = Math.max(time[tally] + (at - first + 1) * share, last);
-			visit(at, end - last < 1.5 * reach ? last : end - reach, last = end);
+			visit(at, end - last < 1.5 * reach ? last : end - reach, (last = end));
 		}
 	}
 
 	// The median time between two samples of the busiest threads.
 	usualGap(event) {
 		if (!this.#gaps.has(event)) {
-			const { tallies, lanes } = this.profile, gaps = [];
+			const { tallies, lanes } = this.profile,
+				gaps = [];
 			for (let lane = 0; lane < lanes.length && gaps.length < ENOUGH_FOR_MEDIAN; lane++) {
 				const own = lanes[lane].tallies.filter((tally) => tallies.event[tally] === event);
 				for (let at = 1; at < Math.min(own.length, ENOUGH_FOR_MEDIAN); at++)

@@ -3,8 +3,10 @@
 // A view is made with the page, which has the .profile, the .scene, the .palette, the .status line
 // and set(changes). It changes nothing but through set(), and shows the scene in show().
 
-const MARGIN = 8, AXIS_HEIGHT = 16;
-const FONT = "12px system-ui, sans-serif", SMALL_FONT = "10px system-ui, sans-serif";
+const MARGIN = 8,
+	AXIS_HEIGHT = 16;
+const FONT = "12px system-ui, sans-serif",
+	SMALL_FONT = "10px system-ui, sans-serif";
 
 const byId = (id) => document.getElementById(id);
 const press = (id, isPressed) => byId(id).setAttribute("aria-pressed", isPressed);
@@ -36,10 +38,10 @@ function pointIn(target, { clientX, clientY }) {
 
 // Of the main button: @drag(from, to, isDone) while it moves, or @click(point) if it never does.
 function watchDrags(target, { drag, click, cancel }) {
-	let from = null, hasMoved = false;
+	let from = null,
+		hasMoved = false;
 	target.addEventListener("pointerdown", (event) => {
-		if (event.button !== 0 || event.ctrlKey)
-			return;
+		if (event.button !== 0 || event.ctrlKey) return;
 		target.setPointerCapture(event.pointerId);
 		from = pointIn(target, event);
 		hasMoved = false;
@@ -52,10 +54,8 @@ function watchDrags(target, { drag, click, cancel }) {
 	target.addEventListener("pointerup", (event) => {
 		const start = from;
 		from = null;
-		if (start && hasMoved)
-			drag(start, pointIn(target, event), true);
-		else if (start)
-			click(start);
+		if (start && hasMoved) drag(start, pointIn(target, event), true);
+		else if (start) click(start);
 	});
 	target.addEventListener("pointercancel", () => {
 		from = null;
@@ -66,8 +66,7 @@ function watchDrags(target, { drag, click, cancel }) {
 // Runs @actions[key] for a key without modifiers, in place of whatever else it would do.
 function handleKey(event, actions) {
 	const action = actions[event.key];
-	if (!action || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey)
-		return;
+	if (!action || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
 	event.preventDefault();
 	action();
 }
@@ -87,9 +86,8 @@ function fitted(context, text, room) {
 	let length = Math.min(text.length, Math.ceil(room / 3));
 	for (let shown = text.slice(0, length); length > 0; shown = `${text.slice(0, length)}…`) {
 		const { width } = context.measureText(shown);
-		if (width <= room)
-			return shown;
-		length = Math.min(length - 1, Math.floor(length * room / width));
+		if (width <= room) return shown;
+		length = Math.min(length - 1, Math.floor((length * room) / width));
 	}
 	return "";
 }
@@ -117,7 +115,8 @@ class TimeScale {
 	}
 
 	drawAxis(context, palette, top) {
-		const least = 80 * this.nsPerPixel, power = powerOfTenBelow(least);
+		const least = 80 * this.nsPerPixel,
+			power = powerOfTenBelow(least);
 		const step = [1, 2, 5, 10].map((digit) => digit * power).find((each) => each >= least);
 		context.font = SMALL_FONT;
 		context.fillStyle = palette.theme.faint;
@@ -141,15 +140,17 @@ class RowList {
 		body.addEventListener("mouseleave", () => this.status.hover(null));
 		body.addEventListener("focusin", (event) => this.#enter(rowOf(event)));
 		body.addEventListener("focusout", () => this.status.rest(null));
-		body.addEventListener("keydown", (event) => handleKey(event, {
-			ArrowDown: () => this.#move(rowOf(event), 1),
-			ArrowUp: () => this.#move(rowOf(event), -1),
-			PageDown: () => this.#move(rowOf(event), 10),
-			PageUp: () => this.#move(rowOf(event), -10),
-			Home: () => this.#move(rowOf(event), -Infinity),
-			End: () => this.#move(rowOf(event), Infinity),
-			Enter: () => rowOf(event).activate?.(),
-		}));
+		body.addEventListener("keydown", (event) =>
+			handleKey(event, {
+				ArrowDown: () => this.#move(rowOf(event), 1),
+				ArrowUp: () => this.#move(rowOf(event), -1),
+				PageDown: () => this.#move(rowOf(event), 10),
+				PageUp: () => this.#move(rowOf(event), -10),
+				Home: () => this.#move(rowOf(event), -Infinity),
+				End: () => this.#move(rowOf(event), Infinity),
+				Enter: () => rowOf(event).activate?.(),
+			}),
+		);
 	}
 
 	get #stops() {
@@ -164,7 +165,8 @@ class RowList {
 	}
 
 	#move(row, distance) {
-		const stops = this.#stops, next = stops[clamp(stops.indexOf(row) + distance, 0, stops.length - 1)];
+		const stops = this.#stops,
+			next = stops[clamp(stops.indexOf(row) + distance, 0, stops.length - 1)];
 		next.focus({ preventScroll: true });
 		next.scrollIntoView({ block: "nearest" });
 	}
@@ -173,17 +175,22 @@ class RowList {
 	replace(rows, first = null) {
 		const focused = this.body.contains(document.activeElement) && document.activeElement;
 		this.body.replaceChildren(...rows);
-		const stops = this.#stops, id = focused.subject?.id;
-		const stop = stops.find((row) => id !== undefined && row.subject?.id === id) ?? first ?? stops[0];
+		const stops = this.#stops,
+			id = focused.subject?.id;
+		const stop =
+			stops.find((row) => id !== undefined && row.subject?.id === id) ?? first ?? stops[0];
 		stop?.setAttribute("tabindex", 0);
-		if (focused)
-			stop?.focus({ preventScroll: true });
+		if (focused) stop?.focus({ preventScroll: true });
 	}
 }
 
 // A percentage of the scene's whole, over a bar that is full at @most.
 function shareCell(scene, size, whole = scene.whole, most = whole) {
-	const cell = element("td", { className: "share", title: amount(size, scene.event) }, percent(size, whole));
+	const cell = element(
+		"td",
+		{ className: "share", title: amount(size, scene.event) },
+		percent(size, whole),
+	);
 	cell.style.setProperty("--share", size / (most || 1));
 	return cell;
 }

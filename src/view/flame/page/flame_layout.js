@@ -19,18 +19,22 @@ class FlameLayout {
 		this.aim((trees[Number(state.zoomsCallers)] ?? trees[0]).follow(state.zoom), state.step);
 
 		const { tree } = this.zoomed;
-		const [first, second] = trees.map((each) => each === tree ? rowsOf(this.zoomed) :
-			rowsOf((this.zoomed.parent ? new Tree(each.shape, this.zoomed.stacks) : each).root));
+		const [first, second] = trees.map((each) =>
+			each === tree
+				? rowsOf(this.zoomed)
+				: rowsOf(
+						(this.zoomed.parent ? new Tree(each.shape, this.zoomed.stacks) : each).root,
+					),
+		);
 		const isInverted = state.view === "inverted";
 		const [above, below] = isInverted ? [second, first] : [first, second];
 		this.rootRow = above ? above.length - 1 : 0;
 		const root = { frame: tree.root, x: 0, width: 1, isContext: this.zoomed.depth > 0 };
-		this.rows = [...above?.slice(1).reverse() ?? [], [root], ...below?.slice(1) ?? []];
+		this.rows = [...(above?.slice(1).reverse() ?? []), [root], ...(below?.slice(1) ?? [])];
 		this.gravity = second ? 0.5 : isInverted ? 0 : 1;
 		const growsUp = (this.target.tree === trees[0]) !== isInverted;
 		this.targetAt = second && !this.target.parent ? 0.5 : growsUp ? 0.67 : 0.3;
-		if (!tree.root.size)
-			this.rows = [];
+		if (!tree.root.size) this.rows = [];
 	}
 
 	// A search goes to its heaviest match by itself, unless one can be seen from where the zoom is.
@@ -43,16 +47,18 @@ class FlameLayout {
 			const match = matches.list[nearest];
 			if (!match || match.size < zoomed.size * WIDE_ENOUGH)
 				this.step = Math.max(nearest, 0) + 1;
-			else if (match.depth > zoomed.depth)
-				this.target = matches.frameOf(match);
+			else if (match.depth > zoomed.depth) this.target = matches.frameOf(match);
 		}
-		if (this.step)
-			this.zoomed = this.target = matches.frameOf(matches.list[this.step - 1]);
+		if (this.step) this.zoomed = this.target = matches.frameOf(matches.list[this.step - 1]);
 	}
 
 	zoomInto(frame) {
 		const { joined, toCallers } = frame.tree;
-		return { zoom: frame.path, zoomsCallers: joined !== NO_FUNCTION && toCallers && frame.depth > 0, step: 0 };
+		return {
+			zoom: frame.path,
+			zoomsCallers: joined !== NO_FUNCTION && toCallers && frame.depth > 0,
+			step: 0,
+		};
 	}
 
 	zoomOut() {
@@ -75,13 +81,11 @@ function rowsOf(zoomed) {
 		for (let { frame, x } of rows.at(-1)) {
 			for (const child of frame.children) {
 				const width = child.size / zoomed.size;
-				if (width >= THINNEST)
-					next.push({ frame: child, x, width, isContext: false });
+				if (width >= THINNEST) next.push({ frame: child, x, width, isContext: false });
 				x += width;
 			}
 		}
-		if (!next.length)
-			return rows;
+		if (!next.length) return rows;
 		rows.push(next);
 	}
 }

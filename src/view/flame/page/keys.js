@@ -1,15 +1,14 @@
 // The keys that work anywhere in the page. Lists and the timeline take their own first.
 
 function handleKeys(page, event) {
-	const { graph } = page, { target, shiftKey } = event;
-	if (byId("help").open)
-		return;
+	const { graph } = page,
+		{ target, shiftKey } = event;
+	if (byId("help").open) return;
 	const leave = () => {
 		page.stepBack();
 		graph.scroller.focus();
 	};
-	if (target.matches("select"))
-		return handleKey(event, { Escape: leave });
+	if (target.matches("select")) return handleKey(event, { Escape: leave });
 	if (target.matches("input"))
 		return handleKey(event, {
 			Escape: leave,
@@ -20,10 +19,10 @@ function handleKeys(page, event) {
 	const click = (id) => () => byId(id).hidden || byId(id).click();
 	const onSubject = (action) => () => {
 		const id = page.status.subject?.id ?? page.scene.state.picked;
-		if (id !== NO_FUNCTION)
-			action.call(page, id);
+		if (id !== NO_FUNCTION) action.call(page, id);
 	};
-	const openTab = (tab) => onSubject((picked) => page.set({ picked, tab, line: 0, hidesPanel: false }));
+	const openTab = (tab) =>
+		onSubject((picked) => page.set({ picked, tab, line: 0, hidesPanel: false }));
 	const isInPanel = byId("panel").contains(target);
 	handleKey(event, {
 		ArrowLeft: !isInPanel && (() => graph.move(-1, 0)),

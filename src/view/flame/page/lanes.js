@@ -20,18 +20,30 @@ class Lanes extends TimeStrip {
 	}
 
 	show() {
-		const { profile, scene: { state } } = this.page;
+		const {
+			profile,
+			scene: { state },
+		} = this.page;
 		this.scroller.hidden = state.showsHeat;
 		if (this.#event.sees(state.event))
-			this.lanes = profile.lanes.filter(({ tallies }) => tallies.some((tally) => profile.tallies.event[tally] === state.event));
+			this.lanes = profile.lanes.filter(({ tallies }) =>
+				tallies.some((tally) => profile.tallies.event[tally] === state.event),
+			);
 		// Lanes that show a part of the time have an axis of their own.
 		this.axisHeight = state.range ? AXIS_HEIGHT : 0;
-		this.scroller.style.setProperty("--lanes", `${this.lanes.length * LANE + this.axisHeight}px`);
+		this.scroller.style.setProperty(
+			"--lanes",
+			`${this.lanes.length * LANE + this.axisHeight}px`,
+		);
 		this.scroller.style.setProperty("--axis", `${this.axisHeight}px`);
 		this.canvas.style.height = `${this.scroller.clientHeight}px`;
 		if (this.#thread.sees(state.thread) && this.chosenAt >= 0) {
 			const top = this.chosenAt * LANE;
-			this.scroller.scrollTop = clamp(this.scroller.scrollTop, top + LANE + this.axisHeight - this.scroller.clientHeight, top);
+			this.scroller.scrollTop = clamp(
+				this.scroller.scrollTop,
+				top + LANE + this.axisHeight - this.scroller.clientHeight,
+				top,
+			);
 		}
 		super.show();
 	}
@@ -42,18 +54,31 @@ class Lanes extends TimeStrip {
 
 	// The lane's activities, in a bin for each pixel.
 	coverOf(lane) {
-		const { profile, scene: { state, range, activities, unsampled } } = this.page, { left, right } = this.scale;
-		if (this.#inputs.sees(state.event, state.wait, range, left, right) || this.#covers.size > 200)
+		const {
+				profile,
+				scene: { state, range, activities, unsampled },
+			} = this.page,
+			{ left, right } = this.scale;
+		if (
+			this.#inputs.sees(state.event, state.wait, range, left, right) ||
+			this.#covers.size > 200
+		)
 			this.#covers.clear();
 		if (!this.#covers.has(lane)) {
 			const chosen = lane.tallies.filter(tallyTest(profile, { ...state, thread: "" }));
-			this.#covers.set(lane, activities.cover(chosen, range, Math.max(right - left, 1), unsampled));
+			this.#covers.set(
+				lane,
+				activities.cover(chosen, range, Math.max(right - left, 1), unsampled),
+			);
 		}
 		return this.#covers.get(lane);
 	}
 
 	laneAt({ y }) {
-		return y < this.canvas.clientHeight - this.axisHeight && this.lanes[Math.floor((y + this.scroller.scrollTop) / LANE)];
+		return (
+			y < this.canvas.clientHeight - this.axisHeight &&
+			this.lanes[Math.floor((y + this.scroller.scrollTop) / LANE)]
+		);
 	}
 
 	rangeBetween(a, b) {
@@ -67,7 +92,8 @@ class Lanes extends TimeStrip {
 	}
 
 	keys(event) {
-		const choose = (at) => this.page.set({ thread: String(this.lanes[at]?.tid ?? "") }, "lanes");
+		const choose = (at) =>
+			this.page.set({ thread: String(this.lanes[at]?.tid ?? "") }, "lanes");
 		return {
 			...super.keys(event),
 			ArrowUp: () => choose(this.chosenAt - 1),
@@ -76,22 +102,42 @@ class Lanes extends TimeStrip {
 	}
 
 	describe(point) {
-		const lane = this.laneAt(point), { scale } = this, bin = Math.floor(point.x - scale.left);
+		const lane = this.laneAt(point),
+			{ scale } = this,
+			bin = Math.floor(point.x - scale.left);
 		const isInTime = lane && bin >= 0 && point.x < scale.right;
-		return !lane ? null : {
-			name: lane.label,
-			origin: lane === this.lanes[this.chosenAt] ? "click for all threads" : "click for this thread alone",
-			figures: isInTime ? [instant(scale.timeAt(point.x)), ...this.sharesOf(this.coverOf(lane).at(bin))] : [],
-		};
+		return !lane
+			? null
+			: {
+					name: lane.label,
+					origin:
+						lane === this.lanes[this.chosenAt]
+							? "click for all threads"
+							: "click for this thread alone",
+					figures: isInTime
+						? [
+								instant(scale.timeAt(point.x)),
+								...this.sharesOf(this.coverOf(lane).at(bin)),
+							]
+						: [],
+				};
 	}
 
 	draw() {
-		const context = freshContext(this.canvas), { scale, page: { palette } } = this;
-		const { scrollTop } = this.scroller, height = this.canvas.clientHeight - this.axisHeight;
-		for (let at = Math.floor(scrollTop / LANE); at < this.lanes.length && at * LANE - scrollTop < height; at++)
+		const context = freshContext(this.canvas),
+			{
+				scale,
+				page: { palette },
+			} = this;
+		const { scrollTop } = this.scroller,
+			height = this.canvas.clientHeight - this.axisHeight;
+		for (
+			let at = Math.floor(scrollTop / LANE);
+			at < this.lanes.length && at * LANE - scrollTop < height;
+			at++
+		)
 			this.drawLane(context, scale, this.lanes[at], Math.round(at * LANE - scrollTop));
-		if (this.dragged)
-			this.drawRange(context, scale, this.dragged, height);
+		if (this.dragged) this.drawRange(context, scale, this.dragged, height);
 		if (this.axisHeight) {
 			context.clearRect(0, height, this.canvas.clientWidth, AXIS_HEIGHT);
 			scale.drawAxis(context, palette, height);
@@ -99,9 +145,15 @@ class Lanes extends TimeStrip {
 	}
 
 	drawLane(context, scale, lane, top) {
-		const { profile, palette: { theme }, scene: { state } } = this.page, cover = this.coverOf(lane);
+		const {
+				profile,
+				palette: { theme },
+				scene: { state },
+			} = this.page,
+			cover = this.coverOf(lane);
 		const chosen = profile.threadChoices.get(state.thread)?.threads;
-		const isChosen = chosen?.some((id) => lane.threads.includes(id)), tid = ` ${lane.tid}`;
+		const isChosen = chosen?.some((id) => lane.threads.includes(id)),
+			tid = ` ${lane.tid}`;
 		context.globalAlpha = chosen && !isChosen ? 0.35 : 1;
 		context.font = isChosen ? `bold ${SMALL_FONT}` : SMALL_FONT;
 		context.fillStyle = isChosen ? theme.accent : theme.ink;
@@ -111,10 +163,18 @@ class Lanes extends TimeStrip {
 		context.fillRect(scale.left, top + LANE - 2, scale.right - scale.left, 1);
 		for (let bin = 0; bin < cover.count; bin++) {
 			// The briefest activity is still to be seen.
-			const sums = cover.at(bin), busy = sums.reduce((a, b) => a + b);
-			const height = Math.max(busy / cover.binNs * (LANE - 3), 2);
+			const sums = cover.at(bin),
+				busy = sums.reduce((a, b) => a + b);
+			const height = Math.max((busy / cover.binNs) * (LANE - 3), 2);
 			if (busy)
-				this.drawStack(context, sums, scale.left + bin, scale.left + bin + 1, top + LANE - 2, height / busy);
+				this.drawStack(
+					context,
+					sums,
+					scale.left + bin,
+					scale.left + bin + 1,
+					top + LANE - 2,
+					height / busy,
+				);
 		}
 		context.globalAlpha = 1;
 	}

@@ -8,10 +8,19 @@ class Page {
 		this.palette = new Palette(profile);
 		this.status = new Status(this);
 		this.graph = new Graph(this);
-		this.strips = profile.durationNs ? [new Overview(this), new Lanes(this), new HeatMap(this)] : [];
+		this.strips = profile.durationNs
+			? [new Overview(this), new Lanes(this), new HeatMap(this)]
+			: [];
 		// The graph comes last, since the others decide how much room it has.
-		this.views = [this.palette, new Controls(this), new FunctionTable(this), new Details(this), this.status,
-			...this.strips, this.graph];
+		this.views = [
+			this.palette,
+			new Controls(this),
+			new FunctionTable(this),
+			new Details(this),
+			this.status,
+			...this.strips,
+			this.graph,
+		];
 		document.addEventListener("keydown", (event) => handleKeys(this, event));
 	}
 
@@ -22,8 +31,7 @@ class Page {
 
 	show(state) {
 		this.scene.state = state;
-		for (const view of this.views)
-			view.show(this.scene);
+		for (const view of this.views) view.show(this.scene);
 	}
 
 	set(changes, gesture) {
@@ -36,25 +44,37 @@ class Page {
 
 	join(id) {
 		const { view } = this.scene.state;
-		this.set({ ...UNZOOMED, joined: id, picked: id, line: 0, view: view === "time" ? "flames" : view });
+		this.set({
+			...UNZOOMED,
+			joined: id,
+			picked: id,
+			line: 0,
+			view: view === "time" ? "flames" : view,
+		});
 	}
 
 	hide(id) {
-		this.#leaveOut({ hidden: [...new Set([...this.scene.state.hidden, id])] }, (each) => each === id);
+		this.#leaveOut(
+			{ hidden: [...new Set([...this.scene.state.hidden, id])] },
+			(each) => each === id,
+		);
 	}
 
 	hideBinary(id) {
-		const { moduleOf } = this.profile, module = moduleOf[id];
+		const { moduleOf } = this.profile,
+			module = moduleOf[id];
 		if (this.profile.modules[module])
-			this.#leaveOut({ hiddenModules: [...new Set([...this.scene.state.hiddenModules, module])] },
-				(each) => moduleOf[each] === module);
+			this.#leaveOut(
+				{ hiddenModules: [...new Set([...this.scene.state.hiddenModules, module])] },
+				(each) => moduleOf[each] === module,
+			);
 	}
 
 	#leaveOut(changes, isGone) {
 		const { zoom, joined, picked } = this.scene.state;
 		this.set({
 			...changes,
-			...isGone(joined) ? UNJOINED : { zoom: zoom.filter((id) => !isGone(id)) },
+			...(isGone(joined) ? UNJOINED : { zoom: zoom.filter((id) => !isGone(id)) }),
 			picked: isGone(picked) ? NO_FUNCTION : picked,
 		});
 	}
@@ -73,11 +93,19 @@ class Page {
 
 	stepBack() {
 		const { search, zoom, joined, picked, range } = this.scene.state;
-		this.set(search ? { search: "" } :
-			zoom.length ? UNZOOMED :
-			joined !== NO_FUNCTION ? UNJOINED :
-			range ? { range: null } :
-			picked !== NO_FUNCTION ? { picked: NO_FUNCTION, line: 0 } : {});
+		this.set(
+			search
+				? { search: "" }
+				: zoom.length
+					? UNZOOMED
+					: joined !== NO_FUNCTION
+						? UNJOINED
+						: range
+							? { range: null }
+							: picked !== NO_FUNCTION
+								? { picked: NO_FUNCTION, line: 0 }
+								: {},
+		);
 	}
 }
 

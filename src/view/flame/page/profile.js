@@ -2,17 +2,25 @@
 
 // As enum flame_kind and enum flame_side in flame.h.
 const Kind = {
-	user: 0, kernel: 1, inlined: 2, jit: 3,
-	Python: 4, Java: 5, JavaScript: 6, Ruby: 7,
-	truncated: 8, command: 9,
+	user: 0,
+	kernel: 1,
+	inlined: 2,
+	jit: 3,
+	Python: 4,
+	Java: 5,
+	JavaScript: 6,
+	Ruby: 7,
+	truncated: 8,
+	command: 9,
 };
 const KIND_NAMES = Object.keys(Kind);
 const Side = { onCpu: 0, offCpu: 1, old: 2 };
 const NO_FUNCTION = -1;
 
 const DIGITS = new Uint8Array(128);
-[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"]
-	.forEach((character, digit) => DIGITS[character.charCodeAt(0)] = digit);
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"].forEach(
+	(character, digit) => (DIGITS[character.charCodeAt(0)] = digit),
+);
 
 // Fills @numbers from the text that column.h describes.
 function readColumn(text, numbers) {
@@ -24,12 +32,9 @@ function readColumn(text, numbers) {
 			continue;
 		}
 		number = number * 32 + (DIGITS[code] & 31);
-		if (DIGITS[code] >= 32)
-			continue;
-		if (repeats)
-			numbers.fill(numbers[count - 1], count, count += number);
-		else
-			numbers[count++] = number;
+		if (DIGITS[code] >= 32) continue;
+		if (repeats) numbers.fill(numbers[count - 1], count, (count += number));
+		else numbers[count++] = number;
 		number = 0;
 		repeats = false;
 	}
@@ -39,11 +44,19 @@ function readColumn(text, numbers) {
 // An array for each member of struct flame_tally. A tally is a position in them.
 function readTallies(packed, tickNs) {
 	const types = {
-		isSpan: Uint8Array, side: Uint8Array, reason: Uint8Array,
-		stack: Int32Array, spot: Int32Array, event: Int32Array, thread: Int32Array,
-		weight: Float64Array, samples: Float64Array, rootOfSquares: Float64Array,
+		isSpan: Uint8Array,
+		side: Uint8Array,
+		reason: Uint8Array,
+		stack: Int32Array,
+		spot: Int32Array,
+		event: Int32Array,
+		thread: Int32Array,
+		weight: Float64Array,
+		samples: Float64Array,
+		rootOfSquares: Float64Array,
 	};
-	const { count } = packed, tallies = { count };
+	const { count } = packed,
+		tallies = { count };
 	for (const [name, Type] of Object.entries(types))
 		tallies[name] = readColumn(packed[name], new Type(count));
 	const ticksLater = readColumn(packed.ticksLater, new Int32Array(count));
@@ -59,7 +72,10 @@ class Profile {
 		this.durationNs = this.tickCount * this.tickNs;
 		this.tallies = readTallies(tallies, this.tickNs);
 		this.packedStacks = readColumn(stacks, new Int32Array(stacksLength));
-		this.functionOfSite = Int32Array.from([...this.names.keys(), ...this.code.lines.map(([id]) => id)]);
+		this.functionOfSite = Int32Array.from([
+			...this.names.keys(),
+			...this.code.lines.map(([id]) => id),
+		]);
 		this.stackCount = this.frameCount = this.deepest = 0;
 		for (let at = 0, packed = this.packedStacks; at < packed.length; at += 2 + packed[at + 1]) {
 			this.stackCount++;
@@ -73,21 +89,21 @@ class Profile {
 
 	// Calls @visit(stack, sites, depth) for each. The sites are root first, and are overwritten.
 	eachStack(visit) {
-		const packed = this.packedStacks, sites = new Int32Array(this.deepest);
+		const packed = this.packedStacks,
+			sites = new Int32Array(this.deepest);
 		for (let at = 0, stack = 0; at < packed.length; stack++) {
 			let depth = packed[at++];
-			for (let left = packed[at++]; left > 0; left--)
-				sites[depth++] = packed[at++];
+			for (let left = packed[at++]; left > 0; left--) sites[depth++] = packed[at++];
 			visit(stack, sites, depth);
 		}
 	}
 
 	// A lane is a thread under all of its names, with its tallies. The busiest comes first.
 	findLanes() {
-		const { threads, tallies } = this, byTid = new Map();
+		const { threads, tallies } = this,
+			byTid = new Map();
 		const laneOf = threads.map(({ pid, tid }, id) => {
-			if (!byTid.has(tid))
-				byTid.set(tid, { pid, tid, threads: [], tallies: [], running: 0 });
+			if (!byTid.has(tid)) byTid.set(tid, { pid, tid, threads: [], tallies: [], running: 0 });
 			byTid.get(tid).threads.push(id);
 			return byTid.get(tid);
 		});
@@ -103,30 +119,34 @@ class Profile {
 			lane.name = threads[lane.threads[0]].name;
 			lane.label = `${lane.name} ${lane.pid === lane.tid ? "" : `${lane.pid}/`}${lane.tid}`;
 		}
-		return [...byTid.values()].filter((lane) => lane.tallies.length)
+		return [...byTid.values()]
+			.filter((lane) => lane.tallies.length)
 			.sort((a, b) => b.running - a.running || a.tid - b.tid);
 	}
 
 	// From its word in the address to { label, threads }: names that several share, then each lane.
 	findThreadChoices() {
-		const byName = new Map(), choices = new Map();
+		const byName = new Map(),
+			choices = new Map();
 		for (const id of this.lanes.flatMap((lane) => lane.threads)) {
 			const { name } = this.threads[id];
 			(byName.get(name) ?? byName.set(name, []).get(name)).push(id);
 		}
 		for (const [name, threads] of byName)
 			if (threads.length > 1 && byName.size > 1)
-				choices.set(`name:${name}`, { label: `${name} (${threads.length} threads)`, threads });
-		for (const lane of this.lanes)
-			choices.set(String(lane.tid), lane);
+				choices.set(`name:${name}`, {
+					label: `${name} (${threads.length} threads)`,
+					threads,
+				});
+		for (const lane of this.lanes) choices.set(String(lane.tid), lane);
 		return choices;
 	}
 
 	findReasons() {
-		const { count, side, reason } = this.tallies, isSeen = [];
+		const { count, side, reason } = this.tallies,
+			isSeen = [];
 		for (let tally = 0; tally < count; tally++)
-			if (side[tally] === Side.offCpu)
-				isSeen[reason[tally]] = true;
+			if (side[tally] === Side.offCpu) isSeen[reason[tally]] = true;
 		return this.reasons.filter((_, id) => isSeen[id]);
 	}
 
@@ -140,11 +160,11 @@ class Profile {
 
 	// What tells a function from others of its name: "libc.so.6, inlined", "parser.py:31, Python".
 	originOf(id) {
-		const kind = this.kinds[id], module = this.moduleName(id), line = this.firstLines[id];
-		if (kind === Kind.truncated)
-			return "its callers are unknown";
-		if (kind === Kind.command)
-			return "thread";
+		const kind = this.kinds[id],
+			module = this.moduleName(id),
+			line = this.firstLines[id];
+		if (kind === Kind.truncated) return "its callers are unknown";
+		if (kind === Kind.command) return "thread";
 		if (module && [module, `[${module}]`].includes(this.names[id]))
 			return "code without symbols";
 		const place = module.startsWith("[kernel.") ? "" : line ? `${module}:${line}` : module;

@@ -8,8 +8,9 @@ function tallyTest(profile, { event, wait, thread }) {
 	const side = { on: Side.onCpu, off: Side.offCpu }[wait] ?? -1;
 	const reason = profile.reasons.findIndex(({ name }) => name === wait);
 	const isChosen = new Uint8Array(profile.threads.length);
-	profile.threadChoices.get(thread)?.threads.forEach((id) => isChosen[id] = 1);
-	return (tally) => tallies.event[tally] === event &&
+	profile.threadChoices.get(thread)?.threads.forEach((id) => (isChosen[id] = 1));
+	return (tally) =>
+		tallies.event[tally] === event &&
 		(side < 0 || tallies.side[tally] === side) &&
 		(reason < 0 || (tallies.reason[tally] === reason && tallies.side[tally] === Side.offCpu)) &&
 		(!thread || isChosen[tallies.thread[tally]] === 1);
@@ -31,7 +32,10 @@ class Sum {
 	}
 
 	get mainReason() {
-		return this.waits.reduce((main, weight, reason) => this.waits[main] >= weight ? main : reason, -1);
+		return this.waits.reduce(
+			(main, weight, reason) => (this.waits[main] >= weight ? main : reason),
+			-1,
+		);
 	}
 }
 
@@ -40,11 +44,19 @@ class Selection {
 	constructor(profile, state) {
 		this.profile = profile;
 		this.ofTally = new Float64Array(profile.tallies.count).fill(LEFT_OUT);
-		for (const name of ["weight", "samples", "squares", "oldWeight", "oldSamples", "oldSquares"])
+		for (const name of [
+			"weight",
+			"samples",
+			"squares",
+			"oldWeight",
+			"oldSamples",
+			"oldSquares",
+		])
 			this[name] = new Float64Array(profile.stackCount);
 		this.waits = new Array(profile.stackCount).fill(null); // As in a Sum.
 		this.addTallies(tallyTest(profile, state), state.range ?? { from: 0, to: Infinity });
-		this.stacks = new Int32Array(profile.stackCount).map((_, stack) => stack)
+		this.stacks = new Int32Array(profile.stackCount)
+			.map((_, stack) => stack)
 			.filter((stack) => this.weight[stack] || this.samples[stack] || this.oldWeight[stack]);
 		this.total = this.sumOfStacks(this.stacks);
 	}
@@ -52,15 +64,20 @@ class Selection {
 	addTallies(passes, { from, to }) {
 		const { tallies } = this.profile;
 		for (let tally = 0; tally < tallies.count && tallies.time[tally] < to; tally++) {
-			const start = tallies.time[tally], isSpan = tallies.isSpan[tally];
+			const start = tallies.time[tally],
+				isSpan = tallies.isSpan[tally];
 			const end = isSpan ? start + tallies.weight[tally] : start + 1;
 			if (end > from && passes(tally))
-				this.addTally(tally, isSpan ? Math.min(end, to) - Math.max(start, from) : tallies.weight[tally]);
+				this.addTally(
+					tally,
+					isSpan ? Math.min(end, to) - Math.max(start, from) : tallies.weight[tally],
+				);
 		}
 	}
 
 	addTally(tally, weight) {
-		const { tallies } = this.profile, stack = tallies.stack[tally];
+		const { tallies } = this.profile,
+			stack = tallies.stack[tally];
 		if (tallies.side[tally] === Side.old) {
 			this.oldWeight[stack] += weight;
 			this.oldSamples[stack] += tallies.samples[tally];
@@ -72,7 +89,8 @@ class Selection {
 		this.samples[stack] += tallies.samples[tally];
 		this.squares[stack] += tallies.rootOfSquares[tally] ** 2;
 		if (tallies.side[tally] === Side.offCpu) {
-			const waits = this.waits[stack] ??= [], reason = tallies.reason[tally];
+			const waits = (this.waits[stack] ??= []),
+				reason = tallies.reason[tally];
 			waits[reason] = (waits[reason] ?? 0) + weight;
 		}
 	}
@@ -89,13 +107,13 @@ class Selection {
 
 	sumOfStacks(stacks) {
 		const sum = new Sum();
-		for (const stack of stacks)
-			this.addStack(sum, stack);
+		for (const stack of stacks) this.addStack(sum, stack);
 		return sum;
 	}
 
 	sumOfTallies(chosen) {
-		const { tallies } = this.profile, sum = new Sum();
+		const { tallies } = this.profile,
+			sum = new Sum();
 		for (const tally of chosen) {
 			sum.weight += this.ofTally[tally];
 			sum.samples += tallies.samples[tally];
@@ -107,26 +125,33 @@ class Selection {
 
 	// { id, self, total } for each function, by @measure. A recursive one counts once for each stack.
 	functions(stacks, measure) {
-		const { frames, starts } = stacks, { names, kinds } = this.profile, sizes = this[measure];
-		const selves = new Map(), totals = new Float64Array(names.length);
-		const lastStack = new Int32Array(names.length).fill(-1), nothing = new Sum();
+		const { frames, starts } = stacks,
+			{ names, kinds } = this.profile,
+			sizes = this[measure];
+		const selves = new Map(),
+			totals = new Float64Array(names.length);
+		const lastStack = new Int32Array(names.length).fill(-1),
+			nothing = new Sum();
 		for (const stack of this.stacks) {
 			const leaf = frames[stacks.leafAt(stack)];
 			for (let at = starts[stack], id; (id = frames[at]) !== NO_FUNCTION; at++) {
-				if (lastStack[id] !== stack)
-					totals[id] += sizes[stack];
+				if (lastStack[id] !== stack) totals[id] += sizes[stack];
 				lastStack[id] = stack;
 			}
 			this.addStack(selves.get(leaf) ?? selves.set(leaf, new Sum()).get(leaf), stack);
 		}
-		return [...names.keys()].filter((id) => lastStack[id] >= 0 && kinds[id] !== Kind.command)
+		return [...names.keys()]
+			.filter((id) => lastStack[id] >= 0 && kinds[id] !== Kind.command)
 			.map((id) => ({ id, self: selves.get(id) ?? nothing, total: totals[id] }));
 	}
 
 	// What is known of the function @id: two Sums, and [id, size] for each of its neighbours.
 	around(stacks, measure, id) {
-		const { frames, starts } = stacks, self = new Sum(), total = new Sum();
-		const callers = new Map(), callees = new Map();
+		const { frames, starts } = stacks,
+			self = new Sum(),
+			total = new Sum();
+		const callers = new Map(),
+			callees = new Map();
 		const count = (neighbours, neighbour, stack) => {
 			const known = neighbours.get(neighbour) ?? { size: 0, stack: -1 };
 			if (neighbour !== NO_FUNCTION && known.stack !== stack && this[measure][stack])
@@ -134,11 +159,9 @@ class Selection {
 		};
 		for (const stack of this.stacks) {
 			const first = stacks.find(stack, id);
-			if (first < 0)
-				continue;
+			if (first < 0) continue;
 			this.addStack(total, stack);
-			if (frames[stacks.leafAt(stack)] === id)
-				this.addStack(self, stack);
+			if (frames[stacks.leafAt(stack)] === id) this.addStack(self, stack);
 			for (let at = first; at < starts[stack + 1]; at++) {
 				if (frames[at] === id) {
 					count(callers, frames[at - 1], stack);
@@ -146,20 +169,27 @@ class Selection {
 				}
 			}
 		}
-		const ranked = (neighbours) => [...neighbours].map(([each, { size }]) => [each, size])
-			.sort((a, b) => b[1] - a[1] || a[0] - b[0]);
+		const ranked = (neighbours) =>
+			[...neighbours]
+				.map(([each, { size }]) => [each, size])
+				.sort((a, b) => b[1] - a[1] || a[0] - b[0]);
 		return { self, total, callers: ranked(callers), callees: ranked(callees) };
 	}
 
 	// The same test as change_between() in profile/group/compare.c.
 	isSignificant(sum) {
 		const { weight, samples, oldWeight, oldSamples } = this.total;
-		if (!samples || !oldSamples)
-			return true;
-		const variance = (part, count, usual) => count ? part * part / count : usual * usual;
-		const noise = this.profile.noiseSigmas * Math.sqrt(
-			Math.max(sum.squares, variance(sum.weight, sum.samples, weight / samples)) +
-			Math.max(sum.oldSquares, variance(sum.oldWeight, sum.oldSamples, oldWeight / oldSamples)));
+		if (!samples || !oldSamples) return true;
+		const variance = (part, count, usual) => (count ? (part * part) / count : usual * usual);
+		const noise =
+			this.profile.noiseSigmas *
+			Math.sqrt(
+				Math.max(sum.squares, variance(sum.weight, sum.samples, weight / samples)) +
+					Math.max(
+						sum.oldSquares,
+						variance(sum.oldWeight, sum.oldSamples, oldWeight / oldSamples),
+					),
+			);
 		return Math.abs(sum.weight - sum.oldWeight) > noise;
 	}
 }

@@ -3,20 +3,22 @@
 class Stacks {
 	constructor(profile, { hidden, hiddenModules, foldsRecursion }) {
 		const { functionOfSite, names } = profile;
-		const isHidden = Uint8Array.from(profile.moduleOf, (module) => hiddenModules.includes(module));
-		hidden.forEach((id) => isHidden[id] = 1);
+		const isHidden = Uint8Array.from(profile.moduleOf, (module) =>
+			hiddenModules.includes(module),
+		);
+		hidden.forEach((id) => (isHidden[id] = 1));
 		const folder = foldsRecursion && new RecursionFolder(names.length);
 
 		// All in one array, root first, with NO_FUNCTION before and after each.
-		const frames = new Int32Array(profile.frameCount + profile.stackCount + 1).fill(NO_FUNCTION);
+		const frames = new Int32Array(profile.frameCount + profile.stackCount + 1).fill(
+			NO_FUNCTION,
+		);
 		const starts = new Int32Array(profile.stackCount + 1).fill(1);
 		profile.eachStack((stack, sites, depth) => {
 			let end = starts[stack];
 			for (let at = 0; at < depth; at++)
-				if (!isHidden[functionOfSite[sites[at]]])
-					frames[end++] = functionOfSite[sites[at]];
-			if (folder)
-				end = folder.fold(frames, starts[stack], end);
+				if (!isHidden[functionOfSite[sites[at]]]) frames[end++] = functionOfSite[sites[at]];
+			if (folder) end = folder.fold(frames, starts[stack], end);
 			frames[end] = NO_FUNCTION;
 			starts[stack + 1] = end + 1;
 		});
@@ -31,16 +33,14 @@ class Stacks {
 	// The position of the outermost call of the function @id in @stack, or -1.
 	find(stack, id) {
 		for (let at = this.starts[stack]; this.frames[at] !== NO_FUNCTION; at++)
-			if (this.frames[at] === id)
-				return at;
+			if (this.frames[at] === id) return at;
 		return -1;
 	}
 
 	// Whether @stack has any function for which @isWanted is set.
 	holdsAny(stack, isWanted) {
 		for (let at = this.starts[stack]; this.frames[at] !== NO_FUNCTION; at++)
-			if (isWanted[this.frames[at]])
-				return true;
+			if (isWanted[this.frames[at]]) return true;
 		return false;
 	}
 }
@@ -57,29 +57,24 @@ class RecursionFolder {
 	fold(frames, start, end) {
 		const { calls, keptAt } = this;
 		let kept = start;
-		for (let at = start; at < end; at++)
-			calls[frames[at]]++;
+		for (let at = start; at < end; at++) calls[frames[at]]++;
 		for (let at = start; at < end; at++) {
-			const id = frames[at], earlier = keptAt[id];
+			const id = frames[at],
+				earlier = keptAt[id];
 			const loops = earlier >= start && earlier < kept && frames[earlier] === id;
-			if (loops && this.dropCalls(frames, earlier, kept))
-				kept = earlier;
+			if (loops && this.dropCalls(frames, earlier, kept)) kept = earlier;
 			keptAt[id] = kept;
 			frames[kept++] = id;
 		}
-		for (let at = start; at < kept; at++)
-			calls[frames[at]] = 0;
+		for (let at = start; at < kept; at++) calls[frames[at]] = 0;
 		return kept;
 	}
 
 	dropCalls(frames, from, to) {
 		let at = from;
-		while (at < to && this.calls[frames[at]] > 1)
-			this.calls[frames[at++]]--;
-		if (at === to)
-			return true;
-		while (at > from)
-			this.calls[frames[--at]]++;
+		while (at < to && this.calls[frames[at]] > 1) this.calls[frames[at++]]--;
+		if (at === to) return true;
+		while (at > from) this.calls[frames[--at]]++;
 		return false;
 	}
 }

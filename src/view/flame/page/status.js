@@ -7,7 +7,8 @@
 const HINT = "Click a frame to zoom in and see its callers and source. Press ? for the keys.";
 
 function changeOf({ selection, event }, sum) {
-	const change = sum.weight - sum.oldWeight, isReal = change && selection.isSignificant(sum);
+	const change = sum.weight - sum.oldWeight,
+		isReal = change && selection.isSignificant(sum);
 	return {
 		text: change ? `${change > 0 ? "+" : "−"}${amount(Math.abs(change), event)}` : "0",
 		className: !isReal ? "noise" : change > 0 ? "worse" : "better",
@@ -15,26 +16,46 @@ function changeOf({ selection, event }, sum) {
 }
 
 function figuresOf(scene, sum) {
-	const { event, profile, state } = scene, figures = [percent(sum[scene.measure], scene.whole)];
-	figures.push(state.byOld ? `${amountWithSamples(sum.oldWeight, sum.oldSamples, event)} before` :
-		amountWithSamples(sum.weight, sum.samples, event));
+	const { event, profile, state } = scene,
+		figures = [percent(sum[scene.measure], scene.whole)];
+	figures.push(
+		state.byOld
+			? `${amountWithSamples(sum.oldWeight, sum.oldSamples, event)} before`
+			: amountWithSamples(sum.weight, sum.samples, event),
+	);
 	if (sum.offCpu)
-		figures.push(`${amount(sum.offCpu, event)} off the CPU, most for: ${profile.reasons[sum.mainReason].name}`);
+		figures.push(
+			`${amount(sum.offCpu, event)} off the CPU, most for: ${profile.reasons[sum.mainReason].name}`,
+		);
 	if (profile.compared) {
 		const { text, className } = changeOf(scene, sum);
-		const ratio = !sum.oldWeight ? "new" : !sum.weight ? "gone" : `${(sum.weight / sum.oldWeight).toFixed(2)}×`;
-		figures.push(state.byOld ? `now ${amount(sum.weight, event)}` : `was ${amount(sum.oldWeight, event)}`,
-			`${text}, ${ratio}${className === "noise" ? ", within noise" : ""}`);
+		const ratio = !sum.oldWeight
+			? "new"
+			: !sum.weight
+				? "gone"
+				: `${(sum.weight / sum.oldWeight).toFixed(2)}×`;
+		figures.push(
+			state.byOld
+				? `now ${amount(sum.weight, event)}`
+				: `was ${amount(sum.oldWeight, event)}`,
+			`${text}, ${ratio}${className === "noise" ? ", within noise" : ""}`,
+		);
 	}
 	return figures;
 }
 
 function describeFunction({ profile }, id, figures) {
-	return { id, name: profile.nameOf(id), origin: id === NO_FUNCTION ? "" : profile.originOf(id), figures };
+	return {
+		id,
+		name: profile.nameOf(id),
+		origin: id === NO_FUNCTION ? "" : profile.originOf(id),
+		figures,
+	};
 }
 
 function describeFrame(scene, frame) {
-	const { zoomed } = scene.layout, figures = figuresOf(scene, frame.sum);
+	const { zoomed } = scene.layout,
+		figures = figuresOf(scene, frame.sum);
 	if (frame instanceof Call)
 		figures.push(`${interval(frame.range)} in ${frame.thread.lane.label}`);
 	else if (zoomed.parent && frame.tree === zoomed.tree && frame.depth > zoomed.depth)
@@ -62,8 +83,13 @@ class Status {
 		this.#hovered = null;
 		this.rest(document.activeElement.subject);
 		if (this.#legend.sees(scene.functions, palette.isDark))
-			byId("legend").replaceChildren(...palette.legend(scene).map(([name, color]) =>
-				element("li", {}, element("i", { style: `background: ${color}` }), name)));
+			byId("legend").replaceChildren(
+				...palette
+					.legend(scene)
+					.map(([name, color]) =>
+						element("li", {}, element("i", { style: `background: ${color}` }), name),
+					),
+			);
 	}
 
 	hover(subject, pointer = null) {
@@ -82,18 +108,23 @@ class Status {
 	}
 
 	#write() {
-		const { subject, pointer } = this, tooltip = byId("tooltip");
+		const { subject, pointer } = this,
+			tooltip = byId("tooltip");
 		tooltip.hidden = !(this.#hovered && pointer);
-		if (!subject)
-			return this.say(HINT);
+		if (!subject) return this.say(HINT);
 		this.say(subject.name);
-		byId("status").append(element("span", { className: "figures" }, subject.figures.join(" · ")));
-		if (tooltip.hidden)
-			return;
-		tooltip.replaceChildren(element("b", {}, subject.name), element("small", {}, subject.origin ?? ""),
+		byId("status").append(
+			element("span", { className: "figures" }, subject.figures.join(" · ")),
+		);
+		if (tooltip.hidden) return;
+		tooltip.replaceChildren(
+			element("b", {}, subject.name),
+			element("small", {}, subject.origin ?? ""),
 			element("div", {}, subject.figures.slice(0, 2).join(" · ")),
-			...subject.figures.slice(2).map((figure) => element("div", {}, figure)));
-		const { clientX: x, clientY: y } = pointer, { offsetWidth: width, offsetHeight: height } = tooltip;
+			...subject.figures.slice(2).map((figure) => element("div", {}, figure)),
+		);
+		const { clientX: x, clientY: y } = pointer,
+			{ offsetWidth: width, offsetHeight: height } = tooltip;
 		tooltip.style.left = `${Math.max(Math.min(x + 14, document.documentElement.clientWidth - width - 4), 0)}px`;
 		tooltip.style.top = `${y + 18 + height < innerHeight ? y + 18 : Math.max(y - 10 - height, 0)}px`;
 	}

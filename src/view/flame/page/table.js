@@ -14,7 +14,11 @@ class FunctionTable {
 		this.list = new RowList(page, this.scroller.querySelector("tbody"));
 		this.columns = this.#columns();
 		for (const column of this.columns) {
-			const button = element("button", { onclick: () => this.#sortBy(column.name) }, column.title);
+			const button = element(
+				"button",
+				{ onclick: () => this.#sortBy(column.name) },
+				column.title,
+			);
 			column.header = element("th", { className: column.name }, button);
 			this.scroller.querySelector("thead tr").append(column.header);
 		}
@@ -25,14 +29,40 @@ class FunctionTable {
 	// Each sorts by its key, from the least.
 	#columns() {
 		const { scene, profile } = this.page;
-		const change = ({ self }) => Math.abs(self.weight - self.oldWeight) * (scene.selection.isSignificant(self) ? 1 : 1e-9);
+		const change = ({ self }) =>
+			Math.abs(self.weight - self.oldWeight) *
+			(scene.selection.isSignificant(self) ? 1 : 1e-9);
 		const changeCell = ({ text, className }) =>
-			element("td", { className, title: className === "noise" ? `${text}, within noise` : text }, text);
+			element(
+				"td",
+				{ className, title: className === "noise" ? `${text}, within noise` : text },
+				text,
+			);
 		return [
-			{ name: "change", title: "Self change", key: (row) => -change(row), cell: ({ self }) => changeCell(changeOf(scene, self)) },
-			{ name: "self", title: "Self", key: ({ self }) => -self[scene.measure], cell: ({ self }) => shareCell(scene, self[scene.measure]) },
-			{ name: "total", title: "Total", key: ({ total }) => -total, cell: ({ total }) => shareCell(scene, total) },
-			{ name: "name", title: "Function", key: ({ id }) => id, cell: ({ id }) => nameCell(profile, id) },
+			{
+				name: "change",
+				title: "Self change",
+				key: (row) => -change(row),
+				cell: ({ self }) => changeCell(changeOf(scene, self)),
+			},
+			{
+				name: "self",
+				title: "Self",
+				key: ({ self }) => -self[scene.measure],
+				cell: ({ self }) => shareCell(scene, self[scene.measure]),
+			},
+			{
+				name: "total",
+				title: "Total",
+				key: ({ total }) => -total,
+				cell: ({ total }) => shareCell(scene, total),
+			},
+			{
+				name: "name",
+				title: "Function",
+				key: ({ id }) => id,
+				cell: ({ id }) => nameCell(profile, id),
+			},
 		].slice(profile.compared ? 0 : 1);
 	}
 
@@ -43,8 +73,7 @@ class FunctionTable {
 
 	// The first click opens the details, so the second may land on anything.
 	#catchDoubleClick(event) {
-		if (event.detail === 1)
-			this.#clicked = event.target.closest("#functions tr")?.subject;
+		if (event.detail === 1) this.#clicked = event.target.closest("#functions tr")?.subject;
 		if (event.detail === 2 && this.#clicked) {
 			event.stopPropagation();
 			this.page.join(this.#clicked.id);
@@ -52,26 +81,31 @@ class FunctionTable {
 	}
 
 	show(scene) {
-		const { state } = scene, panel = byId("panel"), wasHidden = panel.hidden;
-		if (!wasHidden)
-			this.#scrolled = this.scroller.scrollTop; // The browser forgets it while it is hidden.
+		const { state } = scene,
+			panel = byId("panel"),
+			wasHidden = panel.hidden;
+		if (!wasHidden) this.#scrolled = this.scroller.scrollTop; // The browser forgets it while it is hidden.
 		panel.hidden = state.hidesPanel;
-		if (panel.hidden)
-			return;
+		if (panel.hidden) return;
 		if (this.#inputs.sees(scene.functions, scene.found, state.sort, state.isReversed))
 			this.#fill(scene);
-		if (wasHidden)
-			this.scroller.scrollTop = this.#scrolled;
+		if (wasHidden) this.scroller.scrollTop = this.#scrolled;
 		for (const row of this.list.body.rows)
 			row.setAttribute("aria-selected", row.subject.id === state.picked);
 	}
 
 	#fill({ functions, found, state: { sort, isReversed } }) {
-		const sorted = this.columns.find(({ name }) => name === sort), sign = isReversed ? -1 : 1;
-		this.functions = functions.filter(({ id }) => !found || found[id]).map((row) => ({ ...row, key: sorted.key(row) }))
+		const sorted = this.columns.find(({ name }) => name === sort),
+			sign = isReversed ? -1 : 1;
+		this.functions = functions
+			.filter(({ id }) => !found || found[id])
+			.map((row) => ({ ...row, key: sorted.key(row) }))
 			.sort((a, b) => sign * (a.key - b.key) || b.total - a.total || a.id - b.id);
 		this.columns.forEach(({ header }) => header.removeAttribute("aria-sort"));
-		sorted.header.setAttribute("aria-sort", isReversed === (sort === "name") ? "descending" : "ascending");
+		sorted.header.setAttribute(
+			"aria-sort",
+			isReversed === (sort === "name") ? "descending" : "ascending",
+		);
 		this.list.replace(this.#rowsFrom(0));
 		this.scroller.scrollTop = this.#scrolled = 0;
 	}
@@ -85,15 +119,26 @@ class FunctionTable {
 	#rowsFrom(first) {
 		const { scene } = this.page;
 		return this.functions.slice(first, first + ROWS_AT_ONCE).map((each) => {
-			const { id, self, total } = each, share = (size) => `${percent(size, scene.whole)}, ${amount(size, scene.event)}`;
-			const row = element("tr", {
-				tabIndex: -1,
-				subject: describeFunction(scene, id, [`self ${share(self[scene.measure])}`, `total ${share(total)}`]),
-				activate: () => {
-					this.page.set({ picked: id === scene.state.picked ? NO_FUNCTION : id, line: 0 });
-					row.scrollIntoView({ block: "nearest" });
+			const { id, self, total } = each,
+				share = (size) => `${percent(size, scene.whole)}, ${amount(size, scene.event)}`;
+			const row = element(
+				"tr",
+				{
+					tabIndex: -1,
+					subject: describeFunction(scene, id, [
+						`self ${share(self[scene.measure])}`,
+						`total ${share(total)}`,
+					]),
+					activate: () => {
+						this.page.set({
+							picked: id === scene.state.picked ? NO_FUNCTION : id,
+							line: 0,
+						});
+						row.scrollIntoView({ block: "nearest" });
+					},
 				},
-			}, ...this.columns.map(({ cell }) => cell(each)));
+				...this.columns.map(({ cell }) => cell(each)),
+			);
 			row.setAttribute("aria-selected", id === scene.state.picked);
 			return row;
 		});

@@ -14,16 +14,25 @@ class Call {
 	}
 
 	get sum() {
-		return this.#sum ??= this.thread.selection.sumOfTallies(this.tallies);
+		return (this.#sum ??= this.thread.selection.sumOfTallies(this.tallies));
 	}
 
 	// The least range that holds all of its samples.
 	get range() {
-		const { chosen, selection: { profile: { tallies, tickNs } }, range } = this.thread;
+		const {
+			chosen,
+			selection: {
+				profile: { tallies, tickNs },
+			},
+			range,
+		} = this.thread;
 		const last = chosen[this.after - 1];
 		const end = tallies.time[last] + (tallies.isSpan[last] ? tallies.weight[last] : tickNs);
 		return {
-			from: Math.max(Math.floor(tallies.time[chosen[this.first]] / tickNs) * tickNs, range.from),
+			from: Math.max(
+				Math.floor(tallies.time[chosen[this.first]] / tickNs) * tickNs,
+				range.from,
+			),
 			to: Math.min(Math.ceil(end / tickNs) * tickNs, range.to),
 		};
 	}
@@ -39,13 +48,19 @@ class ThreadInTime {
 	constructor(lane, { selection, stacks, activities, unsampled, found, range }) {
 		Object.assign(this, { lane, selection, found, range });
 		this.chosen = lane.tallies.filter((tally) => selection.ofTally[tally] !== LEFT_OUT);
-		const { frames, starts } = stacks, stackOf = selection.profile.tallies.stack;
+		const { frames, starts } = stacks,
+			stackOf = selection.profile.tallies.stack;
 		const unseen = Math.max((range.to - range.from) * THINNEST, unsampled);
-		let depth = 0, lastEnd = 0;
+		let depth = 0,
+			lastEnd = 0;
 		activities.eachStretch(this.chosen, (at, start, end) => {
 			const first = starts[stackOf[this.chosen[at]]];
 			let shared = 0;
-			while (start - lastEnd <= unseen && shared < depth && this.#open[shared] === frames[first + shared])
+			while (
+				start - lastEnd <= unseen &&
+				shared < depth &&
+				this.#open[shared] === frames[first + shared]
+			)
 				shared++;
 			this.#close(shared, depth, at, lastEnd);
 			for (depth = shared; frames[first + depth] !== NO_FUNCTION; depth++) {
@@ -62,13 +77,18 @@ class ThreadInTime {
 	#close(fromDepth, toDepth, after, end) {
 		const { from, to } = this.range;
 		for (let depth = fromDepth; depth < toDepth; depth++) {
-			const id = this.#open[depth], width = (end - this.#openTime[depth]) / (to - from);
-			if (width < THINNEST && depth && !this.found?.[id])
-				continue;
-			const x = (this.#openTime[depth] - from) / (to - from), row = this.rows[depth] ??= [];
+			const id = this.#open[depth],
+				width = (end - this.#openTime[depth]) / (to - from);
+			if (width < THINNEST && depth && !this.found?.[id]) continue;
+			const x = (this.#openTime[depth] - from) / (to - from),
+				row = (this.rows[depth] ??= []);
 			if (width >= THINNEST || !(x < row.at(-1)?.x + THINNEST))
-				row.push({ frame: new Call(this, id, depth, this.#openAt[depth], after), x,
-					width: Math.max(width, THINNEST), isContext: false });
+				row.push({
+					frame: new Call(this, id, depth, this.#openAt[depth], after),
+					x,
+					width: Math.max(width, THINNEST),
+					isContext: false,
+				});
 		}
 	}
 }
@@ -82,10 +102,14 @@ class TimeLayout {
 	constructor(profile, parts, state) {
 		this.profile = profile;
 		this.range = parts.range;
-		const threads = profile.lanes.map((lane) => new ThreadInTime(lane, parts)).filter(({ rows }) => rows.length);
-		this.rows = bandsOf(threads).flatMap((band, at) => at ? [[], ...band.rows] : band.rows);
+		const threads = profile.lanes
+			.map((lane) => new ThreadInTime(lane, parts))
+			.filter(({ rows }) => rows.length);
+		this.rows = bandsOf(threads).flatMap((band, at) => (at ? [[], ...band.rows] : band.rows));
 
-		const matches = this.rows.flat().filter(({ frame }) => parts.found?.[frame.id])
+		const matches = this.rows
+			.flat()
+			.filter(({ frame }) => parts.found?.[frame.id])
 			.sort((a, b) => a.x - b.x);
 		this.matchCount = matches.length;
 		this.step = Math.min(state.step ?? 0, matches.length);
@@ -97,7 +121,9 @@ class TimeLayout {
 	}
 
 	zoomOut() {
-		const { from, to } = this.range, { durationNs } = this.profile, length = to - from;
+		const { from, to } = this.range,
+			{ durationNs } = this.profile,
+			length = to - from;
 		return length < durationNs ? { range: { from: from - length, to: to + length } } : null;
 	}
 
@@ -111,12 +137,11 @@ function bandsOf(threads) {
 	const bands = [];
 	for (const { rows, lane } of threads.sort((a, b) => a.rows[0][0].x - b.rows[0][0].x)) {
 		let band = bands.find(({ end }) => end <= rows[0][0].x);
-		if (!band)
-			bands.push(band = { rows: [], running: 0 });
+		if (!band) bands.push((band = { rows: [], running: 0 }));
 		band.end = rows[0].at(-1).x + rows[0].at(-1).width;
 		band.running += lane.running;
 		for (let depth = 0; depth < rows.length; depth++)
-			(band.rows[depth] ??= []).push(...rows[depth] ?? []);
+			(band.rows[depth] ??= []).push(...(rows[depth] ?? []));
 	}
 	return bands.sort((a, b) => b.running - a.running);
 }

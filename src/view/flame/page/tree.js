@@ -20,18 +20,17 @@ class Frame {
 	}
 
 	get sum() {
-		return this.#sum ??= this.tree.selection.sumOfStacks(this.stacks);
+		return (this.#sum ??= this.tree.selection.sumOfStacks(this.stacks));
 	}
 
 	get children() {
-		return this.#children ??= this.tree.split(this);
+		return (this.#children ??= this.tree.split(this));
 	}
 
 	// The functions that lead here from the root.
 	get path() {
 		const path = [];
-		for (let frame = this; frame.parent; frame = frame.parent)
-			path.push(frame.id);
+		for (let frame = this; frame.parent; frame = frame.parent) path.push(frame.id);
 		return path.reverse();
 	}
 
@@ -40,8 +39,7 @@ class Frame {
 		let frame = this;
 		for (const id of path) {
 			const child = frame.children.find((each) => each.id === id);
-			if (!child)
-				break;
+			if (!child) break;
 			frame = child;
 		}
 		return frame;
@@ -76,12 +74,14 @@ class Tree {
 	}
 
 	split(frame) {
-		const stacks = frame.stacks.slice(), byId = new Map(), owners = new Array(stacks.length);
+		const stacks = frame.stacks.slice(),
+			byId = new Map(),
+			owners = new Array(stacks.length);
 		// The stacks start out sorted, so the next one often has the same child.
 		for (let at = 0, child = null; at < stacks.length; at++) {
 			const id = this.functionAt(stacks[at], frame.depth + 1);
 			if (child?.id !== id && !(child = byId.get(id)))
-				byId.set(id, child = new Frame(this, id, frame));
+				byId.set(id, (child = new Frame(this, id, frame)));
 			child.size += this.sizes[stacks[at]];
 			child.to++;
 			owners[at] = child;
@@ -92,11 +92,11 @@ class Tree {
 			next += child.to;
 			child.to = child.from;
 		}
-		for (let at = 0; at < stacks.length; at++)
-			this.order[owners[at].to++] = stacks[at];
+		for (let at = 0; at < stacks.length; at++) this.order[owners[at].to++] = stacks[at];
 
 		// Ids are in the order of the names.
-		return [...byId.values()].filter((child) => child.id !== NO_FUNCTION && child.size > 0)
+		return [...byId.values()]
+			.filter((child) => child.id !== NO_FUNCTION && child.size > 0)
 			.sort((a, b) => (this.byWeight && b.size - a.size) || a.id - b.id);
 	}
 
@@ -104,10 +104,14 @@ class Tree {
 	follow(path) {
 		const isThread = (id) => this.selection.profile.kinds[id] === Kind.command;
 		const found = this.root.follow(path);
-		if (found.parent || !isThread(path[0]) || path.length < 2)
-			return found;
-		return this.root.children.filter(({ id }) => isThread(id))
+		if (found.parent || !isThread(path[0]) || path.length < 2) return found;
+		return this.root.children
+			.filter(({ id }) => isThread(id))
 			.map((thread) => thread.follow(path.slice(1)))
-			.reduce((best, each) => (each.depth - best.depth || each.size - best.size) > 0 ? each : best, found);
+			.reduce(
+				(best, each) =>
+					(each.depth - best.depth || each.size - best.size) > 0 ? each : best,
+				found,
+			);
 	}
 }
