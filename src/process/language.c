@@ -3,18 +3,33 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/arena.h"
+#include "base/clock.h"
 #include "base/file.h"
-#include "base/intern.h"
-#include "base/map.h"
 #include "base/workers.h"
 #include "binary/binaries.h"
 
 #define PAGE_FUNCTIONS 1024
 #define LONGEST_STRING 4096
+#define FEWEST_NUMBERS 16384 // That are gone through before one is given again.
+// A stack that a stage has kept, such as a waker's, may outlast its process.
+#define GRACE_NS NS_PER_SECOND
+
+struct source_file {
+	struct mapping mapping;
+	struct map functions; // By a hash of the name and the first line, or the next free key.
+	uint64_t key;
+	uint64_t left_at; // When the last user did. 0 if the table no longer holds the binary.
+	uint32_t users;
+	enum language language;
+	char path[];
+};
 
 struct known_function {
 	struct language_function function;
-	const struct mapping *file;
+	struct source_file *file;
+	uint32_t number;
+	char name[];
 };
 
 /** Readers take no lock: nothing moves, and each pointer is stored once what it leads to is whole.
@@ -26,11 +41,11 @@ struct function_page {
 struct language_table {
 	_Atomic(struct function_page *) pages[LANGUAGE_FUNCTIONS_MAX / PAGE_FUNCTIONS];
 	struct binaries *binaries;
-	pthread_mutex_t lock;	 // Of the rest.
-	struct interner entries; // Of the functions that were added, encoded; by number.
-	struct interner strings;
-	struct map files;		  // From a path and a language to a mapping.
+	pthread_mutex_t lock;	  // Of the rest.
+	struct map files;	  // By a hash of the path and the language, or the next free key.
+	struct language_user own; // Of the unknown functions, and of those that were loaded.
 	uint32_t unknown[LANGUAGE_LIMIT]; // Plus 1.
+	uint32_t count, next_number;
 	struct arena arena;
 };
 
@@ -50,19 +65,34 @@ struct error *language_table_create(struct binaries *binaries, struct language_t
 	*ret = calloc(1, sizeof(**ret));
 	TRY(check_memory(*ret));
 	(*ret)->binaries = binaries;
+	(*ret)->own.table = *ret;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return NULL;
+}
+
+static void file_destroy(struct language_table *table, struct source_file *file)
+{
+	map_for_each(entry, &file->functions) {
+		struct known_function *known = entry->pointer;
+		table->pages[known->number / PAGE_FUNCTIONS]
+			->functions[known->number % PAGE_FUNCTIONS] = NULL;
+		table->count--;
+		free(known);
+	}
+	map_deinit(&file->functions);
+	if (file->users || file->left_at)
+		binary_release(file->mapping.binary);
+	free(file);
 }
 
 void language_table_destroy(struct language_table *table)
 {
 	if (!table)
 		return;
-	interner_deinit(&table->entries);
-	interner_deinit(&table->strings);
 	map_for_each(entry, &table->files)
-		binary_release(((struct mapping *)entry->pointer)->binary);
+		file_destroy(table, entry->pointer);
 	map_deinit(&table->files);
+	map_deinit(&table->own.files);
 	arena_deinit(&table->arena);
 	free(table);
 }
@@ -78,7 +108,7 @@ static const struct known_function *find(const struct language_table *table, uin
 const struct mapping *language_table_mapping(const struct language_table *table, uint64_t address)
 {
 	const struct known_function *known = find(table, language_function_of(address));
-	return known ? known->file : NULL;
+	return known ? &known->file->mapping : NULL;
 }
 
 static const char *symbol_at(void *table, uint64_t offset, uint64_t *start, uint64_t *size)
@@ -116,48 +146,98 @@ static const char *short_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static struct error *ensure_file(struct language_table *table,
-				 const struct language_function *function,
-				 const struct mapping **ret)
+static struct error *add_binary(struct language_table *table, struct source_file *file)
 {
-	uint64_t key = hash_pair((uintptr_t)function->file, function->language);
-	const char *language = language_name(function->language);
-
-	if ((*ret = map_pointer(&table->files, key)))
-		return NULL;
-	struct mapping *mapping = arena_new(&table->arena, struct mapping);
-	const char *path = function->file ?: arena_printf(&table->arena, "[%s]", language);
-	struct code_source source = { .symbol = symbol_at,
-				      .line = line_at,
-				      .context = table,
-				      .language = function->language };
-	TRY(check_memory(mapping && path));
-	*mapping = (struct mapping){ .path = path };
-	TRY(binaries_add_generated(table->binaries, path, short_name(path), &source,
-				   &mapping->binary));
-	*ret = mapping;
-	return map_set_pointer(&table->files, key, mapping);
+	struct code_source source = {
+		.symbol = symbol_at, .line = line_at, .context = table, .language = file->language
+	};
+	return binaries_add_generated(table->binaries, file->path, short_name(file->path), &source,
+				      &file->mapping.binary);
 }
 
-/** Needs the lock. */
-static struct error *put(struct language_table *table, uint32_t number,
-			 struct language_function function)
+static struct error *ensure_file(struct language_table *table, const char *path,
+				 enum language language, struct source_file **ret)
 {
-	if (number >= LANGUAGE_FUNCTIONS_MAX)
-		return error_new(ERROR_LIMIT, "too many functions");
+	size_t size = strlen(path) + 1;
+	uint64_t key = hash_bytes(path, size, language);
+
+	for (; (*ret = map_pointer(&table->files, key)); key++)
+		if ((*ret)->language == language && !strcmp((*ret)->path, path))
+			return NULL;
+	SCOPED(free) struct source_file *file = malloc(sizeof(*file) + size);
+	TRY(check_memory(file));
+	*file = (struct source_file){
+		{ .path = file->path }, .key = key, .left_at = monotonic_ns(), .language = language
+	};
+	memcpy(file->path, path, size);
+	TRY(add_binary(table, file));
+	struct error *err = map_set_pointer(&table->files, key, file);
+	if (err)
+		binary_release(file->mapping.binary);
+	else
+		*ret = TAKE(file);
+	return err;
+}
+
+/** Needs the lock, like those that follow. */
+static struct error *use_file_of(struct language_user *user,
+				 const struct language_function *function, struct source_file **ret)
+{
+	char nameless[32];
+
+	snprintf(nameless, sizeof(nameless), "[%s]", language_name(function->language));
+	TRY(ensure_file(user->table, function->file && *function->file ? function->file : nameless,
+			function->language, ret));
+	struct source_file *file = *ret;
+	if (map_find(&user->files, file->key))
+		return NULL;
+	TRY(map_set_pointer(&user->files, file->key, file));
+	if (!file->users++ && !file->left_at)
+		binary_hold(file->mapping.binary);
+	return NULL;
+}
+
+/** Where @file has @function, or else the free key for it. */
+static uint64_t key_in(const struct source_file *file, const struct language_function *function)
+{
+	uint64_t key = hash_bytes(function->name, strlen(function->name), function->first_line);
+
+	for (const struct known_function *known; (known = map_pointer(&file->functions, key));
+	     key++)
+		if (known->function.first_line == function->first_line &&
+		    !strcmp(known->name, function->name))
+			break;
+	return key;
+}
+
+static struct error *put(struct language_table *table, struct source_file *file, uint64_t key,
+			 uint32_t number, const struct language_function *function)
+{
 	_Atomic(struct function_page *) *page = &table->pages[number / PAGE_FUNCTIONS];
-	struct known_function *known = arena_new(&table->arena, struct known_function);
-	bool has_file = function.file && *function.file;
+	size_t size = strlen(function->name) + 1;
+	SCOPED(free) struct known_function *known = malloc(sizeof(*known) + size);
 
 	if (!*page)
 		*page = arena_new(&table->arena, struct function_page);
-	function.name = intern_string(&table->strings, function.name);
-	function.file = has_file ? intern_string(&table->strings, function.file) : NULL;
-	TRY(check_memory(known && *page && function.name && (function.file || !has_file)));
-	known->function = function;
-	TRY(ensure_file(table, &function, &known->file));
-	(*page)->functions[number % PAGE_FUNCTIONS] = known;
+	TRY(check_memory(known && *page));
+	*known = (struct known_function){ *function, file, number };
+	known->function.name = memcpy(known->name, function->name, size);
+	known->function.file = function->file && *function->file ? file->path : NULL;
+	TRY(map_set_pointer(&file->functions, key, known));
+	(*page)->functions[number % PAGE_FUNCTIONS] = TAKE(known);
+	table->count++;
 	return NULL;
+}
+
+static uint32_t free_number(struct language_table *table)
+{
+	uint32_t limit = min(2 * table->count + FEWEST_NUMBERS, (uint32_t)LANGUAGE_FUNCTIONS_MAX);
+
+	for (;; table->next_number++) {
+		table->next_number = table->next_number < limit ? table->next_number : 0;
+		if (!find(table, table->next_number))
+			return table->next_number++;
+	}
 }
 
 static void encode(const struct language_function *function, struct text *out)
@@ -172,18 +252,21 @@ static void encode(const struct language_function *function, struct text *out)
 	}
 }
 
-static struct error *add(struct language_table *table, const struct language_function *function,
+static struct error *add(struct language_user *user, const struct language_function *function,
 			 size_t limit, uint32_t *number)
 {
-	SCOPED(text) struct text entry = {};
+	struct language_table *table = user->table;
+	struct source_file *file;
 
-	encode(function, &entry);
-	TRY(text_flush(&entry));
-	*number = interner_find(&table->entries, entry.data, entry.length);
-	if (*number == INDEX_NONE && table->entries.entries.count >= limit)
+	if (table->files.count >= LANGUAGE_FUNCTIONS_MAX && limit < LANGUAGE_FUNCTIONS_MAX)
 		return error_stop();
-	TRY(intern_bytes(&table->entries, entry.data, entry.length, number));
-	return find(table, *number) ? NULL : put(table, *number, *function);
+	TRY(use_file_of(user, function, &file));
+	uint64_t key = key_in(file, function);
+	const struct known_function *known = map_pointer(&file->functions, key);
+	if (!known && table->count >= limit)
+		return error_stop();
+	*number = known ? known->number : free_number(table);
+	return known ? NULL : put(table, file, key, *number, function);
 }
 
 uint32_t language_table_unknown(struct language_table *table, enum language language)
@@ -195,27 +278,88 @@ uint32_t language_table_unknown(struct language_table *table, enum language lang
 	if (table->unknown[language])
 		return table->unknown[language] - 1;
 	snprintf(name, sizeof(name), "[unknown %s frame]", language_name(language));
-	error_destroy(add(table, &(struct language_function){ language, name },
+	error_destroy(add(&table->own, &(struct language_function){ language, name },
 			  LANGUAGE_FUNCTIONS_MAX, &number));
 	table->unknown[language] = number + 1;
 	return number;
 }
 
-uint32_t language_table_add(struct language_table *table, const struct language_function *function)
+uint32_t language_user_add(struct language_user *user, const struct language_function *function)
 {
 	uint32_t number;
 
-	lock(&table->lock);
+	lock(&user->table->lock);
 	SCOPED(error)
-	struct error *err = add(table, function, LANGUAGE_FUNCTIONS_MAX - LANGUAGE_LIMIT, &number);
-	pthread_mutex_unlock(&table->lock);
-	return err ? language_table_unknown(table, function->language) : number;
+	struct error *err = add(user, function, LANGUAGE_FUNCTIONS_MAX - LANGUAGE_LIMIT, &number);
+	pthread_mutex_unlock(&user->table->lock);
+	return err ? language_table_unknown(user->table, function->language) : number;
+}
+
+void language_user_deinit(struct language_user *user)
+{
+	if (!user->table)
+		return;
+	SCOPED(lock) pthread_mutex_t *held = lock(&user->table->lock);
+	uint64_t now = monotonic_ns();
+
+	map_for_each(entry, &user->files) {
+		struct source_file *file = entry->pointer;
+		file->users--;
+		file->left_at = now;
+	}
+	map_deinit(&user->files);
+}
+
+void language_table_age(struct language_table *table, uint64_t now)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&table->lock);
+
+	map_for_each(entry, &table->files) {
+		struct source_file *file = entry->pointer;
+		if (file->users || !file->left_at || now < file->left_at + GRACE_NS)
+			continue;
+		file->left_at = 0;
+		binary_release(file->mapping.binary);
+	}
+}
+
+struct error *language_table_forget(struct language_table *table, const struct binary_vec *binaries)
+{
+	SCOPED(lock) pthread_mutex_t *held = lock(&table->lock);
+
+	vec_for_each(binary, binaries) {
+		struct source_file *file;
+		if (!(*binary)->language)
+			continue;
+		TRY(ensure_file(table, (*binary)->path, (*binary)->language, &file));
+		if (file->mapping.binary != *binary)
+			continue;
+		// Another thread may have found a use for it just now.
+		if (file->users || file->left_at) {
+			TRY(add_binary(table, file));
+			binary_release(*binary);
+		} else {
+			map_remove(&table->files, file->key);
+			file_destroy(table, file);
+		}
+	}
+	return NULL;
 }
 
 void language_table_encode(const struct language_table *table, uint32_t function, struct text *out)
 {
 	text_uleb128(out, function + 1);
 	encode(&find(table, function)->function, out);
+}
+
+/** It is never looked up by its name. */
+static struct error *load(struct language_table *table, uint32_t number,
+			  const struct language_function *function)
+{
+	struct source_file *file;
+
+	TRY(use_file_of(&table->own, function, &file));
+	return put(table, file, number, number, function);
 }
 
 struct error *language_table_load(struct language_table *table, const struct private_data *data)
@@ -243,7 +387,7 @@ struct error *language_table_load(struct language_table *table, const struct pri
 		if (in.failed)
 			break;
 		if (language_name(function.language) && !find(table, number - 1))
-			TRY(put(table, number - 1, function));
+			TRY(load(table, number - 1, &function));
 	}
 	return in.failed ? error_new(ERROR_BAD_DATA,
 				     "skipped damaged names of a language's functions") :

@@ -2,15 +2,18 @@
 //
 // A frame of one is a made-up address, which no process can map: the function's number and a line.
 // So a chain stays numbers. Each source file is a generated binary, in which these are the offsets.
-// docs/runtimes.md has the stored form. Any thread may call these.
+// A long live run forgets a file, with its functions, once nothing holds that binary. Their numbers
+// then go to others. docs/runtimes.md has the stored form. Any thread may call these.
 #pragma once
 
+#include "base/map.h"
 #include "base/text.h"
 #include "perfdata/record.h"
 #include "process/language_numbers.h"
 #include "process/space.h"
 
 struct binaries;
+struct binary_vec;
 struct language_table; // Of a machine.
 
 /** "Python"; NULL for an unknown number. */
@@ -57,9 +60,23 @@ MUST_CHECK struct error *language_table_create(struct binaries *binaries,
 /** Accepts NULL. */
 void language_table_destroy(struct language_table *table);
 
-/** The number of @function, whose strings are copied. Where there is no room, that of the unknown.
- */
-uint32_t language_table_add(struct language_table *table, const struct language_function *function);
+/** Holds the files of the functions that it adds. Set .table, and zero the rest. */
+struct language_user {
+	struct language_table *table;
+	struct map files;
+};
+
+/** The number of @function, whose strings are copied; without room, that of the unknown one. */
+uint32_t language_user_add(struct language_user *user, const struct language_function *function);
+/** Accepts one that is zeroed. */
+void language_user_deinit(struct language_user *user);
+
+/** Stop holding the files whose last user has been gone for a while. @now is on CLOCK_MONOTONIC. */
+void language_table_age(struct language_table *table, uint64_t now);
+/** Drop the functions of these @binaries, before any sample is seen again. */
+MUST_CHECK struct error *language_table_forget(struct language_table *table,
+					       const struct binary_vec *binaries);
+
 /** The function that stands for a frame which could not be read. */
 uint32_t language_table_unknown(struct language_table *table, enum language language);
 /** NULL if the function of @address is not known. Takes no lock. */

@@ -433,6 +433,7 @@ struct error *machine_forget(struct machine *machine, uint64_t settled, uint64_t
 		if (((struct process *)entry->pointer)->own_jit)
 			TRY(renew_generated_code(machine, entry->pointer, settled_ns));
 	drop_exited_threads(machine, settled, SPACE_GRACE_NS);
+	language_table_age(machine->languages, monotonic);
 	if (now - machine->roll_called_at < ROLL_CALL_NS)
 		return NULL;
 	forget_names(machine);

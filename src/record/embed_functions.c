@@ -1,9 +1,13 @@
 #include "record/embed_functions.h"
 
+#include "binary/binary.h"
+
 #define FULL_RECORD (PRIVATE_MAX_SIZE - (16 << 10)) // Leaves room for the longest entry.
 
 void function_embedder_deinit(struct function_embedder *embedder)
 {
+	map_for_each(entry, &embedder->noted)
+		binary_release(entry->pointer);
 	map_deinit(&embedder->noted);
 	vec_deinit(&embedder->unwritten);
 }
@@ -14,7 +18,9 @@ struct error *function_embedder_note(struct function_embedder *embedder, uint64_
 
 	if (map_find(&embedder->noted, function))
 		return NULL;
-	TRY(map_set(&embedder->noted, function, true));
+	struct binary *binary = language_table_mapping(embedder->table, address)->binary;
+	TRY(map_set_pointer(&embedder->noted, function, binary));
+	binary_hold(binary);
 	return vec_push(&embedder->unwritten, function);
 }
 

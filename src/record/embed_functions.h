@@ -7,7 +7,8 @@
 /** Starts zeroed but for .table. */
 struct function_embedder {
 	const struct language_table *table;
-	struct map noted; // A set of the functions' numbers.
+	struct map noted; // By number: its binary, which is held so that no other function gets the
+			  // number.
 	struct u32_vec unwritten;
 };
 

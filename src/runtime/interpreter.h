@@ -1,10 +1,9 @@
 // One program that runs a managed language, from its start to its exit or its next exec.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "runtime/findings.h"
 #include "runtime/peek/peek.h"
 #include "system/remote.h"
 #include "unwind/runtime.h"
@@ -25,17 +24,14 @@ struct interpreter {
 	uint64_t binary_id;	 // Of the file that holds the runtime.
 	pid_t pid;
 	uint64_t since, until; // On the events' clock.
-	struct language_table *table;
+	struct language_user functions;
+	uint64_t unknown_frame, lock_frame; // Their addresses (process/language.h).
 	struct notices *notices;
 	uint64_t sampled_at;	     // For .read_frame: the time of the sample, on CLOCK_MONOTONIC.
-	void *state;		     // What .read_frame keeps.
+	void *state;		     // What .read_frame keeps, in one block from malloc().
 	struct interpreter *earlier; // With the same pid.
 
-	// For .name_frame to keep what it has read of each code. Both are emptied when they are
-	// large.
-	struct map codes;
-	struct arena arena;
-	struct map addresses; // What .name_frame gave, by key and position.
+	struct findings findings;
 };
 
 static inline bool interpreter_loops_at(const struct interpreter *interpreter, uint64_t pc)
@@ -43,10 +39,14 @@ static inline bool interpreter_loops_at(const struct interpreter *interpreter, u
 	return pc_range_has(interpreter->loop[0], pc) || pc_range_has(interpreter->loop[1], pc);
 }
 
-static inline uint64_t interpreter_unknown_frame(const struct interpreter *interpreter)
+/** The number of a function of its language, or that of the unknown one if there is no room. */
+uint32_t interpreter_add_function(struct interpreter *interpreter, const char *name,
+				  const char *file, uint32_t first_line);
+
+/** The address (process/language.h) of a frame that has only a name. */
+static inline uint64_t interpreter_plain_frame(struct interpreter *interpreter, const char *name)
 {
-	return language_address(
-		language_table_unknown(interpreter->table, interpreter->runtime->language), 0);
+	return language_address(interpreter_add_function(interpreter, name, NULL, 0), 0);
 }
 
 static inline bool is_generated_code(const struct space *space, uint64_t pc)

@@ -9,23 +9,14 @@
 #include "runtime/runtimes.h"
 #include "system/procfs.h"
 
-#define MOST_ADDRESSES 200000 // To remember for one process, which may make code for ever.
-
-static void forget_names(struct interpreter *interpreter)
-{
-	map_deinit(&interpreter->codes);
-	map_deinit(&interpreter->addresses);
-	arena_deinit(&interpreter->arena);
-}
-
 /** With the earlier ones. */
 static void interpreter_destroy(struct interpreter *interpreter)
 {
 	while (interpreter) {
 		struct interpreter *earlier = interpreter->earlier;
-		forget_names(interpreter);
-		if (interpreter->state)
-			interpreter->runtime->destroy_state(interpreter->state);
+		findings_deinit(&interpreter->findings);
+		language_user_deinit(&interpreter->functions);
+		free(interpreter->state);
 		free(interpreter);
 		interpreter = earlier;
 	}
@@ -124,8 +115,7 @@ static struct interpreter *examine(struct interpreters *interpreters, struct bin
 		const struct runtime *runtime = *each;
 		struct interpreter found = { runtime,
 					     { runtime->language },
-					     .binary_id = binary->id,
-					     .table = interpreters->table };
+					     .binary_id = binary->id };
 
 		if (!is_named_as(runtime, binary->path) &&
 		    !(is_program && may_export(binary, runtime->exported)))
@@ -192,11 +182,15 @@ struct interpreter *interpreters_start(struct interpreters *interpreters,
 				     .pid = pid,
 				     .since = time,
 				     .until = UINT64_MAX,
-				     .table = model->table,
+				     .functions = { interpreters->table },
 				     .notices = interpreters->notices,
 				     .earlier = entry->pointer };
 	if (new->earlier)
 		new->earlier->until = min(new->earlier->until, time);
+	new->unknown_frame = language_address(
+		language_table_unknown(interpreters->table, new->runtime->language), 0);
+	if (new->runtime->lock_frame)
+		new->lock_frame = interpreter_plain_frame(new, new->runtime->lock_frame);
 	new->settings.root += bias;
 	new->settings.identity = hash_pair(++interpreters->count, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(new->loop); i++)
@@ -240,21 +234,29 @@ struct interpreter *interpreters_at(const struct interpreters *interpreters, pid
 	return each && time < each->until ? each : NULL;
 }
 
+uint32_t interpreter_add_function(struct interpreter *interpreter, const char *name,
+				  const char *file, uint32_t first_line)
+{
+	return language_user_add(&interpreter->functions,
+				 &(struct language_function){ interpreter->runtime->language, name,
+							      file, first_line });
+}
+
 uint64_t interpreter_name_frame(struct interpreter *interpreter, struct peek *peek,
 				const struct peek_entry *frame)
 {
+	struct findings *findings = &interpreter->findings;
 	uint64_t place = hash_pair(frame->key, frame->position);
-	const struct map_entry *known = map_find(&interpreter->addresses, place);
+	const struct map_entry *known = map_find(&findings->kinds[FOUND_FRAMES], place);
 
 	if (!frame->address)
-		return interpreter_unknown_frame(interpreter);
+		return interpreter->unknown_frame;
 	if (likely(known))
 		return known->value;
-	if (interpreter->addresses.count >= MOST_ADDRESSES)
-		forget_names(interpreter);
+	findings_trim(findings);
 	uint64_t address = interpreter->runtime->name_frame(interpreter, peek, frame);
-	if (address != interpreter_unknown_frame(interpreter))
-		error_destroy(map_set(&interpreter->addresses, place, address));
+	if (address != interpreter->unknown_frame)
+		findings_keep(findings, FOUND_FRAMES, place, address);
 	return address;
 }
 

@@ -78,14 +78,13 @@ static enum stack_end unwind_and_weave(struct watcher *watcher, struct unwinder 
 static void take_stock(struct watcher *watcher, const struct interpreter *interpreter,
 		       struct sample *sample, const struct space *space, struct chain chain)
 {
-	uint64_t unknown = interpreter_unknown_frame(interpreter);
+	uint64_t unknown = interpreter->unknown_frame;
 	bool has_language = false, has_unknown = false;
 	for (uint32_t at = 0; at < chain.length; at++) {
 		has_language |= is_language_address(chain.entries[at]);
 		has_unknown |= chain.entries[at] == unknown;
 	}
 	if (has_language && space->jit)
-
 		jit_needs_no_names(space->jit);
 	watcher->stacks += has_language;
 	watcher->unknown_stacks += has_unknown;
@@ -108,8 +107,10 @@ enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder
 	const struct runtime *runtime = interpreter->runtime;
 	struct stack_reading reading = { { read_frame }, interpreter };
 	interpreter->sampled_at = watcher_monotonic(watcher, sample->time);
-	if (!runtime->name_frame)
+	if (!runtime->name_frame) {
+		findings_trim(&interpreter->findings);
 		watcher->hurried_at = interpreter->sampled_at;
+	}
 	unwinder_use_reader(unwinder, runtime->read_frame ? &reading.reader : NULL);
 	enum stack_end end = runtime->name_frame ?
 				     unwind_and_weave(watcher, unwinder, sample, space, chain) :
@@ -156,7 +157,6 @@ void watcher_see_sleeper(struct watcher *watcher, const struct sample *sample)
 	struct interpreter *interpreter = interpreters_at(&watcher->interpreters, sample->pid,
 							  sample->time);
 	if (!interpreter || !interpreter->runtime->name_frame ||
-
 	    !sample_regs_get(&sample->user_regs, arch_host()->sp_bit, &stack_pointer) ||
 	    !procfs_read_start(path, before, sizeof(before)))
 		return;

@@ -17,7 +17,7 @@ static void add(struct weaving *weaving, uint64_t entry)
 
 static void add_unknown(struct weaving *weaving)
 {
-	add(weaving, interpreter_unknown_frame(weaving->interpreter));
+	add(weaving, weaving->interpreter->unknown_frame);
 }
 
 /** False if no run is left. One that was cut has an *@anchor of 0. */
@@ -143,7 +143,7 @@ static bool replace_frame(struct weaving *weaving, uint32_t at, uint32_t end, pt
 
 void weave(struct weaving *weaving)
 {
-	const struct interpreter *interpreter = weaving->interpreter;
+
 	const struct glimpse *glimpse = weaving->glimpse;
 	const uint64_t *entries = weaving->native.entries;
 	uint32_t at = 0, end = weaving->native.length - chain_is_truncated(weaving->native);
@@ -153,9 +153,7 @@ void weave(struct weaving *weaving)
 	while (at < end && (!at || entries[at - 1] != PERF_CONTEXT_USER))
 		add(weaving, entries[at++]);
 	if (glimpse && glimpse->awaits_lock) {
-		struct language_function lock = { interpreter->runtime->language,
-						  interpreter->runtime->lock_frame };
-		add(weaving, language_address(language_table_add(interpreter->table, &lock), 0));
+		add(weaving, weaving->interpreter->lock_frame);
 		add(weaving, PERF_CONTEXT_USER);
 	}
 	for (ptrdiff_t spare = spare_loops(weaving, at, end); at < end; at++)

@@ -1,6 +1,7 @@
 #include "source/dispatch.h"
 
 #include "binary/binaries.h"
+#include "process/language.h"
 #include "runtime/runtimes.h"
 #include "source/outsiders.h"
 #include "source/wait.h"
@@ -291,7 +292,7 @@ struct error *dispatch_forget(struct dispatcher *dispatcher, const struct binary
 	vec_for_each(each, &dispatcher->all)
 		if ((*each)->forget)
 			TRY((*each)->forget(*each, binaries));
-	return NULL;
+	return language_table_forget(machine_languages(dispatcher->source->machine), binaries);
 }
 
 struct error *dispatch_cut(struct dispatcher *dispatcher, uint64_t time)

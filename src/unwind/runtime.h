@@ -38,7 +38,7 @@ struct DESIGNATED runtime {
 	/** For those of its frames that are on the native stack. */
 	enum managed_step (*read_frame)(struct interpreter *interpreter,
 					struct managed_frame *frame);
-	void (*destroy_state)(void *state); // Of an interpreter.
+
 	const char *launcher; // The program that is given .launch_options when sonde starts it.
 	const char *const *launch_options;
 	bool loop_only_dispatches; // To the function that interprets, or to compiled code: both

@@ -92,7 +92,7 @@ static struct jvm_blob *read_compiled(struct jvm *jvm, uint64_t at, struct jvm_b
 
 	size_t size = head.place_count * sizeof(struct jvm_place);
 	struct jvm_blob *blob = head.place_count < MOST_PLACES ?
-					jvm_alloc(jvm, sizeof(head) + size) :
+					findings_alloc(jvm->found, sizeof(head) + size) :
 					NULL;
 	if (!blob)
 		return NULL;
@@ -120,18 +120,19 @@ static struct jvm_blob *read_blob(struct jvm *jvm, uint64_t at)
 	else if (starts_with(name, "vtable") || starts_with(name, "InlineCache") ||
 		 starts_with(name, "MethodHandles"))
 		head.kind = JVM_BLOB_DISPATCH;
-	return *name && (blob = jvm_alloc(jvm, sizeof(head))) ? memcpy(blob, &head, sizeof(head)) :
-								NULL;
+	return *name && (blob = findings_alloc(jvm->found, sizeof(head))) ?
+		       memcpy(blob, &head, sizeof(head)) :
+		       NULL;
 }
 
 static struct jvm_blob *blob_at(struct jvm *jvm, uint64_t pc)
 {
 	uint64_t block = block_at(jvm, pc);
-	struct jvm_blob *blob = map_pointer(&jvm->blobs, block);
+	struct jvm_blob *blob = findings_get(jvm->found, JVM_BLOBS, block);
 
 	if (block && !(blob && witness_holds(jvm->process, &blob->witness)) &&
 	    (blob = read_blob(jvm, block + JVM_AT(BLOCK_SIZE))))
-		error_destroy(map_set_pointer(&jvm->blobs, block, blob));
+		findings_add(jvm->found, JVM_BLOBS, block, blob);
 	return blob && pc >= blob->code && pc < blob->end ? blob : NULL;
 }
 
@@ -143,18 +144,18 @@ static uint64_t stub_frame(const struct jvm *jvm, const struct jvm_blob *blob, u
 	struct {
 		uint64_t next, group, name, start, end;
 	} stub = { list ? jvm_word(jvm, settings->root + list) : 0 };
-	struct language_function function = { LANGUAGE_JAVA, blob->name };
+
 	char name[sizeof(blob->name)];
 
 	for (int i = 0; i < MOST_STUBS && starts_with(blob->name, "StubRoutines") &&
 			interpreter_read(jvm->process, &stub, sizeof(stub), stub.next);
 	     i++) {
-		if (pc >= stub.start && pc < stub.end && stub.start >= blob->code) {
-			function.name = jvm_string(jvm->process, stub.name, name, sizeof(name));
-			break;
-		}
+		if (pc >= stub.start && pc < stub.end && stub.start >= blob->code)
+			return interpreter_plain_frame(jvm->process,
+						       jvm_string(jvm->process, stub.name, name,
+								  sizeof(name)));
 	}
-	return language_address(language_table_add(jvm->process->table, &function), 0);
+	return interpreter_plain_frame(jvm->process, blob->name);
 }
 
 /** 0 if no instructions from @pc on have one. */
@@ -211,7 +212,7 @@ static void add_methods(struct jvm *jvm, const struct jvm_blob *blob, uint64_t p
 const struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return_address)
 {
 	uint64_t key = pc << 1 | is_return_address;
-	struct jvm_site *site = map_pointer(&jvm->sites, key);
+	struct jvm_site *site = findings_get(jvm->found, JVM_SITES, key);
 	if (likely(site && witness_holds(jvm->process, &site->blob->witness)))
 		return site;
 
@@ -223,7 +224,8 @@ const struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return_
 		add_methods(jvm, blob, pc - is_return_address, &named);
 	else
 		managed_frame_add(&named, stub_frame(jvm, blob, pc - is_return_address));
-	if (!(site = jvm_alloc(jvm, sizeof(*site) + named.count * sizeof(*named.functions))))
+	if (!(site = findings_alloc(jvm->found,
+				    sizeof(*site) + named.count * sizeof(*named.functions))))
 		return NULL;
 	*site = (struct jvm_site){ blob,
 				   blob->kind,
@@ -234,6 +236,6 @@ const struct jvm_site *jvm_site_at(struct jvm *jvm, uint64_t pc, bool is_return_
 				   .count = named.count };
 	memcpy(site->functions, named.functions, named.count * sizeof(*named.functions));
 	if (interpreter_read(jvm->process, site->code, sizeof(site->code), pc - JVM_CODE_BEFORE))
-		error_destroy(map_set_pointer(&jvm->sites, key, site));
+		findings_add(jvm->found, JVM_SITES, key, site);
 	return site;
 }

@@ -52,7 +52,7 @@ static enum managed_step leave_interpreted(struct jvm *jvm, struct managed_frame
 	if (!frame->is_return_address && in_register - top < NEAR)
 		return leave_entry(jvm, frame);
 	if (record - top > frame->stack->size || (frame->is_return_address && !is_built)) {
-		managed_frame_add(frame, interpreter_unknown_frame(jvm->process));
+		managed_frame_add(frame, jvm->process->unknown_frame);
 		return MANAGED_LOST;
 	}
 	const struct jvm_method *method =
@@ -182,7 +182,7 @@ enum managed_step jvm_step(struct jvm *jvm, struct managed_frame *frame)
 		site = jvm_site_at(jvm, word_at(frame, register_of(frame, RSP) + site->original_pc),
 				   true);
 	if (!site) {
-		managed_frame_add(frame, interpreter_unknown_frame(jvm->process));
+		managed_frame_add(frame, jvm->process->unknown_frame);
 		return MANAGED_LOST;
 	}
 	for (uint32_t i = 0; i < site->count; i++)

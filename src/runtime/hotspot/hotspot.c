@@ -6,8 +6,6 @@
 #include "runtime/hotspot/frames.h"
 #include "runtime/runtimes.h"
 
-#define LARGEST_CACHE (64 << 20)
-
 static struct error *recognise(struct interpreter *interpreter, struct binary *binary)
 {
 	enum { STRUCTS, TYPES, STUB_LIST, CREATE };
@@ -30,21 +28,6 @@ static struct error *recognise(struct interpreter *interpreter, struct binary *b
 		settings->at[JVM_AT_STUB_LIST] = symbols[STUB_LIST].address - settings->root;
 	interpreter->loop[0].start = interpreter->loop[0].end = symbols[CREATE].address;
 	return NULL;
-}
-
-static void forget(struct jvm *jvm)
-{
-	map_deinit(&jvm->methods);
-	map_deinit(&jvm->blobs);
-	map_deinit(&jvm->sites);
-	arena_deinit(&jvm->arena);
-	jvm->arena_size = 0;
-}
-
-static void destroy_state(void *jvm)
-{
-	forget(jvm);
-	free(jvm);
 }
 
 /** They are set up one after the other, as the JVM starts. */
@@ -89,15 +72,15 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 	if (!jvm || jvm->is_unreadable)
 		return MANAGED_AS_NATIVE;
 	jvm->process = process;
+	jvm->found = &process->findings;
 	if (unlikely(!jvm->interpreter.start) && is_generated_code(frame->space, pc)) {
 		get_to_know(jvm);
 		if (!jvm->is_unreadable && !pc_range_has(jvm->code, pc))
-			managed_frame_add(frame, interpreter_unknown_frame(process));
+			managed_frame_add(frame, process->unknown_frame);
 	}
 	if (!pc_range_has(jvm->code, pc))
 		return MANAGED_AS_NATIVE;
-	if (jvm->arena_size > LARGEST_CACHE)
-		forget(jvm);
+
 	return jvm_step(jvm, frame);
 }
 
@@ -106,7 +89,7 @@ const struct runtime hotspot_runtime = {
 	.files = (const char *const[]){ "libjvm.so", NULL },
 	.recognise = recognise,
 	.read_frame = read_frame,
-	.destroy_state = destroy_state,
+
 	.launcher = "java",
 	// It only keeps more of what its compilers know. JAVA_TOOL_OPTIONS would be echoed.
 	.launch_options = (const char *const[]){ "-XX:+UnlockDiagnosticVMOptions",

@@ -13,17 +13,15 @@ struct jvm_heap {
 	unsigned segment_bits;
 };
 
+enum { JVM_METHODS = OWN_FINDINGS, JVM_BLOBS, JVM_SITES };
+
 struct jvm {
 	struct interpreter *process;
+	struct findings *found; // The process's.
 	struct jvm_layout layout;
 	bool is_unreadable, has_looked_at_flag;
 	struct pc_range code, interpreter;
 	struct jvm_heap heaps[JVM_MOST_HEAPS];
-
-	// By address. All are emptied when they are large.
-	struct map methods, blobs, sites;
-	struct arena arena;
-	size_t arena_size;
 };
 
 #define JVM_AT(member) (jvm->layout.at[JVM_##member])
@@ -41,12 +39,6 @@ static inline uint32_t jvm_int(const struct jvm *jvm, uint64_t address)
 static inline uint16_t jvm_short(const struct jvm *jvm, uint64_t address)
 {
 	return interpreter_number(jvm->process, address, sizeof(uint16_t));
-}
-
-static inline void *jvm_alloc(struct jvm *jvm, size_t size)
-{
-	jvm->arena_size += size;
-	return arena_alloc(&jvm->arena, size);
 }
 
 /** The next number of a stream of line numbers or scopes. */

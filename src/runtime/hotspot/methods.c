@@ -47,7 +47,7 @@ static uint32_t line_at(const struct jvm *jvm, const uint8_t *lines, size_t size
 uint64_t jvm_method_frame(const struct jvm *jvm, const struct jvm_method *method, int64_t index)
 {
 	if (!method)
-		return interpreter_unknown_frame(jvm->process);
+		return jvm->process->unknown_frame;
 	return language_address(method->function,
 				line_at(jvm, method->lines, method->lines_size, index));
 }
@@ -89,16 +89,15 @@ static bool name_method(struct jvm *jvm, uint64_t constant, struct jvm_method *m
 	for (char *slash = class; (slash = strchr(slash, '/'));)
 		*slash = '.';
 	text_printf(&name, "%s.%s", class, own);
-	method->function = language_table_add(
-		jvm->process->table,
-		&(struct language_function){ LANGUAGE_JAVA, text_string(&name), text_string(&path),
-					     line_at(jvm, method->lines, method->lines_size, 0) });
+	method->function =
+		interpreter_add_function(jvm->process, text_string(&name), text_string(&path),
+					 line_at(jvm, method->lines, method->lines_size, 0));
 	return true;
 }
 
 const struct jvm_method *jvm_method_at(struct jvm *jvm, uint64_t address)
 {
-	struct jvm_method *method = map_pointer(&jvm->methods, address);
+	struct jvm_method *method = findings_get(jvm->found, JVM_METHODS, address);
 	if (likely(method && witness_holds(jvm->process, &method->witness)))
 		return method;
 
@@ -111,7 +110,7 @@ const struct jvm_method *jvm_method_at(struct jvm *jvm, uint64_t address)
 	if (!constant || address % sizeof(uint64_t) || size > LONGEST_LINES)
 		return NULL;
 	size = jvm_short(jvm, constant + JVM_AT(CONST_FLAGS)) & HAS_LINES ? size : 0;
-	if (!(method = jvm_alloc(jvm, sizeof(*method) + size)))
+	if (!(method = findings_alloc(jvm->found, sizeof(*method) + size)))
 		return NULL;
 	// The size of the code and the places of its name and signature lie together.
 	method->witness = witness_take(jvm->process, constant + JVM_AT(CONST_CODE_SIZE),
@@ -120,6 +119,5 @@ const struct jvm_method *jvm_method_at(struct jvm *jvm, uint64_t address)
 	method->lines_size = remote_read_some(jvm->process->pid, method->lines, size, end);
 	if (!name_method(jvm, constant, method))
 		return NULL;
-	error_destroy(map_set_pointer(&jvm->methods, address, method));
-	return method;
+	return findings_add(jvm->found, JVM_METHODS, address, method);
 }

@@ -79,6 +79,8 @@ static bool read_string(struct peek *peek, uint64_t address, struct text *out)
 	return true;
 }
 
+enum { PY_CODES = OWN_FINDINGS };
+
 struct named_code {
 	bool is_internal;
 	uint32_t function;
@@ -96,7 +98,7 @@ static struct named_code *read_code(struct interpreter *interpreter, struct peek
 	    !read_string(peek, code.name, &name) || !read_string(peek, code.file, &file))
 		return NULL;
 	uint64_t size = min(peek_word(peek, code.lines + PY_LENGTH), (__u64)LONGEST_LINE_TABLE);
-	struct named_code *named = arena_alloc(&interpreter->arena, sizeof(*named) + size);
+	struct named_code *named = findings_alloc(&interpreter->findings, sizeof(*named) + size);
 	if (!named)
 		return NULL;
 	named->lines = (struct python_lines){ PY_MINOR, code.first_line,
@@ -109,22 +111,20 @@ static struct named_code *read_code(struct interpreter *interpreter, struct peek
 			     !strcmp(text_string(&file), "__init__");
 	if (PY_MINOR < 11)
 		python_qualify(&name, interpreter->pid, text_string(&file), code.first_line);
-	named->function = language_table_add(
-		interpreter->table,
-		&(struct language_function){ LANGUAGE_PYTHON, text_string(&name),
-					     text_string(&file), code.first_line });
-	error_destroy(map_set_pointer(&interpreter->codes, frame->key, named));
-	return named;
+	named->function = interpreter_add_function(interpreter, text_string(&name),
+						   text_string(&file), code.first_line);
+	return findings_add(&interpreter->findings, PY_CODES, frame->key, named);
 }
 
 static uint64_t name_frame(struct interpreter *interpreter, struct peek *peek,
 			   const struct peek_entry *frame)
 {
-	const struct named_code *code = map_pointer(&interpreter->codes, frame->key) ?:
-						read_code(interpreter, peek, frame);
+	const struct named_code *code =
+		findings_get(&interpreter->findings, PY_CODES, frame->key) ?:
+			read_code(interpreter, peek, frame);
 
 	if (!code)
-		return interpreter_unknown_frame(interpreter);
+		return interpreter->unknown_frame;
 	return code->is_internal ?
 		       0 :
 		       language_address(code->function,

@@ -11,6 +11,7 @@
 
 enum { TYPE_MASK = 0x1f, TYPE_CLASS = 2, TYPE_MODULE = 3, TYPE_STRING = 5, TYPE_ARRAY = 7 };
 enum { STRING_IS_APART = 1 << 13, ARRAY_IS_EMBEDDED = 1 << 13 };
+enum { RUBY_SYMBOL_TABLE = OWN_FINDINGS };
 enum { SYMBOLS_IDS = 16, VM_SHAPES = 0x178 };
 
 static uint64_t flags_of(struct peek *peek, uint64_t object, unsigned type)
@@ -78,10 +79,11 @@ static uint64_t find_symbol_table(const struct interpreter *interpreter, struct 
 bool ruby_read_symbol(struct interpreter *interpreter, struct peek *peek, uint64_t id,
 		      struct text *out)
 {
-	struct map_entry *table = map_ensure(&interpreter->codes, 0);
-	if (table && !table->value)
-		table->value = find_symbol_table(interpreter, peek);
-	return table && read_symbol_in(peek, peek_word(peek, table->value + SYMBOLS_IDS), id, out);
+	uint64_t table = findings_value(&interpreter->findings, RUBY_SYMBOL_TABLE, 0);
+
+	if (!table && (table = find_symbol_table(interpreter, peek)))
+		findings_keep(&interpreter->findings, RUBY_SYMBOL_TABLE, 0, table);
+	return read_symbol_in(peek, peek_word(peek, table + SYMBOLS_IDS), id, out);
 }
 
 static bool is_called(struct interpreter *interpreter, struct peek *peek, uint64_t id,

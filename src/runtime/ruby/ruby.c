@@ -120,11 +120,8 @@ static uint64_t name_c_method(struct interpreter *interpreter, struct peek *peek
 	if (!ruby_read_symbol(interpreter, peek, peek_word(peek, definition + DEFINITION_NAME),
 			      &name) ||
 	    ruby_method_hash(peek, frame->address) != frame->key)
-		return interpreter_unknown_frame(interpreter);
-	return language_address(language_table_add(interpreter->table,
-						   &(struct language_function){
-							   LANGUAGE_RUBY, text_string(&name) }),
-				0);
+		return interpreter->unknown_frame;
+	return interpreter_plain_frame(interpreter, text_string(&name));
 }
 
 /** "block in grind" becomes "block in Mill#grind". */
@@ -161,16 +158,15 @@ static uint64_t name_frame(struct interpreter *interpreter, struct peek *peek,
 	if (!ruby_is(peek, frame->address, RUBY_TYPE_ISEQ) ||
 	    (method && !ruby_is(peek, method, RUBY_TYPE_METHOD)) ||
 	    !read_label(interpreter, peek, body, method, &name))
-		return interpreter_unknown_frame(interpreter);
+		return interpreter->unknown_frame;
 	// Where the path as it was given is not the real one, there is a pair.
 	if (!ruby_read_string(peek, path, &file) &&
 	    !ruby_read_string(peek, ruby_element(peek, path, 1), &file))
 		ruby_read_string(peek, ruby_element(peek, path, 0), &file);
 	uint32_t first_line = (uint32_t)peek_word(peek, body + BODY_FIRST_LINE) >>
 			      (RUBY_MINOR == 1);
-	uint32_t function = language_table_add(
-		interpreter->table, &(struct language_function){ LANGUAGE_RUBY, text_string(&name),
-								 text_string(&file), first_line });
+	uint32_t function = interpreter_add_function(interpreter, text_string(&name),
+						     text_string(&file), first_line);
 	return language_address(function, line_at(peek, body, frame->position));
 }
 

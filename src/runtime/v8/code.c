@@ -56,17 +56,17 @@ static bool owns_bytecode(struct v8_heap *v8, uint64_t shared, uint64_t array)
 
 const struct v8_bytecode *v8_bytecode_at(struct v8_heap *v8, uint64_t array, uint64_t closure)
 {
-	struct v8_bytecode *bytecode = map_pointer(&v8->bytecodes, array);
+	struct v8_bytecode *bytecode = findings_get(v8->found, V8_BYTECODES, array);
 
 	if (!bytecode || !witness_holds(v8->process, &bytecode->witness)) {
 		if (v8_type(v8, array) != V8_AT(TYPE_BYTECODE) ||
-		    !(bytecode = v8_alloc(v8, sizeof(*bytecode))))
+		    !(bytecode = findings_alloc(v8->found, sizeof(*bytecode))))
 			return NULL;
 		// Its length and what it is first to point to, in one word, cannot both stay the
 		// same.
 		bytecode->witness = witness_take(v8->process, array - 1 + 12, sizeof(uint64_t));
 		bytecode->positions = v8_bytes(v8, v8_member(v8, array, V8_MAJOR >= 12 ? 24 : 32));
-		error_destroy(map_set_pointer(&v8->bytecodes, array, bytecode));
+		findings_add(v8->found, V8_BYTECODES, array, bytecode);
 	}
 	if (unlikely(!bytecode->function)) {
 		uint64_t shared = v8_member(v8, closure, V8_AT(FUNCTION_SHARED));
@@ -119,7 +119,7 @@ static struct v8_code *read_code(struct v8_heap *v8, uint64_t instructions)
 	struct v8_code *code;
 
 	if ((V8_MAJOR > 10 && v8_member(v8, object, 32) != instructions) ||
-	    !(code = v8_alloc(v8, sizeof(*code))))
+	    !(code = findings_alloc(v8->found, sizeof(*code))))
 		return NULL;
 	*code = (struct v8_code){ witness,
 				  V8_MAJOR > 10 ? v8_member(v8, object, 40) :
@@ -130,8 +130,7 @@ static struct v8_code *read_code(struct v8_heap *v8, uint64_t instructions)
 			v8_bytes(v8, v8_member(v8, object, data_offset(v8) + sizeof(uint64_t)));
 		code->inlinings = v8_bytes(v8, v8_element(v8, code->data, V8_MAJOR >= 13 ? 8 : 7));
 	}
-	error_destroy(map_set_pointer(&v8->codes, instructions, code));
-	return code;
+	return findings_add(v8->found, V8_CODES, instructions, code);
 }
 
 /** Nothing for code that no function was compiled to, such as a regular expression's. */
@@ -150,7 +149,7 @@ static void add_functions(struct v8_heap *v8, const struct v8_code *code, uint64
 	for (uint16_t call; (call = position >> INLINING_SHIFT) && frame->count < MOST_INLINED;
 	     position = inlining.position) {
 		if (call > cursor_left(&code->inlinings) / sizeof(inlining)) {
-			managed_frame_add(frame, interpreter_unknown_frame(v8->process));
+			managed_frame_add(frame, v8->process->unknown_frame);
 			position = 0;
 			break;
 		}
@@ -166,13 +165,13 @@ static void add_functions(struct v8_heap *v8, const struct v8_code *code, uint64
 
 const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start)
 {
-	struct v8_site *site = map_pointer(&v8->sites, pc);
+	struct v8_site *site = findings_get(v8->found, V8_SITES, pc);
 	if (likely(site && witness_holds(v8->process, &site->code->witness)))
 		return site;
 
 	uint64_t instructions = find_instructions(v8, pc, start),
-		 unknown = interpreter_unknown_frame(v8->process);
-	struct v8_code *code = map_pointer(&v8->codes, instructions);
+		 unknown = v8->process->unknown_frame;
+	struct v8_code *code = findings_get(v8->found, V8_CODES, instructions);
 	struct managed_frame named = {};
 	if (!instructions || (!(code && witness_holds(v8->process, &code->witness)) &&
 			      !(code = read_code(v8, instructions))))
@@ -180,14 +179,18 @@ const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start
 	bool is_baseline = v8_type(v8, code->data) == V8_AT(TYPE_BYTECODE), is_whole = true;
 	if (!is_baseline)
 		add_functions(v8, code, pc, &named);
-	if (!(site = v8_alloc(v8, sizeof(*site) + named.count * sizeof(*named.functions))))
+	if (!is_baseline && !named.count)
+		managed_frame_add(&named, interpreter_plain_frame(v8->process,
+								  "[regular expression or stub]"));
+	if (!(site = findings_alloc(v8->found,
+				    sizeof(*site) + named.count * sizeof(*named.functions))))
 		return NULL;
 	*site = (struct v8_site){ code, is_baseline ? code->data : 0, named.count };
 	for (uint32_t i = 0; i < named.count; i++)
 		is_whole &= (site->functions[i] = named.functions[i]) != unknown;
 	// The collector may have moved what the code points to.
 	if (is_whole)
-		error_destroy(map_set_pointer(&v8->sites, pc, site));
+		findings_add(v8->found, V8_SITES, pc, site);
 	else
 		code->witness.checked_at = 0;
 	return site;

@@ -29,7 +29,7 @@ struct v8_script {
 uint32_t v8_type(struct v8_heap *v8, uint64_t object)
 {
 	uint64_t map = v8_member(v8, object, 0);
-	const struct map_entry *known = map_find(&v8->types, map);
+	const struct map_entry *known = map_find(&v8->found->kinds[V8_TYPES], map);
 	uint16_t type;
 
 	if (known)
@@ -37,7 +37,7 @@ uint32_t v8_type(struct v8_heap *v8, uint64_t object)
 	if (!(map & 1) || !interpreter_read(v8->process, &type, sizeof(type), map - 1 + MAP_TYPE))
 		return V8_NO_TYPE;
 	if (type <= V8_AT(TYPE_SHARED)) // Those of a program's own objects come later.
-		error_destroy(map_set(&v8->types, map, type));
+		findings_keep(v8->found, V8_TYPES, map, type);
 	return type;
 }
 
@@ -52,7 +52,7 @@ struct cursor v8_bytes(struct v8_heap *v8, uint64_t object)
 	// In place of a table that was never made there is `undefined`, whose type is among the
 	// first.
 	bool is_array = type > STRING_TYPES + 8 && type != V8_NO_TYPE && size <= LONGEST_BYTES;
-	void *bytes = is_array ? v8_alloc(v8, size) : NULL;
+	void *bytes = is_array ? findings_alloc(v8->found, size) : NULL;
 	bool is_read = bytes &&
 		       interpreter_read(v8->process, bytes, size, object - 1 + V8_ARRAY_HEAD);
 	return cursor_over(is_read ? bytes : "", is_read ? size : 0, false);
@@ -140,26 +140,25 @@ static struct v8_script *read_script(struct v8_heap *v8, uint64_t address)
 			error_destroy(vec_push(&starts, at));
 
 	struct v8_script *script =
-		v8_alloc(v8, sizeof(*script) + starts.count * sizeof(*script->lines));
+		findings_alloc(v8->found, sizeof(*script) + starts.count * sizeof(*script->lines));
 	read_name(v8, v8_member(v8, address, SCRIPT_NAME), &name);
 	const char *path = text_string(&name);
 	if (!script)
 		return NULL;
 	*script = (struct v8_script){
 		witness,
-		arena_strdup(&v8->arena,
+		arena_strdup(&v8->found->arena,
 			     path + (starts_with(path, "file:///") ? strlen("file://") : 0)),
 		v8_integer(v8_member(v8, address, SCRIPT_FIRST_LINE)), starts.count
 	};
 	for (size_t i = 0; i < starts.count; i++)
 		script->lines[i].start = starts.items[i];
-	error_destroy(map_set_pointer(&v8->scripts, address, script));
-	return script;
+	return findings_add(v8->found, V8_SCRIPTS, address, script);
 }
 
 static const struct v8_script *script_at(struct v8_heap *v8, uint64_t address)
 {
-	struct v8_script *script = map_pointer(&v8->scripts, address);
+	struct v8_script *script = findings_get(v8->found, V8_SCRIPTS, address);
 	if (script && witness_holds(v8->process, &script->witness))
 		return script;
 	return v8_type(v8, address) == V8_AT(TYPE_SCRIPT) ? read_script(v8, address) : NULL;
@@ -179,7 +178,7 @@ uint64_t v8_function_frame(const struct v8_heap *v8, const struct v8_function *f
 {
 	uint32_t offset = position & 1 ? 0 : position >> 1 & ((1 << 30) - 1);
 	if (!function)
-		return interpreter_unknown_frame(v8->process);
+		return v8->process->unknown_frame;
 	return language_address(function->number,
 				offset ? line_at(function->script, offset - 1) : 0);
 }
@@ -204,7 +203,7 @@ static uint32_t read_scope(struct v8_heap *v8, uint64_t scope, struct text *name
 const struct v8_function *v8_function_at(struct v8_heap *v8, uint64_t shared)
 {
 	uint64_t scope_at = V8_MAJOR >= 13 ? 24 : 16;
-	struct v8_function *function = map_pointer(&v8->functions, shared |= 3);
+	struct v8_function *function = findings_get(v8->found, V8_FUNCTIONS, shared |= 3);
 	SCOPED(text) struct text name = {};
 
 	if (likely(function && witness_holds(v8->process, &function->witness)))
@@ -212,18 +211,15 @@ const struct v8_function *v8_function_at(struct v8_heap *v8, uint64_t shared)
 	struct witness scope = witness_take(v8->process, shared - 3 + scope_at, sizeof(uint64_t));
 	if (v8_type(v8, shared) != V8_AT(TYPE_SHARED) ||
 	    v8_type(v8, scope.value) != V8_AT(TYPE_SCOPE) ||
-	    !(function = v8_alloc(v8, sizeof(*function))))
+	    !(function = findings_alloc(v8->found, sizeof(*function))))
 		return NULL;
 	uint32_t start = read_scope(v8, scope.value, &name);
 	uint64_t script = v8_member(v8, shared, scope_at + 2 * sizeof(uint64_t));
 	function->witness = scope;
 	function->script = script_at(v8, script);
-	function->number = language_table_add(
-		v8->process->table,
-		&(struct language_function){ LANGUAGE_JAVASCRIPT,
-					     name.length ? text_string(&name) : "(anonymous)",
-					     function->script ? function->script->name : NULL,
-					     line_at(function->script, start) });
-	error_destroy(map_set_pointer(&v8->functions, shared, function));
+	function->number = interpreter_add_function(
+		v8->process, name.length ? text_string(&name) : "(anonymous)",
+		function->script ? function->script->name : NULL, line_at(function->script, start));
+	findings_add(v8->found, V8_FUNCTIONS, shared, function);
 	return function;
 }

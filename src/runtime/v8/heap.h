@@ -25,13 +25,18 @@ enum v8_setting {
 #define V8_MAJOR (v8->process->settings.version)
 #define V8_ARRAY_HEAD 16
 
+enum v8_finding {
+	V8_TYPES = OWN_FINDINGS, // Of maps, which give objects theirs: those that never move.
+	V8_SCRIPTS,
+	V8_FUNCTIONS,
+	V8_BYTECODES,
+	V8_CODES,
+	V8_SITES,
+};
+
 struct v8_heap {
 	struct interpreter *process;
-	// By address. All are emptied when they are large.
-	struct map types; // Of maps, which give objects theirs. It has those that never move.
-	struct map scripts, functions, bytecodes, codes, sites;
-	struct arena arena;
-	size_t arena_size;
+	struct findings *found; // The process's.
 	uint64_t instructions_map;
 };
 
@@ -50,12 +55,6 @@ static inline uint64_t v8_element(const struct v8_heap *v8, uint64_t array, uint
 static inline uint32_t v8_integer(uint64_t word)
 {
 	return word >> 32;
-}
-
-static inline void *v8_alloc(struct v8_heap *v8, size_t size)
-{
-	v8->arena_size += size;
-	return arena_alloc(&v8->arena, size);
 }
 
 #define V8_NO_TYPE UINT32_MAX

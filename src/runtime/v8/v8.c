@@ -11,7 +11,6 @@
 
 #define OLDEST 10 // In Node 18.
 #define NEWEST 14 // In Node 26.
-#define LARGEST_CACHE (128 << 20)
 #define MOST_PUSHED 24
 
 // Under the record of a function that is not optimised. Other frames have an integer for a context.
@@ -59,22 +58,6 @@ static struct error *recognise(struct interpreter *interpreter, struct binary *b
 	settings->root = interpreter->loop[0].start = interpreter->loop[0].end =
 		symbols[ANY_FUNCTION].address;
 	return NULL;
-}
-
-static void forget(struct v8_heap *v8)
-{
-	struct map *maps[] = { &v8->types,     &v8->scripts, &v8->functions,
-			       &v8->bytecodes, &v8->codes,   &v8->sites };
-	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
-		map_deinit(maps[i]);
-	arena_deinit(&v8->arena);
-	v8->arena_size = 0;
-}
-
-static void destroy_state(void *v8)
-{
-	forget(v8);
-	free(v8);
 }
 
 /** The mapping of @pc, if that is generated code or the runtime's own. */
@@ -152,14 +135,6 @@ static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64
 		managed_frame_add(frame, site->functions[i]);
 	if (site->bytecode)
 		add_baseline(v8, site->bytecode, frame);
-	if (!frame->count)
-		managed_frame_add(
-			frame, language_address(
-				       language_table_add(v8->process->table,
-							  &(struct language_function){
-								  LANGUAGE_JAVASCRIPT,
-								  "[regular expression or stub]" }),
-				       0));
 	return true;
 }
 
@@ -176,8 +151,7 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 	if (!v8)
 		return MANAGED_AS_NATIVE;
 	v8->process = process;
-	if (v8->arena_size > LARGEST_CACHE)
-		forget(v8);
+	v8->found = &process->findings;
 
 	const struct mapping *mapping = code_at(v8, frame, frame->registers->pc);
 	// A jitdump gives generated code rules too.
@@ -193,7 +167,7 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 			add_interpreted(v8, bytecode, frame);
 		else if (word_at(frame, record - CONTEXT) & 1 &&
 			 (mapping->jit || has_gone(v8, frame)))
-			managed_frame_add(frame, interpreter_unknown_frame(process));
+			managed_frame_add(frame, process->unknown_frame);
 	}
 	enum managed_step step = go_to(frame, size ? without_record(frame, size) :
 						     by_record(frame, record));
@@ -208,5 +182,5 @@ const struct runtime v8_runtime = {
 	.exported = "v8dbg_SmiShiftSize",
 	.recognise = recognise,
 	.read_frame = read_frame,
-	.destroy_state = destroy_state,
+
 };
