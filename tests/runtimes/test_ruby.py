@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from support import run
 from support.runtimes import RUBY, as_user, each_runtime, each_user, stacks_of
 from support.stack_text import is_complete, names
 
@@ -40,3 +41,14 @@ def test_compiled_code_keeps_its_place_among_the_native_frames(sonde, runtime):
     order = ["block in Sieve.sift", "rb_hash_foreach", "Hash#each_key", "ruby_run_node"]
     whole = [stack for stack in inner if [name for name in stack if name in order] == order]
     assert len(whole) > 0.9 * len(inner)
+
+
+def test_a_stripped_ruby_is_read(sonde, runtime):
+    library = run(runtime.program, "-e", r"print File.read('/proc/self/maps')[%r{/\S*libruby.*}]")
+    run("strip", "-o", "libruby.so", library.stdout)
+    stacks = stacks_of(sonde, "env", "LD_PRELOAD=./libruby.so", *runtime.split(600, 0.2))
+    inner = [stack for stack in stacks if runtime.own(stack) == RUBY.sixty]
+    assert any(Path(frame.dso) == Path("libruby.so").resolve() for frame in inner[0])
+    assert any(
+        names(stack).index("<main>") < names(stack).index("ruby_run_node") for stack in inner
+    )

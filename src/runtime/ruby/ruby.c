@@ -3,6 +3,7 @@
 #include "binary/elf/image.h"
 #include "binary/handles.h"
 #include "runtime/ruby/objects.h"
+#include "runtime/ruby/stripped.h"
 #include "runtime/ruby/walk.h"
 #include "runtime/runtimes.h"
 #include "runtime/x86_frames.h"
@@ -47,6 +48,8 @@ static struct error *recognise(struct interpreter *interpreter, struct binary *b
 	if (version[0] != 3 || !version[1] || version[1] >= ARRAY_SIZE(layouts))
 		return error_new(ERROR_UNSUPPORTED, "sonde does not know Ruby %u.%u", version[0],
 				 version[1]);
+	if (!symbols[VM].address || !symbols[LOOP].address)
+		TRY(ruby_find_hidden(binary, &symbols[VM], &symbols[LOOP]));
 	if (!symbols[VM].address || !symbols[LOOP].address)
 		return error_hint(
 			error_new(ERROR_NOT_FOUND,
