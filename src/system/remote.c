@@ -16,6 +16,29 @@ size_t remote_read_some(pid_t tid, void *to, size_t size, uint64_t address)
 	return max(got, (ssize_t)0);
 }
 
+void remote_read_words(pid_t tid, uint64_t *words, size_t count)
+{
+	struct iovec here[IOV_MAX], there[IOV_MAX];
+
+	for (size_t next = 0; next < count;) {
+		size_t asked = 0;
+		for (; next < count && asked < IOV_MAX; next++) {
+			here[asked] = (struct iovec){ &words[next], sizeof(*words) };
+			there[asked] = (struct iovec){ (void *)(uintptr_t)words[next],
+						       sizeof(*words) };
+			asked += !!words[next];
+		}
+		// A call ends at the first word that cannot be read.
+		for (size_t done = 0; done < asked; done++) {
+			ssize_t got = process_vm_readv(tid, here + done, asked - done, there + done,
+						       asked - done, 0);
+			done += max(got, (ssize_t)0) / sizeof(*words);
+			if (done < asked)
+				*(uint64_t *)here[done].iov_base = 0;
+		}
+	}
+}
+
 // Reads tend to come in the order of the pieces, so the search starts at the last hit.
 static const uint8_t *find_piece(struct remote *remote, size_t size, uint64_t address)
 {

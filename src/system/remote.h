@@ -26,5 +26,7 @@ void remote_deinit(struct remote *remote);
 bool remote_read(struct remote *remote, void *to, size_t size, uint64_t address);
 /** As much as is there, straight from the process. */
 size_t remote_read_some(pid_t tid, void *to, size_t size, uint64_t address);
+/** Replace each of these addresses with the word that is there, or with 0. It takes few calls. */
+void remote_read_words(pid_t tid, uint64_t *words, size_t count);
 /** Replace the pieces with what @ranges hold now, in few system calls. */
 void remote_fetch(struct remote *remote, const struct remote_pieces *ranges);

@@ -1,10 +1,11 @@
 """What is particular to V8."""
 
+import signal
 from pathlib import Path
 
 import pytest
-from support.runtimes import JAVASCRIPT, each_runtime, stacks_of
-from support.stack_text import could_be_share, is_complete, names
+from support.runtimes import JAVASCRIPT, each_runtime, finish, stacks_of, start_recording
+from support.stack_text import could_be_share, is_complete, names, user_stacks
 
 pytestmark = each_runtime(JAVASCRIPT)
 
@@ -19,8 +20,6 @@ function main() {
 	const start = process.cpuUsage(), turns = [1, 2, 3];
 	while (process.cpuUsage(start).user < 300000) turns.forEach(each);
 }
-// A young closure has moved by the time that a slow recorder reads it, and is then unknown.
-gc(); gc();
 main();
 console.log("done");
 require("fs").readFileSync(0);
@@ -32,9 +31,7 @@ def test_each_tier_gives_each_frame_once(sonde, runtime, flag):
     Path("work.js").write_text(WORK)
     flags = [flag, *["--no-maglev"] * (runtime.version == "24")]  # It keeps no inlined calls.
     stacks = [
-        names(s)
-        for s in stacks_of(sonde, runtime.program, "--expose-gc", *flags, "work.js")
-        if is_complete(s)
+        names(s) for s in stacks_of(sonde, runtime.program, *flags, "work.js") if is_complete(s)
     ]
     working = [stack for stack in stacks if "größe.計算" in stack]
     wanted = ["größe.計算", "each", "main"]
@@ -43,3 +40,33 @@ def test_each_tier_gives_each_frame_once(sonde, runtime, flag):
     assert not any("work.js" in name for stack in whole for name in stack)
     if flag == "--jitless":
         assert sum("Builtins_ArrayForEach" in stack for stack in whole) > 0.9 * len(whole)
+
+
+YOUNG = """
+const wait = () => require("fs").readSync(0, Buffer.alloc(1));
+function make() {
+	return function young() {
+		for (let turn = 0; turn < 10000; turn++);
+	};
+}
+console.log("ready");
+wait();
+for (const start = process.cpuUsage(); process.cpuUsage(start).user < 100000; ) make()();
+for (let turn = 0; turn < 3e6; turn++) globalThis.garbage = [turn];
+console.log("collected");
+console.log("done");
+wait();
+"""
+
+
+def test_a_closure_that_was_collected_before_it_was_read_has_its_name(sonde, runtime):
+    Path("young.js").write_text(YOUNG)
+    flags = ["--jitless", "--max-semi-space-size=1"]
+    with start_recording(sonde, "-F", 499, "--", runtime.program, *flags, "young.js") as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        finish(recorder, recorder)
+    assert sum("young" in names(stack) for stack in user_stacks(sonde)) > 10

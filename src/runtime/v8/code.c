@@ -1,5 +1,7 @@
 #include "runtime/v8/code.h"
 
+#include "runtime/v8/owners.h"
+
 #define CODE_ALIGNMENT 16
 #define LARGEST_CODE (4 << 20)
 #define PAGE 4096
@@ -38,22 +40,6 @@ static uint64_t position_at(const struct v8_heap *v8, struct cursor table, uint6
 	return position;
 }
 
-/** Where code keeps its data; its positions come next. */
-static uint64_t data_offset(const struct v8_heap *v8)
-{
-	return V8_MAJOR >= 12 ? 8 : 16;
-}
-
-static bool owns_bytecode(struct v8_heap *v8, uint64_t shared, uint64_t array)
-{
-	uint64_t data = v8_member(v8, shared, sizeof(uint64_t));
-	// In 10, baseline code is reached through a container.
-	if (V8_MAJOR == 10 && v8_type(v8, data) == V8_AT(TYPE_CODE) + 1)
-		data = v8_member(v8, data, 16);
-	return data == array || v8_member(v8, data, data_offset(v8)) == array ||
-	       v8_member(v8, data, 8) == array;
-}
-
 const struct v8_bytecode *v8_bytecode_at(struct v8_heap *v8, uint64_t array, uint64_t closure)
 {
 	struct v8_bytecode *bytecode = findings_get(v8->found, V8_BYTECODES, array);
@@ -68,11 +54,8 @@ const struct v8_bytecode *v8_bytecode_at(struct v8_heap *v8, uint64_t array, uin
 		bytecode->positions = v8_bytes(v8, v8_member(v8, array, V8_MAJOR >= 12 ? 24 : 32));
 		findings_add(v8->found, V8_BYTECODES, array, bytecode);
 	}
-	if (unlikely(!bytecode->function)) {
-		uint64_t shared = v8_member(v8, closure, V8_AT(FUNCTION_SHARED));
-		if (owns_bytecode(v8, shared, array))
-			bytecode->function = v8_function_at(v8, shared);
-	}
+	if (unlikely(!bytecode->function))
+		bytecode->function = v8_function_at(v8, v8_owner_of(v8, array, closure));
 	return bytecode;
 }
 
@@ -124,10 +107,10 @@ static struct v8_code *read_code(struct v8_heap *v8, uint64_t instructions)
 	*code = (struct v8_code){ witness,
 				  V8_MAJOR > 10 ? v8_member(v8, object, 40) :
 						  instructions - 1 + 128,
-				  v8_member(v8, object, data_offset(v8)) };
+				  v8_member(v8, object, v8_code_data_offset(v8)) };
 	if (v8_type(v8, code->data) != V8_AT(TYPE_BYTECODE)) {
-		code->positions =
-			v8_bytes(v8, v8_member(v8, object, data_offset(v8) + sizeof(uint64_t)));
+		code->positions = v8_bytes(
+			v8, v8_member(v8, object, v8_code_data_offset(v8) + sizeof(uint64_t)));
 		code->inlinings = v8_bytes(v8, v8_element(v8, code->data, V8_MAJOR >= 13 ? 8 : 7));
 	}
 	return findings_add(v8->found, V8_CODES, instructions, code);

@@ -32,12 +32,16 @@ enum v8_finding {
 	V8_BYTECODES,
 	V8_CODES,
 	V8_SITES,
+	V8_OWNERS, // Of bytecode arrays, by the last census.
 };
 
 struct v8_heap {
 	struct interpreter *process;
 	struct findings *found; // The process's.
 	uint64_t instructions_map;
+	uint64_t roots;			  // Of the isolate that the sample at hand is in, or 0.
+	uint64_t scripts_root;		  // From there.
+	uint64_t counted_at, rests_until; // The census, on CLOCK_MONOTONIC.
 };
 
 /** 0 on failure. */
@@ -55,6 +59,12 @@ static inline uint64_t v8_element(const struct v8_heap *v8, uint64_t array, uint
 static inline uint32_t v8_integer(uint64_t word)
 {
 	return word >> 32;
+}
+
+/** Where code keeps its data; its positions come next. */
+static inline uint64_t v8_code_data_offset(const struct v8_heap *v8)
+{
+	return V8_MAJOR >= 12 ? 8 : 16;
 }
 
 #define V8_NO_TYPE UINT32_MAX

@@ -114,17 +114,19 @@ static uint64_t size_without_record(struct v8_heap *v8, struct managed_frame *fr
 }
 
 /** Until its frame is made, the closure is in %rdi. */
-static void add_baseline(struct v8_heap *v8, uint64_t array, struct managed_frame *frame)
+static void add_baseline(struct v8_heap *v8, uint64_t array, struct managed_frame *frame,
+			 bool is_unmade)
 {
-	const struct v8_bytecode *bytecode =
-		v8_bytecode_at(v8, array, word_at(frame, register_of(frame, RBP) - CLOSURE));
-	if (bytecode && !bytecode->function)
-		bytecode = v8_bytecode_at(v8, array, register_of(frame, RDI));
+	uint64_t closure = is_unmade ? register_of(frame, RDI) :
+				       word_at(frame, register_of(frame, RBP) - CLOSURE);
+	const struct v8_bytecode *bytecode = v8_bytecode_at(v8, array, closure);
+
 	managed_frame_add(frame, v8_function_frame(v8, bytecode ? bytecode->function : NULL, 0));
 }
 
 /** False if the code is not V8's, or is gone. */
-static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64_t start)
+static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64_t start,
+			 bool is_unmade)
 {
 	const struct v8_site *site = v8_site_at(v8, frame->registers->pc - frame->is_return_address,
 						start);
@@ -134,7 +136,7 @@ static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64
 	for (uint32_t i = 0; i < site->count; i++)
 		managed_frame_add(frame, site->functions[i]);
 	if (site->bytecode)
-		add_baseline(v8, site->bytecode, frame);
+		add_baseline(v8, site->bytecode, frame, is_unmade);
 	return true;
 }
 
@@ -161,7 +163,8 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 						   size_without_record(v8, frame, !mapping->jit);
 	uint64_t record = register_of(frame, RBP);
 	uint32_t known = frame->registers->known;
-	if (!(mapping->jit && add_compiled(v8, frame, mapping->start)) && !size) {
+	v8->roots = register_of(frame, R13);
+	if (!(mapping->jit && add_compiled(v8, frame, mapping->start, size)) && !size) {
 		const struct v8_bytecode *bytecode = bytecode_of(v8, frame);
 		if (bytecode)
 			add_interpreted(v8, bytecode, frame);
@@ -172,7 +175,7 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 	enum managed_step step = go_to(frame, size ? without_record(frame, size) :
 						     by_record(frame, record));
 	// What is taken from these is checked.
-	frame->registers->known |= size ? known & (1 << RDI | 1 << R9 | 1 << R12) : 0;
+	frame->registers->known |= known & (1 << R13 | (size ? 1 << RDI | 1 << R9 | 1 << R12 : 0));
 	return step;
 }
 
