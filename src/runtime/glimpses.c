@@ -134,11 +134,13 @@ const struct glimpse *glimpses_take(struct glimpses *glimpses, const struct samp
 	if (thread->first && thread->first->registers &&
 	    !(thread->current && thread->current->registers))
 		advance(glimpses, thread);
-	if (thread->current && thread->current->registers)
-		return sample->cpumode == PERF_RECORD_MISC_USER &&
-				       distance(thread->current, time) < LONGEST_WAIT ?
-			       thread->current :
-			       NULL;
+	if (thread->current && thread->current->registers) {
+		if (sample->cpumode != PERF_RECORD_MISC_USER ||
+		    distance(thread->current, time) >= LONGEST_WAIT)
+			return NULL;
+		thread->current->stood_in++;
+		return thread->current;
+	}
 
 	uint64_t to_next = distance(thread->first, time);
 	if (may_follow && to_next < min(distance(thread->current, time), FARTHEST_OWN) &&

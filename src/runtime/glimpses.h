@@ -13,6 +13,7 @@ struct glimpse {
 	const uint64_t *registers; // 64 of them, or NULL.
 	const uint8_t *stack;
 	size_t stack_size;
+	uint32_t stood_in; // For so many.
 
 	size_t size; // In bytes, of all of it.
 	size_t count;

@@ -14,12 +14,16 @@
 // A traced thread cannot gain privileges by an exec. A child that has run this long is a worker.
 #define WORKERS_CPU_NS (4 * NS_PER_MS)
 #define YOUNG_CHECK_MS 5
+// A thread that lives for one request has its stops at the full rate.
+#define EAGER_STOPS 20
+#define CALM_FREQUENCY 200
 
 /** What is kept from one stop of a thread to the next. */
 struct last_stop {
 	uint64_t identity, state;
 	pid_t inner_tid;
 	struct remote_pieces read;
+	uint64_t count;
 };
 
 uint64_t watcher_monotonic(const struct watcher *watcher, uint64_t time)
@@ -139,6 +143,19 @@ bool watcher_see_waiter(struct watcher *watcher, const struct sample *sample)
 	return true;
 }
 
+static void calm_down(struct watcher *watcher, pid_t tid)
+{
+	struct perf_event_attr attr = watcher->attr;
+
+	attr.sample_freq = CALM_FREQUENCY;
+	stops_change(watcher->stops, tid, &attr);
+	if (!watcher->has_calmed)
+		notice(watcher->notices,
+		       "without BPF, which takes root, an interpreter's thread is stopped for each of its samples, so a busy one gets only about %d a second; -F sets another rate",
+		       CALM_FREQUENCY);
+	watcher->has_calmed = true;
+}
+
 static void look_at_stopped(void *context, const struct stopped_thread *thread)
 {
 	struct watcher *watcher = context;
@@ -150,6 +167,9 @@ static void look_at_stopped(void *context, const struct stopped_thread *thread)
 
 	if (!peek)
 		return;
+	struct last_stop *last = map_pointer(&watcher->stopped, thread->tid);
+	if (++last->count == EAGER_STOPS && watcher->may_merge)
+		calm_down(watcher, thread->tid);
 
 	size_t size = remote_read_some(
 		thread->tid, watcher->stack,
@@ -333,8 +353,12 @@ static bool take_all_news(struct watcher *watcher)
 	eventfd_read(watcher->wakeup, &wakeups);
 	swap(news, watcher->news);
 	bool is_stopping = watcher->is_stopping, expects = watcher->expects_interpreter;
+	bool was_switched = watcher->was_switched, is_off = watcher->is_off;
+	watcher->was_switched = false;
 	pthread_mutex_unlock(&watcher->news_lock);
 
+	if (was_switched)
+		stops_switch(watcher->stops, !is_off);
 	if (expects)
 		choose_way(watcher);
 	vec_sort(&news, by_time);
@@ -342,7 +366,7 @@ static bool take_all_news(struct watcher *watcher)
 		take_news(watcher, side);
 
 	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->news_lock);
-	watcher->is_busy = watcher->news.count;
+	watcher->is_busy = watcher->news.count || watcher->was_switched;
 	pthread_cond_broadcast(&watcher->settled);
 	return !is_stopping;
 }
@@ -447,6 +471,7 @@ void watcher_destroy(struct watcher *watcher)
 	map_for_each(entry, &watcher->stopped)
 		last_stop_destroy(entry->pointer);
 	map_deinit(&watcher->stopped);
+	map_deinit(&watcher->merged);
 	remote_deinit(&watcher->memory);
 	vec_deinit(&watcher->young_children);
 	fd_leave(&watcher->wakeup);
@@ -465,6 +490,10 @@ void watcher_attach(struct watcher *watcher, const struct watched_run *run)
 	// The kernel never samples a dummy. It comes before the events whose hits stand for it.
 	watcher->attr = run->events[is_dummy(run->events[0]) ? run->event_count - 1 : 0]->attr;
 	watcher->threads_wait = is_dummy(run->events[0]) && run->event_count == 1;
+
+	watcher->may_merge = run->may_merge && watcher->attr.freq &&
+			     watcher->attr.sample_freq > CALM_FREQUENCY &&
+			     watcher->attr.sample_type & PERF_SAMPLE_PERIOD;
 	watcher->glimpses.keeps_old = watcher->attr.write_backward;
 	watcher->interpreters = (struct interpreters){ run->binaries,
 						       machine_languages(run->machine),
@@ -500,6 +529,14 @@ void watcher_tell(struct watcher *watcher, const struct side_record *side)
 	    (!strstr(basename(path), ".so") || names_a_runtime(path)) &&
 	    (news.mmap.path = strdup(path)))
 		post(watcher, NULL, &news);
+}
+
+void watcher_switch(struct watcher *watcher, bool is_on)
+{
+	lock(&watcher->news_lock);
+	watcher->is_off = !is_on;
+	pthread_mutex_unlock(&watcher->news_lock);
+	post(watcher, &watcher->was_switched, NULL);
 }
 
 void watcher_settle(struct watcher *watcher)

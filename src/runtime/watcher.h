@@ -32,12 +32,15 @@ struct watched_run {
 	const struct target *target;
 	const struct open_event *const *events; // Those whose stacks are unwound. At least one.
 	size_t event_count;
+	bool may_merge; // See watcher_merge().
 };
 
 /** Once the events are open. */
 void watcher_attach(struct watcher *watcher, const struct watched_run *run);
 /** Any side record, as soon as it comes, from any thread. */
 void watcher_tell(struct watcher *watcher, const struct side_record *side);
+/** The events have been enabled or disabled. */
+void watcher_switch(struct watcher *watcher, bool is_on);
 /** How long a sample may wait to be unwound, now. */
 uint64_t watcher_patience(const struct watcher *watcher);
 /** Wait until all that was told is seen to. */
@@ -55,6 +58,12 @@ bool watcher_see_waiter(struct watcher *watcher, const struct sample *sample);
 enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder,
 			      struct sample *sample, const struct space *space,
 			      struct chain *chain);
+/**
+ * To stop a thread costs too much to go on at the usual rate. So with .may_merge, a busy one is
+ * stopped less often than it is sampled, and the samples between two stops become one. False if
+ * @sample, which was just unwound, is to be dropped. Else *@weight gains that of those before it.
+ */
+bool watcher_merge(struct watcher *watcher, const struct sample *sample, uint64_t *weight);
 void watcher_pass(struct watcher *watcher, const struct side_record *side);
 /** Look at a thread that sleeps now, for a sample of this @time that the caller is about to make.
  */

@@ -21,6 +21,7 @@ struct watcher {
 	const struct target *target;
 	struct perf_event_attr attr; // Of the first event.
 	bool threads_wait; // At each sample, of their own accord: see watcher_see_waiter().
+	bool may_merge;
 	pthread_t thread;
 	int wakeup;
 
@@ -28,12 +29,12 @@ struct watcher {
 	pthread_cond_t settled;
 	struct news_vec news;
 	atomic_bool is_busy;
-	bool is_started, is_stopping, expects_interpreter;
+	bool is_started, is_stopping, expects_interpreter, was_switched, is_off;
 
 	// The thread's own.
 	struct stops *stops;
 	struct int_vec young_children; // Forked, and perhaps only to exec.
-	bool has_chosen, has_complained;
+	bool has_chosen, has_complained, has_calmed;
 	uint8_t *stack;
 
 	atomic_bool has_interpreters;
@@ -49,6 +50,9 @@ struct watcher {
 
 	// The follower's own.
 	uint64_t stacks, unknown_stacks;
+	const struct sample *stood_in; // The last sample, if a stop stood in for it,
+	bool is_repeat;		       // and whether that had stood in for an earlier one.
+	struct map merged;	       // By tid: the weight of the samples that were dropped.
 	uint64_t registers[64];
 	struct weaving weaving;
 };

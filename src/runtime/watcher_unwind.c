@@ -43,6 +43,8 @@ static void stand_in(struct watcher *watcher, const struct glimpse *glimpse, str
 	sample->user_stack = glimpse->stack;
 	sample->user_stack_size = glimpse->stack_size;
 	sample->user_stack_capacity = STOPPED_STACK_ROOM;
+	watcher->stood_in = sample;
+	watcher->is_repeat = glimpse->stood_in > 1;
 }
 
 struct stack_reading {
@@ -97,6 +99,8 @@ enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder
 			      struct sample *sample, const struct space *space, struct chain *chain)
 {
 	struct interpreter *interpreter = NULL;
+
+	watcher->stood_in = NULL;
 	if (watcher->is_busy)
 		watcher_settle(watcher);
 	if (unlikely(watcher->has_interpreters))
@@ -120,6 +124,20 @@ enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder
 	return end;
 }
 
+bool watcher_merge(struct watcher *watcher, const struct sample *sample, uint64_t *weight)
+{
+	if (likely(sample != watcher->stood_in) || !watcher->may_merge)
+		return true;
+	struct map_entry *dropped = map_ensure(&watcher->merged, sample->tid);
+
+	watcher->stood_in = NULL;
+	if (!dropped)
+		return true;
+	*weight += dropped->value;
+	dropped->value = watcher->is_repeat ? *weight : 0;
+	return !watcher->is_repeat;
+}
+
 void watcher_pass(struct watcher *watcher, const struct side_record *side)
 {
 	bool is_exit = side->type == PERF_RECORD_EXIT;
@@ -131,9 +149,11 @@ void watcher_pass(struct watcher *watcher, const struct side_record *side)
 	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
 	pid_t pid = is_exit ? side->task.pid : side->comm.pid;
 
-	if (is_exit)
+	if (is_exit) {
 		glimpses_forget(&watcher->glimpses, side->task.tid,
 				watcher_monotonic(watcher, side->time));
+		map_remove(&watcher->merged, side->task.tid);
+	}
 	// The main thread may end before the others.
 	if (is_exit && interpreters_at(&watcher->interpreters, pid, side->time) &&
 	    (pid == side->task.tid || procfs_process_of(pid) < 0)) {

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from support import TESTS, wait_until
+from support import TESTS, Tool, wait_until
 from support.runtimes import (
     INSTALLED,
     LANGUAGES,
@@ -63,6 +64,22 @@ def test_an_attached_program_has_its_split(sonde, runtime, is_root, call):
         process.stdin.close()
         assert process.wait() == 0
     check_split(runtime, user_stacks(as_user(sonde, is_root)))
+
+
+@each_runtime()
+@each_user
+def test_a_program_in_a_container_has_its_split(sonde, runtime, is_root):
+    """It has ids of its own, and its program is at a path that only it sees."""
+    program, *arguments = runtime.split(60, SECONDS)
+    home = Path(shutil.which(program)).resolve().parent.parent
+    inside = Path(shutil.which(program)).resolve().relative_to(home)
+    Path("home").mkdir()
+    start = f'mount --rbind {home} home && exec home/{inside} "$@"'
+    unshare = ["unshare", *["--map-root-user"] * (not is_root), "--pid", "--fork", "--mount-proc"]
+    command = [*unshare, "sh", "-c", start, "-", *arguments]
+    if as_user(Tool("env"), is_root)(*unshare, "true", check=False).returncode:
+        pytest.skip("missing kernel feature: namespaces for this user")
+    check_split(runtime, stacks_of(as_user(sonde, is_root), *command, options=["-F", 1999]))
 
 
 @each_runtime()

@@ -2,11 +2,22 @@
 
 import os
 import re
+import signal
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.runtimes import PYTHON, as_user, each_runtime, each_user, stacks_of
+from support import wait_until
+from support.runtimes import (
+    PYTHON,
+    as_user,
+    each_runtime,
+    each_user,
+    record_started,
+    stacks_of,
+    start_recording,
+)
 from support.stack_text import is_complete, names, record, user_stacks
 
 pytestmark = each_runtime(PYTHON)
@@ -166,3 +177,62 @@ ring()
     record(sonde, "--", *script(runtime, text))
     bent = [names(stack) for stack in user_stacks(sonde) if own(stack).count("ring") > 1]
     assert bent and all({"[truncated]", "[unknown Python frame]"} & set(stack) for stack in bent)
+
+
+def test_without_bpf_a_busy_thread_is_stopped_less_often_and_loses_no_time(sonde, runtime):
+    text = """
+import resource
+def first(): spin(0.3)
+first()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, file=open("stops", "w"))
+"""
+    user = sonde.unprivileged()
+    told = record_started(user, *script(runtime, text), options=["-g", "-e", "cpu-clock:u"])
+    assert told.count("about 200 a second") == 1
+    samples = user("script", "-F", "period,ip,sym").stdout.split("\n\n")
+    periods = [int(sample.split()[0]) for sample in samples if " first\n" in sample]
+    assert 2.5 * len(periods) < sum(periods) / 1e6 and sum(periods) > 0.15e9
+    assert int(Path("stops").read_text()) < sum(periods) / 1e6
+    told = record_started(user, *script(runtime, "spin(0.05)"), options=["-F", 999])
+    assert "a second" not in told
+
+
+def test_no_thread_is_stopped_while_the_events_are_disabled(sonde, runtime):
+    text = """
+import resource
+def stops(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+spin(0.02)
+before = stops()
+spin(0.1)
+print(stops() - before)
+"""
+    result = record(sonde.unprivileged(), "-D", -1, "-F", 9999, "--", *script(runtime, text))
+    assert int(result.stdout) < 20
+
+
+def test_a_long_run_forgets_functions_but_not_within_one_file(sonde, runtime):
+    """A function that has been forgotten comes back with another number."""
+
+    def run_once():
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+
+    def numbers_in_next_file():
+        recorder.send_signal(signal.SIGUSR2)
+        (path,) = wait_until(lambda: list(Path().glob("perf.data.2*")))
+        shown = sonde("script", "-i", path, "-F", "ip,sym").stdout
+        path.unlink()
+        return {int(ip, 16) >> 24 for ip in re.findall(r"(\w+) spin$", shown, re.M)}
+
+    def numbers_later():
+        time.sleep(2)
+        run_once()
+        return numbers_in_next_file()
+
+    loop = ["sh", "-c", 'while read _; do "$@"; echo; done', "-", *script(runtime, "spin(0.05)")]
+    with start_recording(sonde, "--switch-output", "--", *loop) as recorder:
+        run_once()
+        first = numbers_later()
+        assert len(first) == 1
+        wait_until(lambda: numbers_later() - first)
+        recorder.stdin.close()

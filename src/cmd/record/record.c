@@ -339,7 +339,8 @@ static struct error *record_with(struct invocation *call, struct instrument *ins
 		*instruments++ = wall_init_without_waits(&wall);
 	if (keeps_calls(&args))
 		*instruments++ = inside_init(&args.inside);
-	if (!args.wall && !args.has_heap && !keeps_calls(&args) && call->persona->unwinds)
+	args.recorder.live.only_adds_up = !args.wall && !args.has_heap && !keeps_calls(&args);
+	if (args.recorder.live.only_adds_up && call->persona->unwinds)
 		*instruments++ = brief_tasks_init(&brief);
 	struct error *err = observe(call, &args.recorder.live, &launch, record_live, &run);
 	control_destroy(run.control);

@@ -318,6 +318,7 @@ static struct error *run_top(struct invocation *call)
 	TRY(signal_open(SIGWINCH, &resize_fd));
 	struct brief_tasks brief;
 	SCOPED(wall) struct wall wall = {};
+	args.live.only_adds_up = true;
 	if (call->persona->unwinds) {
 		args.live.instruments[0] = args.target.cpus.count ? NULL :
 								    wall_init_without_waits(&wall);

@@ -24,6 +24,7 @@ struct traced_thread {
 struct stops {
 	int child_signals;
 	struct map threads; // By tid.
+	bool is_off;
 };
 
 struct error *stops_create(struct stops **ret)
@@ -96,6 +97,7 @@ static int open_alarm(pid_t tid, int signal, const struct perf_event_attr *like)
 		// A little more often, or the sampled event could keep falling into the stops.
 		.sample_period = like->freq ? like->sample_freq + like->sample_freq / 32 :
 					      like->sample_period - like->sample_period / 32,
+		.disabled = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 		.exclude_guest = like->exclude_guest,
@@ -112,6 +114,12 @@ static int open_alarm(pid_t tid, int signal, const struct perf_event_attr *like)
 	    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }))
 		return -1;
 	return TAKE_FD(fd);
+}
+
+static void arm(const struct stops *stops, const struct traced_thread *thread)
+{
+	fcntl(thread->event, F_SETFL, O_ASYNC);
+	ioctl(thread->event, stops->is_off ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 struct error *stops_add(struct stops *stops, pid_t pid, pid_t tid,
@@ -144,8 +152,26 @@ struct error *stops_add(struct stops *stops, pid_t pid, pid_t tid,
 		thread = entry->pointer = TAKE(new);
 	}
 	*thread = (struct traced_thread){ pid, TAKE_FD(event), signal, is_traced };
-	fcntl(thread->event, F_SETFL, O_ASYNC);
+	arm(stops, thread);
 	return NULL;
+}
+
+void stops_change(struct stops *stops, pid_t tid, const struct perf_event_attr *attr)
+{
+	struct traced_thread *thread = map_pointer(&stops->threads, tid);
+	SCOPED(fd) int event = open_alarm(tid, thread->signal, attr);
+
+	if (event < 0)
+		return;
+	swap(thread->event, event);
+	arm(stops, thread);
+}
+
+void stops_switch(struct stops *stops, bool is_on)
+{
+	stops->is_off = !is_on;
+	map_for_each(entry, &stops->threads)
+		arm(stops, entry->pointer);
 }
 
 // A thread can be let go only while it stands still. To stop it for that could interrupt a system

@@ -27,6 +27,10 @@ void stops_destroy(struct stops *stops);
 /** Stop the thread as often as @attr would sample it. One that is gone is no error. */
 MUST_CHECK struct error *stops_add(struct stops *stops, pid_t pid, pid_t tid,
 				   const struct perf_event_attr *attr);
+/** While it stands still: from now on, stop it as often as @attr would sample it. */
+void stops_change(struct stops *stops, pid_t tid, const struct perf_event_attr *attr);
+/** While they are off, no thread is stopped. */
+void stops_switch(struct stops *stops, bool is_on);
 /** Let the threads of a process go. */
 void stops_remove(struct stops *stops, pid_t pid);
 

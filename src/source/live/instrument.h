@@ -17,6 +17,8 @@ struct DESIGNATED instrument {
 	/** The events are on, and the workload is about to be released. */
 	struct error *(*start)(struct instrument *instrument, struct live *live);
 
+	/** The user has had events enabled or disabled. It can come before .start. */
+	struct error *(*switched)(struct instrument *instrument, struct live *live);
 	/** How long its records may stay in their rings, now. */
 	uint64_t (*patience)(struct instrument *instrument);
 	/** In each round: append the @records that have come by a way of its own. */

@@ -33,13 +33,28 @@ static enum stack_end make_stack(struct stack_maker *maker, struct unwinder *unw
 
 static struct error *on_sample(struct consumer *consumer, const struct observation *seen)
 {
-	return stage_pass(&stage_of(consumer, struct languages)->stage, seen);
+	struct languages *languages = stage_of(consumer, struct languages);
+	uint64_t weight = seen->weight;
+
+	if (!watcher_merge(languages->watcher, seen->sample, &weight))
+		return NULL;
+	if (likely(weight == seen->weight))
+		return stage_pass(&languages->stage, seen);
+	struct observation merged = *seen;
+	merged.weight = weight;
+	return stage_pass(&languages->stage, &merged);
 }
 
 static struct error *on_side(struct consumer *consumer, const struct side_observation *seen)
 {
 	watcher_pass(stage_of(consumer, struct languages)->watcher, seen->side);
 	return NULL;
+}
+
+static bool may_merge(const struct live_options *options, const struct event *event)
+{
+	return options->only_adds_up && !options->sampling.frequency && !event->terms.frequency &&
+	       !event->sample_read;
 }
 
 static struct error *attach(struct instrument *instrument, struct live *live)
@@ -54,8 +69,11 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	if (!languages->watcher || !events.count)
 		return NULL;
 	watcher_attach(languages->watcher,
-		       &(struct watched_run){ live->source.binaries, live->source.machine,
-					      live->options.target, events.items, events.count });
+		       &(struct watched_run){
+			       live->source.binaries, live->source.machine, live->options.target,
+			       events.items, events.count,
+			       .may_merge = events.count == 1 &&
+					    may_merge(&live->options, events.items[0]->event) });
 	languages->live = live;
 	live->source.stack_maker = &languages->maker;
 	return source_add_stage(&live->source, &languages->stage);
@@ -65,6 +83,19 @@ static struct error *start(struct instrument *instrument, struct live *live)
 {
 	if (languages_of(instrument)->live)
 		watcher_settle(languages_of(instrument)->watcher);
+	return NULL;
+}
+
+static struct error *switched(struct instrument *instrument, struct live *live)
+{
+	const struct capture *capture = live->sampler.capture;
+	bool is_on = false;
+
+	for (size_t i = 0; i < capture->events.count; i++)
+		is_on |= live->sampler.plans[i].stacks == STACKS_AUTO &&
+			 capture->events.items[capture->events.items[i].leader].is_on;
+	if (languages_of(instrument)->live)
+		watcher_switch(languages_of(instrument)->watcher, is_on);
 	return NULL;
 }
 
@@ -94,6 +125,7 @@ struct instrument *languages_init(struct languages *languages)
 		.instrument = { .add_events = add_events,
 				.attach = attach,
 				.start = start,
+				.switched = switched,
 				.patience = patience,
 				.see_mapping = see_side,
 				.see_task = see_side,

@@ -397,6 +397,8 @@ static struct error *grant(struct live *live, struct control_requests requests)
 	if (requests.enabled || requests.disabled)
 		notice(live->options.notices, "Events %s",
 		       requests.enabled ? "enabled" : "disabled");
+	if (requests.enabled || requests.disabled)
+		CALL_INSTRUMENTS(live, switched, live);
 	if (requests.snapshot)
 		TRY(live_flush(live));
 	return requests.stop ? error_stop() : NULL;

@@ -35,6 +35,7 @@ struct DESIGNATED live_options {
 	uint64_t stop_after_ns;	       // 0: no limit.
 	enum runtimes_choice runtimes; // Whether stacks get the frames of managed languages.
 	bool has_chosen_runtimes;
+	bool only_adds_up; // No stage needs each sample at its own time, so some may be merged.
 	bool reads_command_lines;
 	bool one_group; // All the events form one.
 	bool no_inherit;
