@@ -15,7 +15,7 @@
 // A stack that a stage has kept, such as a waker's, may outlast its process.
 #define GRACE_NS NS_PER_SECOND
 
-struct source_file {
+struct language_file {
 	struct mapping mapping;
 	struct map functions; // By a hash of the name and the first line, or the next free key.
 	uint64_t key;
@@ -27,7 +27,7 @@ struct source_file {
 
 struct known_function {
 	struct language_function function;
-	struct source_file *file;
+	struct language_file *file;
 	uint32_t number;
 	char name[];
 };
@@ -70,7 +70,7 @@ struct error *language_table_create(struct binaries *binaries, struct language_t
 	return NULL;
 }
 
-static void file_destroy(struct language_table *table, struct source_file *file)
+static void file_destroy(struct language_table *table, struct language_file *file)
 {
 	map_for_each(entry, &file->functions) {
 		struct known_function *known = entry->pointer;
@@ -146,7 +146,7 @@ static const char *short_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static struct error *add_binary(struct language_table *table, struct source_file *file)
+static struct error *add_binary(struct language_table *table, struct language_file *file)
 {
 	struct code_source source = {
 		.symbol = symbol_at, .line = line_at, .context = table, .language = file->language
@@ -156,7 +156,7 @@ static struct error *add_binary(struct language_table *table, struct source_file
 }
 
 static struct error *ensure_file(struct language_table *table, const char *path,
-				 enum language language, struct source_file **ret)
+				 enum language language, struct language_file **ret)
 {
 	size_t size = strlen(path) + 1;
 	uint64_t key = hash_bytes(path, size, language);
@@ -164,9 +164,9 @@ static struct error *ensure_file(struct language_table *table, const char *path,
 	for (; (*ret = map_pointer(&table->files, key)); key++)
 		if ((*ret)->language == language && !strcmp((*ret)->path, path))
 			return NULL;
-	SCOPED(free) struct source_file *file = malloc(sizeof(*file) + size);
+	SCOPED(free) struct language_file *file = malloc(sizeof(*file) + size);
 	TRY(check_memory(file));
-	*file = (struct source_file){
+	*file = (struct language_file){
 		{ .path = file->path }, .key = key, .left_at = monotonic_ns(), .language = language
 	};
 	memcpy(file->path, path, size);
@@ -181,14 +181,15 @@ static struct error *ensure_file(struct language_table *table, const char *path,
 
 /** Needs the lock, like those that follow. */
 static struct error *use_file_of(struct language_user *user,
-				 const struct language_function *function, struct source_file **ret)
+				 const struct language_function *function,
+				 struct language_file **ret)
 {
 	char nameless[32];
 
 	snprintf(nameless, sizeof(nameless), "[%s]", language_name(function->language));
 	TRY(ensure_file(user->table, function->file && *function->file ? function->file : nameless,
 			function->language, ret));
-	struct source_file *file = *ret;
+	struct language_file *file = *ret;
 	if (map_find(&user->files, file->key))
 		return NULL;
 	TRY(map_set_pointer(&user->files, file->key, file));
@@ -198,7 +199,7 @@ static struct error *use_file_of(struct language_user *user,
 }
 
 /** Where @file has @function, or else the free key for it. */
-static uint64_t key_in(const struct source_file *file, const struct language_function *function)
+static uint64_t key_in(const struct language_file *file, const struct language_function *function)
 {
 	uint64_t key = hash_bytes(function->name, strlen(function->name), function->first_line);
 
@@ -210,7 +211,7 @@ static uint64_t key_in(const struct source_file *file, const struct language_fun
 	return key;
 }
 
-static struct error *put(struct language_table *table, struct source_file *file, uint64_t key,
+static struct error *put(struct language_table *table, struct language_file *file, uint64_t key,
 			 uint32_t number, const struct language_function *function)
 {
 	_Atomic(struct function_page *) *page = &table->pages[number / PAGE_FUNCTIONS];
@@ -256,7 +257,7 @@ static struct error *add(struct language_user *user, const struct language_funct
 			 size_t limit, uint32_t *number)
 {
 	struct language_table *table = user->table;
-	struct source_file *file;
+	struct language_file *file;
 
 	if (table->files.count >= LANGUAGE_FUNCTIONS_MAX && limit < LANGUAGE_FUNCTIONS_MAX)
 		return error_stop();
@@ -303,7 +304,7 @@ void language_user_deinit(struct language_user *user)
 	uint64_t now = monotonic_ns();
 
 	map_for_each(entry, &user->files) {
-		struct source_file *file = entry->pointer;
+		struct language_file *file = entry->pointer;
 		file->users--;
 		file->left_at = now;
 	}
@@ -315,7 +316,7 @@ void language_table_age(struct language_table *table, uint64_t now)
 	SCOPED(lock) pthread_mutex_t *held = lock(&table->lock);
 
 	map_for_each(entry, &table->files) {
-		struct source_file *file = entry->pointer;
+		struct language_file *file = entry->pointer;
 		if (file->users || !file->left_at || now < file->left_at + GRACE_NS)
 			continue;
 		file->left_at = 0;
@@ -328,7 +329,7 @@ struct error *language_table_forget(struct language_table *table, const struct b
 	SCOPED(lock) pthread_mutex_t *held = lock(&table->lock);
 
 	vec_for_each(binary, binaries) {
-		struct source_file *file;
+		struct language_file *file;
 		if (!(*binary)->language)
 			continue;
 		TRY(ensure_file(table, (*binary)->path, (*binary)->language, &file));
@@ -356,7 +357,7 @@ void language_table_encode(const struct language_table *table, uint32_t function
 static struct error *load(struct language_table *table, uint32_t number,
 			  const struct language_function *function)
 {
-	struct source_file *file;
+	struct language_file *file;
 
 	TRY(use_file_of(&table->own, function, &file));
 	return put(table, file, number, number, function);

@@ -31,7 +31,7 @@ struct interpreter {
 	void *state;		     // What .read_frame keeps, in one block from malloc().
 	struct interpreter *earlier; // With the same pid.
 
-	struct findings findings;
+	struct runtime_findings findings;
 };
 
 static inline bool interpreter_loops_at(const struct interpreter *interpreter, uint64_t pc)

@@ -245,7 +245,7 @@ uint32_t interpreter_add_function(struct interpreter *interpreter, const char *n
 uint64_t interpreter_name_frame(struct interpreter *interpreter, struct peek *peek,
 				const struct peek_entry *frame)
 {
-	struct findings *findings = &interpreter->findings;
+	struct runtime_findings *findings = &interpreter->findings;
 	uint64_t place = hash_pair(frame->key, frame->position);
 	const struct map_entry *known = map_find(&findings->kinds[FOUND_FRAMES], place);
 

@@ -1,10 +1,19 @@
 """What is particular to V8."""
 
+import re
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.runtimes import JAVASCRIPT, each_runtime, finish, stacks_of, start_recording
+from support.runtimes import (
+    JAVASCRIPT,
+    each_runtime,
+    finish,
+    record_started,
+    stacks_of,
+    start_recording,
+)
 from support.stack_text import could_be_share, is_complete, names, user_stacks
 
 pytestmark = each_runtime(JAVASCRIPT)
@@ -70,3 +79,19 @@ def test_a_closure_that_was_collected_before_it_was_read_has_its_name(sonde, run
         recorder.send_signal(signal.SIGCONT)
         finish(recorder, recorder)
     assert sum("young" in names(stack) for stack in user_stacks(sonde)) > 10
+
+
+@pytest.mark.parametrize("flag", ["--jitless", "--always-sparkplug"])
+def test_code_that_is_not_optimised_has_its_lines_if_v8_keeps_them(sonde, runtime, flag):
+    flags = [
+        flag,
+        "--max-optimized-bytecode-size=0",
+        "--no-maglev",
+        "--no-enable-lazy-source-positions",
+    ]
+    program, *arguments = runtime.split(600, 0.02)
+    record_started(sonde, program, *flags, *arguments)
+    shown = sonde("script", "-F", "ip,sym,srcline").stdout
+    lines = Counter(re.findall(r" grind\n +split.js:(\d+)\n.* round\n +split.js:(\d+)", shown))
+    right = str(runtime.line_of("THE HOT LINE")), str(runtime.line_of("THE CALL"))
+    assert lines[right] > 0.9 * lines.total() > 0

@@ -17,7 +17,7 @@ enum { JVM_METHODS = OWN_FINDINGS, JVM_BLOBS, JVM_SITES };
 
 struct jvm {
 	struct interpreter *process;
-	struct findings *found; // The process's.
+	struct runtime_findings *found; // The process's.
 	struct jvm_layout layout;
 	bool is_unreadable, has_looked_at_flag;
 	struct pc_range code, interpreter;

@@ -10,8 +10,10 @@
 struct v8_code {
 	struct witness witness;
 	uint64_t start;
-	uint64_t data; // For deoptimization, or the bytecode.
-	struct cursor positions, inlinings;
+	uint64_t data;		 // For deoptimization, or the bytecode.
+	struct cursor positions; // For baseline code, the length of its prologue and of each
+				 // bytecode's code.
+	struct cursor inlinings, bytecodes;
 };
 
 struct v8_inlining {
@@ -51,7 +53,8 @@ const struct v8_bytecode *v8_bytecode_at(struct v8_heap *v8, uint64_t array, uin
 		// Its length and what it is first to point to, in one word, cannot both stay the
 		// same.
 		bytecode->witness = witness_take(v8->process, array - 1 + 12, sizeof(uint64_t));
-		bytecode->positions = v8_bytes(v8, v8_member(v8, array, V8_MAJOR >= 12 ? 24 : 32));
+		bytecode->positions = v8_bytes(v8, v8_member(v8, array, V8_MAJOR >= 12 ? 24 : 32),
+					       V8_ARRAY_HEAD);
 		findings_add(v8->found, V8_BYTECODES, array, bytecode);
 	}
 	if (unlikely(!bytecode->function))
@@ -108,11 +111,14 @@ static struct v8_code *read_code(struct v8_heap *v8, uint64_t instructions)
 				  V8_MAJOR > 10 ? v8_member(v8, object, 40) :
 						  instructions - 1 + 128,
 				  v8_member(v8, object, v8_code_data_offset(v8)) };
-	if (v8_type(v8, code->data) != V8_AT(TYPE_BYTECODE)) {
-		code->positions = v8_bytes(
-			v8, v8_member(v8, object, v8_code_data_offset(v8) + sizeof(uint64_t)));
-		code->inlinings = v8_bytes(v8, v8_element(v8, code->data, V8_MAJOR >= 13 ? 8 : 7));
-	}
+	code->positions =
+		v8_bytes(v8, v8_member(v8, object, v8_code_data_offset(v8) + sizeof(uint64_t)),
+			 V8_ARRAY_HEAD);
+	if (v8_type(v8, code->data) == V8_AT(TYPE_BYTECODE))
+		code->bytecodes = v8_bytes(v8, code->data, V8_AT(BYTECODE_HEAD));
+	else
+		code->inlinings = v8_bytes(v8, v8_element(v8, code->data, V8_MAJOR >= 13 ? 8 : 7),
+					   V8_ARRAY_HEAD);
 	return findings_add(v8->found, V8_CODES, instructions, code);
 }
 
@@ -146,6 +152,31 @@ static void add_functions(struct v8_heap *v8, const struct v8_code *code, uint64
 	managed_frame_add(frame, v8_function_frame(v8, v8_function_at(v8, own), position));
 }
 
+/** That of the bytecode that the baseline code at @pc was made from, as a frame keeps it; or 0. */
+static uint32_t baseline_offset(struct v8_heap *v8, const struct v8_code *code, uint64_t pc)
+{
+	const uint64_t opcodes = V8_AT(OPCODES),
+		       table = v8->process->settings.root + (int32_t)V8_AT(SIZES);
+	struct cursor lengths = code->positions, bytecodes = code->bytecodes;
+	uint64_t end = code->start + cursor_uleb128(&lengths);
+	uint8_t sizes[3 * UINT8_MAX];
+
+	if (pc < end || !opcodes || opcodes > UINT8_MAX ||
+	    !interpreter_read(v8->process, sizes, 3 * opcodes, table))
+		return 0;
+	while ((end += cursor_uleb128(&lengths)) <= pc && !lengths.failed) {
+		// The first two opcodes only widen the operands of the next.
+		uint8_t opcode = cursor_u8(&bytecodes), width = opcode < 2 ? opcode + 1 : 0;
+		opcode = width ? cursor_u8(&bytecodes) : opcode;
+		if (opcode >= opcodes)
+			return 0;
+		cursor_slice(&bytecodes, sizes[width * opcodes + opcode] - 1);
+	}
+	return lengths.failed || bytecodes.failed ?
+		       0 :
+		       V8_AT(BYTECODE_HEAD) - 1 + (bytecodes.at - code->bytecodes.at);
+}
+
 const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start)
 {
 	struct v8_site *site = findings_get(v8->found, V8_SITES, pc);
@@ -168,7 +199,8 @@ const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start
 	if (!(site = findings_alloc(v8->found,
 				    sizeof(*site) + named.count * sizeof(*named.functions))))
 		return NULL;
-	*site = (struct v8_site){ code, is_baseline ? code->data : 0, named.count };
+	*site = (struct v8_site){ code, is_baseline ? code->data : 0,
+				  is_baseline ? baseline_offset(v8, code, pc) : 0, named.count };
 	for (uint32_t i = 0; i < named.count; i++)
 		is_whole &= (site->functions[i] = named.functions[i]) != unknown;
 	// The collector may have moved what the code points to.

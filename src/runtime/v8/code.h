@@ -19,6 +19,7 @@ uint64_t v8_bytecode_frame(const struct v8_heap *v8, const struct v8_bytecode *b
 struct v8_site {
 	struct v8_code *code;
 	uint64_t bytecode; // Of baseline code, which has no functions of its own here; else 0.
+	uint32_t offset;   // In that, as a frame keeps it; or 0.
 	uint32_t count;
 	uint64_t functions[]; // Innermost first.
 };

@@ -46,15 +46,14 @@ static uint32_t array_length(const struct v8_heap *v8, uint64_t array)
 	return v8_integer(v8_member(v8, array, ARRAY_LENGTH));
 }
 
-struct cursor v8_bytes(struct v8_heap *v8, uint64_t object)
+struct cursor v8_bytes(struct v8_heap *v8, uint64_t object, size_t head)
 {
 	uint32_t size = array_length(v8, object), type = v8_type(v8, object);
 	// In place of a table that was never made there is `undefined`, whose type is among the
 	// first.
 	bool is_array = type > STRING_TYPES + 8 && type != V8_NO_TYPE && size <= LONGEST_BYTES;
 	void *bytes = is_array ? findings_alloc(v8->found, size) : NULL;
-	bool is_read = bytes &&
-		       interpreter_read(v8->process, bytes, size, object - 1 + V8_ARRAY_HEAD);
+	bool is_read = bytes && interpreter_read(v8->process, bytes, size, object - 1 + head);
 	return cursor_over(is_read ? bytes : "", is_read ? size : 0, false);
 }
 

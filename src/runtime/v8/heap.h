@@ -18,6 +18,8 @@ enum v8_setting {
 	V8_FUNCTION_SHARED,
 	V8_BYTECODE_HEAD,
 	V8_SCOPE_FIRST_NAME,
+	V8_SIZES,   // Of the bytecodes, for each of three widths: its distance from the root.
+	V8_OPCODES, // 0 without that table.
 	V8_SETTINGS
 };
 
@@ -37,7 +39,7 @@ enum v8_finding {
 
 struct v8_heap {
 	struct interpreter *process;
-	struct findings *found; // The process's.
+	struct runtime_findings *found; // The process's.
 	uint64_t instructions_map;
 	uint64_t roots;			  // Of the isolate that the sample at hand is in, or 0.
 	uint64_t scripts_root;		  // From there.
@@ -69,8 +71,8 @@ static inline uint64_t v8_code_data_offset(const struct v8_heap *v8)
 
 #define V8_NO_TYPE UINT32_MAX
 uint32_t v8_type(struct v8_heap *v8, uint64_t object);
-/** A copy of an array of bytes. It is empty if @object is not one. */
-struct cursor v8_bytes(struct v8_heap *v8, uint64_t object);
+/** A copy of the bytes after an array's @head. It is empty if @object is no such array. */
+struct cursor v8_bytes(struct v8_heap *v8, uint64_t object, size_t head);
 
 struct v8_function {
 	struct witness witness;

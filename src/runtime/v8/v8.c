@@ -21,7 +21,7 @@
 
 static struct error *recognise(struct interpreter *interpreter, struct binary *binary)
 {
-	enum { MAJOR = V8_SETTINGS, INTEGER_SHIFT, ANY_FUNCTION };
+	enum { MAJOR = V8_SIZES, INTEGER_SHIFT, ANY_FUNCTION, SIZES };
 	struct wanted_symbol symbols[] = {
 		[V8_TYPE_BYTECODE] = { "v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE" },
 		[V8_TYPE_CODE] = { "v8dbg_type_Code__CODE_TYPE" },
@@ -35,6 +35,7 @@ static struct error *recognise(struct interpreter *interpreter, struct binary *b
 		[MAJOR] = { "_ZN2v88internal7Version6major_E" },
 		[INTEGER_SHIFT] = { "v8dbg_SmiShiftSize" },
 		[ANY_FUNCTION] = { "_ZN2v82V810GetVersionEv" },
+		[SIZES] = { "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE" },
 	};
 	struct peek_settings *settings = &interpreter->settings;
 
@@ -57,6 +58,8 @@ static struct error *recognise(struct interpreter *interpreter, struct binary *b
 						     settings->at[V8_TYPE_CODE];
 	settings->root = interpreter->loop[0].start = interpreter->loop[0].end =
 		symbols[ANY_FUNCTION].address;
+	settings->at[V8_SIZES] = symbols[SIZES].address - settings->root;
+	settings->at[V8_OPCODES] = symbols[SIZES].size / 3;
 	return NULL;
 }
 
@@ -114,14 +117,15 @@ static uint64_t size_without_record(struct v8_heap *v8, struct managed_frame *fr
 }
 
 /** Until its frame is made, the closure is in %rdi. */
-static void add_baseline(struct v8_heap *v8, uint64_t array, struct managed_frame *frame,
-			 bool is_unmade)
+static void add_baseline(struct v8_heap *v8, const struct v8_site *site,
+			 struct managed_frame *frame, bool is_unmade)
 {
 	uint64_t closure = is_unmade ? register_of(frame, RDI) :
 				       word_at(frame, register_of(frame, RBP) - CLOSURE);
-	const struct v8_bytecode *bytecode = v8_bytecode_at(v8, array, closure);
+	const struct v8_bytecode *bytecode = v8_bytecode_at(v8, site->bytecode, closure);
 
-	managed_frame_add(frame, v8_function_frame(v8, bytecode ? bytecode->function : NULL, 0));
+	managed_frame_add(frame, bytecode ? v8_bytecode_frame(v8, bytecode, site->offset) :
+					    v8->process->unknown_frame);
 }
 
 /** False if the code is not V8's, or is gone. */
@@ -136,7 +140,7 @@ static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64
 	for (uint32_t i = 0; i < site->count; i++)
 		managed_frame_add(frame, site->functions[i]);
 	if (site->bytecode)
-		add_baseline(v8, site->bytecode, frame, is_unmade);
+		add_baseline(v8, site, frame, is_unmade);
 	return true;
 }
 
