@@ -120,11 +120,11 @@ bench-scripts:
 	@$(PYTHON) bench/scripting.py
 
 bench-runtimes:
-	@scripts/install-packages build bench test
-	@test -e $(TOOLS)/bin/py-spy || { micromamba create -q -y -p $(TOOLS)/py-spy -c conda-forge py-spy && \
-		mkdir -p $(TOOLS)/bin && ln -s ../py-spy/bin/py-spy $(TOOLS)/bin; }
+	@scripts/install-packages build bench managed
+	@test -e $(TOOLS)/peers/bin/py-spy || \
+		micromamba create -q -y -p $(TOOLS)/peers -c conda-forge py-spy openjdk=21
 	@$(MAKE) all
-	@$(PYTHON) bench/runtimes.py
+	@PATH=$(TOOLS)/peers/bin:$$PATH $(PYTHON) bench/runtimes.py
 
 bench-scale:
 	@scripts/install-packages build bench
