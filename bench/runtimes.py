@@ -126,7 +126,7 @@ def pace(seconds: float) -> float:
 
 def slowdown(pairs: list[tuple[float, float]]) -> str:
     """From paces alone and observed, with its standard error."""
-    alone, observed = map(statistics.mean, zip(*pairs, strict=True))
+    alone, observed = (statistics.fmean(paces) for paces in zip(*pairs, strict=True))
     error = statistics.stdev(left - right for left, right in pairs) / len(pairs) ** 0.5
     return f"{alone / observed - 1:+.1%} ± {error / observed:.1%}"
 
@@ -166,13 +166,18 @@ def slowdown_by_spy(pid: int, options: list[str], seconds: float) -> str:
 def overhead(sonde: str, language: str, seconds: float) -> None:
     with running([*POWERLESS, *STEADY[language]]) as pid:
         record = [sonde, "record", "-p", str(pid)]
-        for name, command in {"as root": record, "otherwise": POWERLESS + record}.items():
+        ways = {
+            "as root": record,
+            "otherwise": [*POWERLESS, *record],
+            "with no stacks": [*record, "--call-graph", "none"],
+        }
+        for name, command in ways.items():
             print(f"{language}, {name}: {slowdown_by_sonde(command, seconds)}", flush=True)
 
 
 def spy_overhead(seconds: float) -> None:
     with running(STEADY["Python"]) as pid:
-        for options in ("--rate 200", "--rate 999", "--rate 200 --native"):
+        for options in ("--rate 100", "--rate 999", "--rate 100 --native"):
             print(f"py-spy {options}: {slowdown_by_spy(pid, options.split(), seconds)}", flush=True)
 
 

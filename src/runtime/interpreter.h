@@ -32,6 +32,7 @@ struct interpreter {
 	struct interpreter *earlier; // With the same pid.
 
 	struct runtime_findings findings;
+	bool has_news; // A function has been added.
 };
 
 static inline bool interpreter_loops_at(const struct interpreter *interpreter, uint64_t pc)

@@ -237,6 +237,7 @@ struct interpreter *interpreters_at(const struct interpreters *interpreters, pid
 uint32_t interpreter_add_function(struct interpreter *interpreter, const char *name,
 				  const char *file, uint32_t first_line)
 {
+	interpreter->has_news = true;
 	return language_user_add(&interpreter->functions,
 				 &(struct language_function){ interpreter->runtime->language, name,
 							      file, first_line });

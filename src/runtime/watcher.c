@@ -16,7 +16,7 @@
 #define YOUNG_CHECK_MS 5
 // A thread that lives for one request has its stops at the full rate.
 #define EAGER_STOPS 20
-#define CALM_FREQUENCY 200
+#define CALM_FREQUENCY 100
 
 /** What is kept from one stop of a thread to the next. */
 struct last_stop {
@@ -245,7 +245,7 @@ static bool start_interpreter(struct watcher *watcher, const struct interpreter 
 
 	watcher->has_interpreters = true;
 	if (!model->runtime->name_frame) {
-		watcher->hurried_at = monotonic_ns();
+		watcher->hurried_at = watcher->alerted_at = monotonic_ns();
 		return false;
 	}
 	if (started && watcher->uses_kernel)

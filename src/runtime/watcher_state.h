@@ -38,8 +38,9 @@ struct watcher {
 	uint8_t *stack;
 
 	atomic_bool has_interpreters;
-	_Atomic uint64_t hurried_at; // When one with frames on the stack last started or ran.
-	pthread_mutex_t lock;	     // Over these.
+	// When one with frames on the stack last showed a new function, and last started or ran.
+	_Atomic uint64_t hurried_at, alerted_at;
+	pthread_mutex_t lock; // Over these.
 	struct interpreters interpreters;
 	struct glimpses glimpses;
 	struct map stopped; // By tid: what helps with its next stop.

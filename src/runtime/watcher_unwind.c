@@ -9,14 +9,20 @@
 #include "system/procfs.h"
 
 #define NOTEWORTHY_PERCENT 1
-// What a frame on the stack points to is read from the process, which soon moves or frees it.
+// What a frame on the stack points to is read from the process, which soon moves or frees it. That
+// matters most while it runs functions that are new to sonde.
 #define HURRIED_NS (4 * NS_PER_MS)
-#define HURRY_LASTS_NS (2 * NS_PER_SECOND)
+#define HURRY_LASTS_NS (250 * NS_PER_MS)
+#define ALERT_NS (20 * NS_PER_MS)
+#define ALERT_LASTS_NS (2 * NS_PER_SECOND)
 
 uint64_t watcher_patience(const struct watcher *watcher)
 {
-	uint64_t since = watcher->hurried_at;
-	return since && monotonic_ns() - since < HURRY_LASTS_NS ? HURRIED_NS : UINT64_MAX;
+	uint64_t now = monotonic_ns();
+
+	return now < watcher->hurried_at + HURRY_LASTS_NS ? HURRIED_NS :
+	       now < watcher->alerted_at + ALERT_LASTS_NS ? ALERT_NS :
+							    UINT64_MAX;
 }
 
 static const struct glimpse *find_glimpse(struct watcher *watcher, const struct sample *sample,
@@ -113,13 +119,17 @@ enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder
 	interpreter->sampled_at = watcher_monotonic(watcher, sample->time);
 	if (!runtime->name_frame) {
 		findings_trim(&interpreter->findings);
-		watcher->hurried_at = interpreter->sampled_at;
+		watcher->alerted_at = interpreter->sampled_at;
 	}
 	unwinder_use_reader(unwinder, runtime->read_frame ? &reading.reader : NULL);
 	enum stack_end end = runtime->name_frame ?
 				     unwind_and_weave(watcher, unwinder, sample, space, chain) :
 				     unwind_sample(unwinder, sample, space, chain);
 	unwinder_use_reader(unwinder, NULL);
+	if (!runtime->name_frame && interpreter->has_news) {
+		interpreter->has_news = false;
+		watcher->hurried_at = monotonic_ns();
+	}
 	take_stock(watcher, interpreter, sample, space, *chain);
 	return end;
 }

@@ -188,7 +188,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, file=open("stops", "w")
 """
     user = sonde.unprivileged()
     told = record_started(user, *script(runtime, text), options=["-g", "-e", "cpu-clock:u"])
-    assert told.count("about 200 a second") == 1
+    assert told.count("about 100 a second") == 1
     samples = user("script", "-F", "period,ip,sym").stdout.split("\n\n")
     periods = [int(sample.split()[0]) for sample in samples if " first\n" in sample]
     assert 2.5 * len(periods) < sum(periods) / 1e6 and sum(periods) > 0.15e9
