@@ -148,7 +148,8 @@ def on(sonde, program, new_dir):
     def start(machine):
         if machine.cpus < 2:
             pytest.skip("kernel feature: a second CPU")
-        library = program(PROGRAMS / "stand_in.c", "-O1", "-shared", "-fPIC", name="stand_in.so")
+        flags = [PROGRAMS / "stand_in_aux.c", "-O1", "-shared", "-fPIC"]
+        library = program(PROGRAMS / "stand_in.c", *flags, name="stand_in.so")
         started.append(StandIn(machine, sonde, library, new_dir()))
         return started[-1]
 

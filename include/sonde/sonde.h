@@ -89,6 +89,11 @@ struct sonde_open_options {
 	 * samples for the reader, without their copied stacks. It does not go with overwrite.
 	 */
 	uint64_t buffered;
+	/*
+	 * Bytes of each AUX area, for intel_pt//, arm_spe// and cs_etm//; rounded up likewise. With
+	 * such an event, overwrite applies to its trace, and times are on the kernel's own clock.
+	 */
+	uint64_t aux_size;
 };
 
 /** Open for counting. A NULL @target is the calling thread. @options may be NULL. */
@@ -150,6 +155,17 @@ SONDE_API struct sonde_error *sonde_source_next(struct sonde_source *source,
 SONDE_API struct sonde_error *sonde_source_next_record(struct sonde_source *source,
 						       const struct perf_event_header **record,
 						       const struct sonde_sample **sample);
+
+/** A part of a hardware trace. Those of one area come in order, and a packet may straddle two. */
+struct sonde_aux {
+	const void *bytes; /* Valid as long as its record. */
+	size_t size;
+	uint64_t offset;  /* In all that its area has been given. */
+	int32_t cpu, tid; /* Whose area it is; either may be -1. */
+};
+
+/** Whether a @record of a live source carries bytes of an AUX area. If so, fills in @aux. */
+SONDE_API int sonde_record_aux(const struct perf_event_header *record, struct sonde_aux *aux);
 
 struct sonde_row {
 	uint64_t time, period, ip;

@@ -4,6 +4,7 @@
 
 #include "api/pump.h"
 #include "api/source.h"
+#include "source/live/aux_setup.h"
 
 static struct error *add_descriptors(struct sonde_source *source, const struct capture *capture)
 {
@@ -20,11 +21,13 @@ static struct error *choose_sampling(const struct sonde_open_options *options,
 		return error_new(ERROR_USAGE, "both a frequency and a period are set");
 	if (options->buffered && options->overwrite)
 		return error_new(ERROR_USAGE, "rings that overwrite cannot be buffered");
-	if (options->ring_size > 1 << 30)
+	if (options->ring_size > 1 << 30 || options->aux_size > 1 << 30)
 		return error_new(ERROR_LIMIT, "a ring holds at most 1 GB");
 	for (live->ring_size = options->ring_size ? getpagesize() : 0;
 	     live->ring_size < options->ring_size;)
 		live->ring_size *= 2;
+	for (live->aux.size = !!options->aux_size; live->aux.size < options->aux_size;)
+		live->aux.size *= 2;
 	live->sampling = (struct sampling_options){
 		.frequency = options->frequency,
 		.period = options->period,
@@ -58,6 +61,10 @@ static struct error *map_rings(struct sonde_events *events, const struct sonde_t
 		.notices = &source->notices,
 	};
 	TRY(choose_sampling(&options, &events->list, &live));
+	TRY(aux_find_events(&events->list));
+	if (aux_event_of(&events->list))
+		swap(live.aux.snapshots, live.sampling.overwrite);
+	TRY(aux_setup(&live));
 	if (options.buffered)
 		TRY(pump_create(source, &live));
 	else
@@ -119,4 +126,15 @@ size_t sonde_source_prune(struct sonde_source *source)
 	source->descriptors.count = live ? kept : 0;
 	source->live_descriptors = live;
 	return source->descriptors.count;
+}
+
+int sonde_record_aux(const struct perf_event_header *record, struct sonde_aux *aux)
+{
+	const struct aux_piece *piece = aux_piece_decode((const struct record *)record);
+
+	if (piece)
+		*aux = (struct sonde_aux){ piece->bytes, piece->size,
+					   piece->chunk.offset + piece->at, piece->chunk.cpu,
+					   piece->chunk.tid };
+	return piece != NULL;
 }

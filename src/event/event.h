@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "event/pmu.h"
 
 /** The most that one list holds: several times the tracepoints of a kernel. */
 #define EVENT_LIMIT 65536
@@ -66,6 +67,7 @@ struct event {
 	const char *pmu;  // Its name in sysfs, if the event was found through one; else NULL.
 	const char *cpus; // A list such as "0-15" if the PMU counts on those CPUs only; else NULL.
 	bool uncore;	  // The PMU counts for a whole package, and never for one task.
+	enum aux_kind aux;
 	/** Events that one name made on several PMUs share this number; otherwise 0. */
 	unsigned family;
 	const char *family_name; // That name, as typed.

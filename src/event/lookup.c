@@ -1,6 +1,7 @@
 // What the word of an event names. Each add_*() appends nothing if the word is not of its kind.
 #include "base/file.h"
 #include "base/suggest.h"
+#include "event/aux_events.h"
 #include "event/names.h"
 #include "event/parser.h"
 #include "event/vendor.h"
@@ -12,6 +13,8 @@ static void set_pmu(struct event *event, const struct pmu *pmu)
 	event->pmu = pmu->name;
 	event->cpus = pmu->cpus;
 	event->uncore = pmu->uncore;
+	event->aux = pmu->aux;
+	aux_set_defaults(pmu, &event->attr);
 }
 
 /** @pmu is one kind of core, or NULL. */
@@ -282,6 +285,11 @@ static struct error *unknown_event(struct parser *parser, const struct phrase *p
 {
 	struct pmu_set *pmus;
 	TRY(event_list_pmus(parser->list, &pmus));
+	enum aux_kind wanted = aux_kind_of(phrase->word);
+	vec_for_each(pmu, pmus)
+		wanted = pmu->aux == wanted ? AUX_NONE : wanted;
+	if (wanted)
+		return aux_missing(wanted);
 	struct suggestion nearest = { .typed = phrase->word };
 	if (phrase->has_terms)
 		vec_for_each(pmu, pmus)

@@ -22,6 +22,20 @@ static bool read_attribute(const struct pmu *pmu, const char *folder, const char
 	return length < PATH_MAX && file_read_line(AT_FDCWD, path, line, LINE_SIZE);
 }
 
+uint64_t pmu_number(const struct pmu *pmu, const char *path, int base, uint64_t otherwise)
+{
+	char line[LINE_SIZE];
+	return read_attribute(pmu, ".", path, "", line) ? strtoull(line, NULL, base) : otherwise;
+}
+
+enum aux_kind aux_kind_of(const char *name)
+{
+	return starts_with(name, "intel_pt") ? AUX_INTEL_PT :
+	       starts_with(name, "cs_etm")   ? AUX_CORESIGHT :
+	       starts_with(name, "arm_spe")  ? AUX_ARM_SPE :
+					       AUX_NONE;
+}
+
 static int by_version(const void *a, const void *b)
 {
 	return strverscmp(*(const char *const *)a, *(const char *const *)b);
@@ -69,6 +83,8 @@ static struct error *add_pmu(struct pmu_set *set, const char *directory, const c
 	pmu.uncore = !pmu.core && read_attribute(&pmu, ".", "cpumask", "", line);
 	if ((has_cpus || pmu.uncore) && !(pmu.cpus = arena_strdup(&set->arena, line)))
 		return error_no_memory();
+	pmu.aux = aux_kind_of(name);
+	pmu.uncore &= !pmu.aux; // SPE's cpumask only says which cores have it.
 	return vec_push(set, pmu);
 }
 
@@ -167,6 +183,13 @@ struct error *pmu_format_find(const struct pmu *pmu, const char *name, struct pm
 	return error_new(ERROR_UNSUPPORTED,
 			 "%s/%s/ is in %s, and sonde sets only config to config2", pmu->name, name,
 			 line);
+}
+
+struct pmu_format pmu_format_or_none(const struct pmu *pmu, const char *name)
+{
+	struct pmu_format format;
+	SCOPED(error) struct error *err = pmu_format_find(pmu, name, &format);
+	return err ? (struct pmu_format){} : format;
 }
 
 uint64_t pmu_format_maximum(const struct pmu_format *format)

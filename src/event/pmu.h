@@ -6,6 +6,12 @@
 #include "base/arena.h"
 #include "base/vec.h"
 
+/** The PMUs that write a stream of bytes to an AUX area, in place of samples. */
+enum aux_kind { AUX_NONE, AUX_INTEL_PT, AUX_CORESIGHT, AUX_ARM_SPE };
+
+/** @name is that of a PMU, or of an event that starts with one's. */
+enum aux_kind aux_kind_of(const char *name);
+
 struct pmu {
 	const char *name, *path;
 	uint32_t type;
@@ -13,6 +19,7 @@ struct pmu {
 	bool core;	  // It counts what a CPU core does.
 	bool hybrid;	  // It is the core PMU of one of several kinds of core.
 	bool uncore;
+	enum aux_kind aux;
 };
 
 struct pmu_set {
@@ -30,6 +37,9 @@ const struct pmu *pmu_by_type(const struct pmu_set *set, uint32_t type);
 /** By glob, or by the name without "uncore_" and the number of the instance. */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
 
+/** The number in the PMU's file @path, such as "caps/mtc", read in @base; or @otherwise. */
+uint64_t pmu_number(const struct pmu *pmu, const char *path, int base, uint64_t otherwise);
+
 /** The bits of the attr that a term such as umask fills. */
 struct pmu_format {
 	unsigned word; // config, config1 or config2.
@@ -42,6 +52,8 @@ MUST_CHECK struct error *pmu_format_names(const struct pmu *pmu, struct arena *a
 /** ERROR_NOT_FOUND if there is no such term. */
 MUST_CHECK struct error *pmu_format_find(const struct pmu *pmu, const char *name,
 					 struct pmu_format *format);
+/** The same, with a mask of 0 for a term that it lacks. */
+struct pmu_format pmu_format_or_none(const struct pmu *pmu, const char *name);
 uint64_t pmu_format_maximum(const struct pmu_format *format);
 void pmu_format_set(const struct pmu_format *format, uint64_t value, struct perf_event_attr *attr);
 

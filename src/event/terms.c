@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "event/aux_events.h"
 #include "event/branches.h"
 #include "event/parser.h"
 
@@ -108,8 +109,8 @@ static const struct common_term {
 	{ "no-overwrite", TERM_NO_OVERWRITE, 1 },
 	{ "percore", TERM_PERCORE, 1 },
 	{ "nr", .refusal = "to stop after some events, use 'trace --max-events'" },
-	{ "aux-output", .refusal = "sonde does not record AUX areas" },
-	{ "aux-sample-size", .refusal = "sonde does not record AUX areas" },
+	{ "aux-output", .refusal = "sonde records whole AUX traces and snapshots only" },
+	{ "aux-sample-size", .refusal = "sonde records whole AUX traces and snapshots only" },
 	{},
 };
 
@@ -246,6 +247,8 @@ static struct error *hint_at_terms(const char *typed, const struct pmu *pmu, str
 
 static struct error *apply_term(const struct term *term, const struct pmu *pmu, struct event *event)
 {
+	if (term->name[0] == '@' && pmu && pmu->aux == AUX_CORESIGHT)
+		return aux_set_sink(pmu, term->name + 1, &event->attr);
 	const struct common_term *common = find_common_term(term->name);
 	if (common)
 		return apply_common_term(common, term, event);

@@ -49,6 +49,7 @@ struct reader {
 	uint64_t records_read; // In this pass.
 	uint64_t next_chunk_at;
 	const struct record *put_back;
+	struct aux_sink *aux_sink;
 };
 
 void reader_destroy(struct reader *reader)
@@ -256,6 +257,25 @@ static struct error *take_payload(struct reader *reader, uint32_t type, uint64_t
 				  payload.length);
 }
 
+void reader_set_aux_sink(struct reader *reader, struct aux_sink *sink)
+{
+	reader->aux_sink = sink;
+	reader->recording->has_aux_data = true;
+}
+
+static struct error *pass_on_aux(struct reader *reader, const struct aux_chunk *chunk)
+{
+	struct stream *stream = &reader->stream;
+	bool is_in_file = stream->can_seek && !stream->is_inflating;
+	struct aux_bytes bytes = { is_in_file ? stream->fd : -1, stream_position(stream) };
+
+	stream_take_payload(stream, chunk->size, is_in_file ? NULL : &bytes.held);
+	struct error *err = text_flush(&bytes.held) ?:
+				    reader->aux_sink->take(reader->aux_sink, chunk, &bytes);
+	text_deinit(&bytes.held);
+	return err;
+}
+
 static void enter_container(struct reader *reader, const struct record *container, bool is_new)
 {
 	// The compressed records of a file form one stream, which has no way in but its start.
@@ -273,6 +293,12 @@ static struct error *sift(struct reader *reader, struct record **record, bool is
 	struct private_data private;
 	bool is_wanted = record_type_name(type) && type != RECORD_AUXTRACE_INFO;
 
+	struct aux_chunk chunk;
+	if (payload && type == RECORD_AUXTRACE && reader->aux_sink &&
+	    aux_chunk_decode(*record, reader->stream.swapped, &chunk)) {
+		*record = NULL;
+		return pass_on_aux(reader, &chunk);
+	}
 	if (payload) {
 		*record = NULL;
 		return take_payload(reader, type, payload, is_new);

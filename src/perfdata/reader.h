@@ -4,6 +4,8 @@
 #pragma once
 
 #include "base/notice.h"
+#include "base/text.h"
+#include "perfdata/aux_trace.h"
 #include "perfdata/header.h"
 
 struct reader;
@@ -44,6 +46,22 @@ const struct reader_info *reader_info(const struct reader *reader);
 MUST_CHECK struct error *reader_next(struct reader *reader, const struct record **record);
 /** The same, but steps over samples, quickly. */
 MUST_CHECK struct error *reader_next_side(struct reader *reader, const struct record **record);
+/** Where the bytes of a chunk are: at .offset of the file .fd, or else in .held. */
+struct aux_bytes {
+	int fd;
+	uint64_t offset;
+	struct text held;
+};
+
+struct aux_sink {
+	/** It may take over bytes->held. */
+	struct error *(*take)(struct aux_sink *sink, const struct aux_chunk *chunk,
+			      struct aux_bytes *bytes);
+};
+
+/** From now on, AUX data goes to @sink as it is met, in every pass. NULL steps over it silently. */
+void reader_set_aux_sink(struct reader *reader, struct aux_sink *sink);
+
 /** For a dump: hand out the header's and unknown records too, from the start if it can seek. */
 void reader_hand_out_all(struct reader *reader);
 /** Where the last record was in its file; for a compressed one, where its container was. */

@@ -133,6 +133,7 @@ enum private_kind {
 	PRIVATE_HEAP_RELEASE,
 	PRIVATE_HEAP_CAVEAT,
 	PRIVATE_FUNCTIONS = 15, // Of managed languages.
+	PRIVATE_AUX,		// Only on its way from a ring: see struct aux_piece.
 };
 
 struct private_data {

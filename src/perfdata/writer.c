@@ -45,6 +45,7 @@ struct writer {
 	size_t binaries_sent;	   // Down a pipe.
 	uint64_t first_sample_time, last_sample_time;
 	struct writer_totals totals;
+	VEC(struct file_section) aux_index;
 	union record_buffer scratch;
 };
 
@@ -56,6 +57,7 @@ void writer_destroy(struct writer *writer)
 	ZSTD_freeCCtx(writer->zstd);
 	text_deinit(&writer->pending);
 	text_deinit(&writer->uncompressed);
+	vec_deinit(&writer->aux_index);
 	free(writer);
 }
 
@@ -146,6 +148,12 @@ static bool encode_feature(const struct writer *writer, enum feature feature, st
 					max(next_offset(writer) - writer->file.data.offset, 1UL));
 		store_u32(body, DECOMPRESSION_ROOM);
 		return true;
+	}
+	if (feature == FEATURE_AUXTRACE) {
+		store_u64(body, writer->aux_index.count);
+		text_bytes(body, writer->aux_index.items,
+			   writer->aux_index.count * sizeof(*writer->aux_index.items));
+		return writer->options.has_aux && !writer->options.pipe_format;
 	}
 	if (feature == FEATURE_SAMPLE_TIME) {
 		store_u64(body, writer->first_sample_time);
@@ -255,6 +263,26 @@ struct error *writer_add_private(struct writer *writer, const struct private_dat
 	if (!record)
 		return error_new(ERROR_LIMIT, "%zu bytes do not fit in a record", data->size);
 	return writer_add(writer, record);
+}
+
+struct error *writer_add_aux(struct writer *writer, const struct aux_chunk *chunk,
+			     const void *bytes)
+{
+	struct record_builder out = record_begin(&writer->scratch, RECORD_AUXTRACE, 0);
+	struct aux_chunk padded = *chunk;
+
+	padded.size = align_up(chunk->size, 8);
+	record_put_bytes(&out, &padded, sizeof(padded));
+	if (!writer->options.pipe_format)
+		TRY(vec_push(&writer->aux_index,
+			     (struct file_section){ next_offset(writer), out.size }));
+	queue(writer, record_end(&out));
+	text_bytes(&writer->pending, bytes, chunk->size);
+	text_repeat(&writer->pending, '\0', (ptrdiff_t)(padded.size - chunk->size));
+	writer->totals.record_bytes += out.size + padded.size;
+	writer->totals.aux_bytes += chunk->size;
+	writer->has_uncommitted = writer->round_has_records = true;
+	return writer->pending.length >= FLUSH_SIZE ? writer_flush(writer) : failure(writer, 0);
 }
 
 struct error *writer_end_round(struct writer *writer)

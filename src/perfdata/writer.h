@@ -3,6 +3,7 @@
 // and every later call fails too.
 #pragma once
 
+#include "perfdata/aux_trace.h"
 #include "perfdata/header.h"
 
 struct writer;
@@ -12,13 +13,14 @@ struct DESIGNATED writer_options {
 	bool keep_old;	       // First rename a previous recording to PATH.old.
 	bool only_whole;       // Leave no file unless writer_finish() succeeds.
 	int compression_level; // Of zstd; 0 for none.
+	bool has_aux;	       // Of writer_add_aux(). It does not go with compression.
 	bool compressed2;      // The aligned record form, which perf reads from 6.16 on.
 };
 
 struct writer_totals {
 	uint64_t file_bytes;   // Written so far, with what waits in the buffer unless compressing.
 	uint64_t record_bytes; // Before compression.
-	uint64_t samples;
+	uint64_t samples, aux_bytes;
 };
 
 /**
@@ -35,6 +37,10 @@ DEFINE_SCOPED(writer);
 MUST_CHECK struct error *writer_add(struct writer *writer, const struct record *record);
 /** Fails with ERROR_LIMIT above PRIVATE_MAX_SIZE: the caller splits what is longer. */
 MUST_CHECK struct error *writer_add_private(struct writer *writer, const struct private_data *data);
+/** Add an AUXTRACE record with its chunk->size @bytes, and put it in the file's index. */
+MUST_CHECK struct error *writer_add_aux(struct writer *writer, const struct aux_chunk *chunk,
+					const void *bytes);
+
 /** Add FINISHED_ROUND (see order.h), if there were records since the last one. */
 MUST_CHECK struct error *writer_end_round(struct writer *writer);
 /** Make all that was added survive the death of this process. */

@@ -230,7 +230,9 @@ static struct error *apply_mmap(struct machine *machine, const struct side_recor
 		.end = end_of(mmap->start, mmap->length),
 		.offset = mmap->offset,
 
+		.inode = mmap->inode,
 		.prot = mmap->prot,
+		.is_shared = mmap->flags & MAP_SHARED,
 	};
 
 	TRY(binaries_for_mapping(machine->options.binaries, mmap, cpumode, &mapping.binary));

@@ -17,8 +17,9 @@ struct mapping {
 	struct binary *binary;
 	uint64_t binary_offset; // Of .start.
 	struct jit *jit;	// Of memory that may hold generated code; else NULL.
+	uint64_t inode;		// 0 where the record has a build id instead.
 	uint32_t prot;
-	bool is_kernel;
+	bool is_kernel, is_shared;
 	unsigned references;
 };
 

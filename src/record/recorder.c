@@ -1,12 +1,14 @@
 #include "record/recorder.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/snapshot/host.h"
 #include "capture/target/workload.h"
+#include "record/aux_store.h"
 #include "record/ledger.h"
 #include "record/shelf.h"
 #include "record/store.h"
@@ -27,6 +29,7 @@ struct recorder {
 	uint64_t stacks, truncated; // Of those that are stored.
 	struct ledger ledger;
 	struct shelf shelf;
+	struct aux_store aux;
 	struct store store;
 };
 
@@ -107,6 +110,8 @@ static struct error *describe_recording(struct recorder *recorder)
 	header->tool_version = "sonde " SONDE_VERSION;
 	for (char *const *word = recorder->options->command_line; word && *word; word++)
 		TRY(vec_push(&header->command_line, *word));
+	if (!header->events.items[0]->attr.use_clockid)
+		return NULL;
 	clockid_t clock = header->events.items[0]->attr.clockid;
 	clock_getres(clock, &resolution);
 	header->clock_resolution_ns = resolution.tv_nsec;
@@ -135,6 +140,7 @@ static struct error *start_file(struct recorder *recorder)
 	const struct recorder_options *options = recorder->options;
 	struct writer_options how = { .keep_old = true,
 				      .compression_level = options->compression_level,
+				      .has_aux = options->live.aux.size,
 				      .compressed2 = options->compressed2 };
 
 	header_deinit(&recorder->header);
@@ -142,6 +148,7 @@ static struct error *start_file(struct recorder *recorder)
 	TRY(store_open(&recorder->store, options->path, &recorder->header, &how));
 	recorder->store.hurries = !writer_has_pipe_format(recorder->store.writer);
 	recorder->file_started = monotonic_ns();
+	TRY(aux_store_describe(recorder->live, recorder->store.writer));
 
 	ledger_forget(&recorder->ledger, recorder->live->source.machine);
 	TRY(ledger_write(&recorder->ledger, &recorder->header.events.items[0]->attr,
@@ -226,7 +233,8 @@ static struct error *on_tick(void *context)
 
 	uint64_t age = monotonic_ns() - recorder->file_started;
 	struct writer_totals written = writer_totals(recorder->store.writer);
-	if ((rotation->size && written.samples && written.file_bytes >= rotation->size) ||
+	if ((rotation->size && (written.samples || written.aux_bytes) &&
+	     written.file_bytes >= rotation->size) ||
 	    (rotation->ns && age + tick_interval(recorder->options) / 2 >= rotation->ns))
 		return recorder_rotate(recorder);
 	return NULL;
@@ -274,7 +282,12 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 	}
 	if (recorder->options->rotation.enabled)
 		TRY(ledger_apply(&recorder->ledger, &side));
-	TRY(writer_add(recorder->store.writer, record));
+	// A trace may pass through any code, so all of it is kept in the build-id cache.
+	if (recorder->options->live.aux.size && seen->mapping && !seen->mapping->jit &&
+	    seen->mapping->prot & PROT_EXEC)
+		TRY(embedder_note(recorder->store.embedder, seen->mapping->binary,
+				  seen->mapping->binary_offset, EMBED_SAMPLED));
+	TRY(aux_store_add(&recorder->aux, record, &side, recorder->store.writer));
 	return stop_if_full(recorder);
 }
 
@@ -326,6 +339,7 @@ void recorder_destroy(struct recorder *recorder)
 	header_deinit(&recorder->header);
 	ledger_deinit(&recorder->ledger);
 	shelf_deinit(&recorder->shelf);
+	aux_store_deinit(&recorder->aux);
 	free(recorder);
 }
 
@@ -353,5 +367,6 @@ struct error *recorder_run(struct recorder *recorder)
 	totals->stacks = recorder->stacks;
 	totals->truncated = recorder->truncated;
 	TRY(store_exit(recorder));
+	aux_store_explain(&recorder->aux, recorder->options->live.notices);
 	return finish_file(recorder);
 }

@@ -44,7 +44,7 @@ def test_version(sonde, sonde_as_perf):
         (["record", "--freq"], "--freq needs a value"),
         (["record", "-Fx", "true"], "-F: 'x' is not"),
         (["sched", "latancy"], "did you mean 'latency'?"),
-        (["c2c", "record"], "report --mem-mode"),
+        (["kvm", "record"], "the :G modifier"),
         (["timechart"], "'timechart' command is not part of sonde"),
     ],
 )

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from support.machines import Machine
 
 
 def test_settings_are_written_for_perf_and_listed_as_by_perf(sonde, perf):
@@ -54,3 +55,19 @@ def test_kallsyms_prints_perfs_lines(sonde, perf):
     ours = sonde("kallsyms", "schedule,no_such_symbol", "vfs_read", check=False)
     assert (ours.stdout, ours.returncode) == (theirs, 1)
     assert sonde("kallsyms", "schedule").stdout.startswith("schedule: [kernel] ")
+
+
+def test_a_modules_symbols_and_hidden_addresses(on):
+    lines = [
+        "ffffffff81000000 T _text",
+        "ffffffffc0001040 t first\t[demo]",
+        "ffffffffc00010a0 t last\t[demo]",
+    ]
+    files = {"/proc/kallsyms": "\n".join(lines) + "\n"}
+    files["/proc/modules"] = "demo 512 0 - Live 0xffffffffc0001000\n"
+    assert on(Machine("modular", files=files)).sonde("kallsyms", "first,last").stdout == (
+        "first: [demo] [demo] 0xffffffffc0001040-0xffffffffc00010a0 (0x40-0xa0)\n"
+        "last: [demo] [demo] 0xffffffffc00010a0-0xffffffffc0001200 (0xa0-0x200)\n"
+    )
+    secretive = on(Machine("secretive", files={"/proc/kallsyms": "0000000000000000 T _text\n"}))
+    assert "kptr_restrict" in secretive.sonde.fails("kallsyms", "_text")

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -30,6 +31,8 @@ struct request {
 	int32_t pid, cpu, group_fd, flags, uid, errnum;
 	uint32_t attr[ATTR_ROOM / 4]; // The second is its size.
 };
+
+void aux_note_event(int fd, const struct perf_event_attr *attr, int cpu); // In stand_in_aux.c.
 
 static const char *setting(const char *name)
 {
@@ -85,6 +88,7 @@ static long open_event(const uint32_t *attr, int pid, int cpu, int group_fd, int
 	if (write(kernel, &fd, sizeof(fd)) < 0)
 		abort();
 	close(kernel);
+	aux_note_event(fd, (const void *)attr, cpu);
 	errno = errnum;
 	return fd;
 }

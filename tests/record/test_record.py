@@ -367,7 +367,7 @@ def test_unprivileged(sonde, program):
         (["--call-graph", "dwraf"], "not auto, fp, dwarf, lbr or none"),
         (["--call-graph", "dwarf,70000"], "65528"),
         (["-m", "8,8"], "AUX"),
-        (["-S"], "AUX"),
+        (["-S"], "intel_pt//"),
         (["-k", "sundial"], "'sundial' is not"),
         (["-D", "20-10"], "must rise"),
         (["-D", "-2"], "is not MS"),

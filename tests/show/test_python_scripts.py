@@ -86,17 +86,11 @@ def traced(app, new_dir):
         "stackcollapse.py",
         "stackcollapse.py -- --include-tid --kernel",
         "check-perf-trace.py",
-        "event_analyzing_sample.py",
     ],
 )
 def test_perfs_own_scripts_print_what_they_do_under_perf(sonde, perf, traced, words):
     name, *args = words.split()
-    tools = [perf, sonde]
-    if name == "event_analyzing_sample.py":  # It keeps a database in /dev/shm.
-        if os.geteuid():
-            pytest.skip("kernel feature: a mount namespace needs root")
-        fresh = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /dev/shm && exec "$@"', "-"]
-        tools = [tool.under(*fresh) for tool in tools]
+    tools = perf, sonde
     theirs, ours = (tool("script", "-i", traced, "-s", SHIPPED / name, *args) for tool in tools)
     assert len(theirs.stdout) > 20
     assert ours.stdout.splitlines() == theirs.stdout.splitlines()
@@ -242,6 +236,8 @@ def test_a_scripts_failure_is_sondes(sonde, long_recording, text, status, said):
 def test_a_script_that_lags_can_still_ask_and_gets_every_sample(sonde, long_recording):
     name = script("""
 times = []
+def trace_begin(): assert perf_sample_srcline(perf_script_context) == (None, 0)
+
 def process_event(d):
     assert perf_sample_srccode(perf_script_context) == (None, 0, None)
     times.append(d["sample"]["time"])

@@ -8,6 +8,7 @@ tests/programs/stand_in.c, preloaded into sonde, asks a `Machine` about each per
 machine refuses in the kernel's order: bits that it does not know, permission, and then the rules of
 the PMU. What passes is opened on the real kernel, with cpu-clock in place of a hardware event. So
 this shows what sonde asks for and how it takes the answers, but no hardware's numbers.
+A tracing PMU writes the bytes that a test gives it: see `StandIn.playing`.
 
 For another PMU, give a machine its sysfs tree and a rule: a function from a `Request` to an errno,
 or None. A rule may also change `request.real`, the attr that the real kernel will get.
@@ -18,10 +19,12 @@ import errno
 import os
 import socket
 import struct
+import tempfile
 import threading
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from support import Tool, counts, perfdata
+from support import Tool, counts, perfdata, spe
 
 HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW, BREAKPOINT = range(6)
 CPU_CLOCK, DUMMY = 0, 9
@@ -91,6 +94,7 @@ class Machine:
     cpus: int = ONLINE  # Those past the real ones are idle.
     paranoid: int = 2  # From 3 on, as in Debian's kernels.
     refused_calls: tuple = ()
+    files: dict = field(default_factory=dict)  # By absolute path.
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -143,13 +147,41 @@ def precise_through_ibs(machine, request):
     return errno.EINVAL if attr.precise_ip and excludes else None
 
 
+def traces(machine, request):
+    """A tracing PMU has no samples of its own, and takes no frequency and no precision."""
+    if request.pmu not in TRACING_PMUS:
+        return None
+    request.real.config = DUMMY
+    return errno.EINVAL if request.attr.freq or request.attr.precise_ip else None
+
+
+def ibs_at_every_level(machine, request):
+    attr = request.attr
+    excludes = attr.exclude_kernel or attr.exclude_user or attr.exclude_hv or attr.exclude_guest
+    return errno.EINVAL if request.pmu == "ibs_op" and excludes and not attr.config2 & 1 else None
+
+
+def loads_behind_their_helper(machine, request):
+    """Sapphire Rapids gives a load's source only in a group that mem-loads-aux leads."""
+    attr, leader = request.attr, request.leader
+    is_led = leader and leader.attr.config == 0x8203
+    needs_it = attr.config == 0x1CD and attr.sample_type & perfdata.DATA_SOURCE
+    return errno.ENODATA if needs_it and not is_led else None
+
+
+def _bits(word="config", **terms):
+    return {name: f"{word}:{bits}" for name, bits in terms.items()}
+
+
 def _intel_core(number, branches=32, topdown=True, **more):
     shares = ["retiring", "bad-spec", "fe-bound", "be-bound"]
     events = {f"topdown-{name}": f"event=0,umask={0x80 + n:#x}" for n, name in enumerate(shares)}
     return {
         "type": number,
         "format": counts.INTEL_FORMAT,
-        "events": counts.INTEL_EVENTS | (events | {"slots": "event=0,umask=4"} if topdown else {}),
+        "events": counts.INTEL_EVENTS
+        | {"mem-stores": "event=0xd0,umask=0x82"}
+        | (events | {"slots": "event=0,umask=4"} if topdown else {}),
         "caps": {"branches": branches, "max_precise": 3},
         **more,
     }
@@ -180,6 +212,59 @@ CONTAINER = HASWELL.but(
 )
 CPUS_256 = ICE_LAKE.but(name="256-cpus", cpus=256)
 
+_HELPED = _intel_core(4)
+_HELPED["events"] |= {"mem-loads-aux": "event=0x03,umask=0x82"}
+SAPPHIRE_RAPIDS = Machine(
+    "sapphire-rapids", pmus={"cpu": _HELPED}, rules=(within_precision, loads_behind_their_helper)
+)
+AMD_WITH_IBS = AMD.but(
+    name="amd-ibs",
+    pmus=AMD.pmus | {"ibs_op": {"type": 11, "format": _bits(cnt_ctl=19, l3missonly=16)}},
+    rules=(precise_through_ibs, ibs_at_every_level),
+)
+
+_ETM = {
+    "trcidr": {
+        "trcidr0": "0x28000ea1",
+        "trcidr1": "0x4100f422",
+        "trcidr2": "0x20001088",
+        "trcidr8": 0,
+    },
+    "mgmt": {"trcauthstatus": "0x8c"},
+}
+TRACING_PMUS = {
+    "intel_pt": {
+        "type": 6,
+        "format": _bits(pt=0, cyc=1, mtc=9, tsc=10, noretcomp=11, branch=13)
+        | _bits(mtc_period="14-17", psb_period="24-27"),
+        "caps": {"mtc": 1, "mtc_periods": "249", "psb_cyc": 1, "psb_periods": "3f"},
+        "tsc_art_ratio": "100:2",
+        "max_nonturbo_ratio": 12,
+    },
+    "cs_etm": {
+        "type": 8,
+        "format": _bits(cycacc=12, contextid=14, contextid1=14, contextid2=15, timestamp=28)
+        | _bits("config2", sinkid="0-31"),
+        "sinks": {"tmc_etr0": "0x9bc2a1f4"},
+        **{f"cpu{cpu}": _ETM for cpu in range(ONLINE)},
+    },
+    "arm_spe_0": {
+        "type": 9,
+        "cpumask": f"0-{ONLINE - 1}",
+        "format": _bits(ts_enable=0, pa_enable=1, jitter=16, load_filter=33, store_filter=34)
+        | _bits("config2", min_latency="0-11"),
+        "caps": {"min_interval": 1024},
+    },
+}
+INTEL_PT, CORESIGHT, ARM_SPE = (
+    Machine(name, pmus={name: pmu}, rules=(traces,)) for name, pmu in TRACING_PMUS.items()
+)
+
+
+ARM_SPE = ARM_SPE.but(
+    files={"/sys/devices/system/cpu/cpu0/regs/identification/midr_el1": spe.NEOVERSE_N1}
+)
+
 
 class StandIn:
     """A machine at work. `.sonde` runs on it, and `.requests` has what that has asked for."""
@@ -188,6 +273,7 @@ class StandIn:
 
     def __init__(self, machine, sonde, library, directory):
         self.machine, self.requests, self._by_fd = machine, [], {}
+        self._directory, self._chunks = directory, 0
         self._describe(directory)
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._listener.bind(str(directory / "kernel"))
@@ -208,6 +294,8 @@ class StandIn:
             "STAND_IN_LACKS": "dynamic_events" if machine.release < (5, 0) else "",
             "STAND_IN_REFUSED": " ".join(":".join(map(str, call)) for call in calls),
         }
+        for name in machine.pmus.keys() & TRACING_PMUS.keys():
+            settings["STAND_IN_AUX_TYPE"] = machine.pmus[name]["type"]
         self.sonde = Tool(sonde.path, ["env", *(f"{k}={v}" for k, v in settings.items())])
 
     @property
@@ -218,6 +306,15 @@ class StandIn:
     def sampled(self):
         """The sampling events that were opened for a target, which leaves out mere trials."""
         return [request for request in self.opened if request.pid and request.attr.period]
+
+    def playing(self, traced, *chunks, area=CPUS[0]):
+        """A command in which `traced`, tests/programs/traced.c, runs until the `chunks` are played."""
+        staged = Path(tempfile.mkdtemp(dir=self._directory))
+        staged.chmod(0o777)
+        for chunk in chunks:
+            (staged / f"{area}.{self._chunks}").write_bytes(chunk)
+            self._chunks += 1
+        return ["taskset", "-c", str(CPUS[0]), str(traced), str(staged), f"{self._directory}/aux"]
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -230,7 +327,13 @@ class StandIn:
         (directory / "sys/devices").symlink_to("/sys/devices")
         files = directory / "files"
         counts.write_tree(files / "proc/sys/kernel", {"perf_event_paranoid": machine.paranoid})
-        counts.write_tree(files / "sys/devices/system/cpu", {"online": f"0-{machine.cpus - 1}"})
+        counts.write_tree(
+            files / "sys/devices/system/cpu",
+            {"online": f"0-{machine.cpus - 1}"},
+        )
+        for path, text in machine.files.items():
+            (files / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+            (files / path[1:]).write_text(text)
 
     def _serve(self):
         while True:

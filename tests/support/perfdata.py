@@ -217,6 +217,12 @@ class Recording:
         body = self.pack("ii", pid, where.get("tid", pid)) + terminated(name)
         self.side(COMM, body, pid, misc=USER | is_exec << 13, **where)
 
+    def data(self, pid, start, length, path="//anon", offset=0, *, inode=0, shared=False, **where):
+        """Memory that can be read and written."""
+        body = self.pack("ii3Q", pid, where.get("tid", pid), start, length, offset)
+        body += self.pack("IIQQII", 0, 0, inode, 0, 3, 1 if shared else 2)
+        self.side(MMAP2, body + terminated(path), pid, misc=USER | 1 << 13, **where)
+
     def mmap(self, pid, start, length, path, offset=0, *, mode=USER, build_id=None, **where):
         """Executable memory. With a `build_id`, in hex and perhaps empty, the record is an MMAP2."""
         body = self.pack("ii3Q", pid, where.get("tid", pid), start, length, offset)
@@ -246,6 +252,13 @@ class Recording:
 
     def cgroup(self, number, path, pid=7, **where):
         self.side(CGROUP_PATH, self.words(number) + terminated(path), pid, **where)
+
+    def aux(self, data, offset=0, *, cpu=0, tid=-1):
+        """A chunk of a hardware trace."""
+        body = self.words(len(padded(data)), offset, 0) + self.pack(
+            "IiiI", max(cpu, 0), tid, cpu, 0
+        )
+        self.records.append(self._record(AUXTRACE, body) + padded(data))
 
     def end_round(self):
         self.record(FINISHED_ROUND)

@@ -2,9 +2,9 @@
 
 #include "analysis/kmem/hits.h"
 #include "base/file.h"
-#include "base/parse.h"
 #include "binary/binary.h"
 #include "capture/target/target.h"
+#include "perfdata/nodes.h"
 
 static uint64_t hash_of(const struct allocations *like)
 {
@@ -154,26 +154,6 @@ static void free_pages(struct kmem *kmem, const struct tracepoint_hit *hit, uint
 		kmem->by_order[row->order][row->migrate_type]--;
 }
 
-static struct error *read_nodes(struct kmem *kmem, const struct header *header)
-{
-	const struct feature_body *body = &header->features[FEATURE_NUMA_TOPOLOGY];
-	struct cursor cursor = cursor_over(body->bytes, body->size, header->swapped);
-	for (uint32_t nodes = cursor_u32(&cursor); nodes; nodes--) {
-		uint32_t node = cursor_u32(&cursor);
-		cursor_bytes(&cursor, 2 * sizeof(uint64_t)); // Its memory, in all and free.
-		struct cursor field = cursor_slice(&cursor, cursor_u32(&cursor));
-		const char *list = cursor_string(&field);
-		if (!list)
-			break;
-		SCOPED(vec) struct int_vec cpus = {};
-		TRY(error_wrap(parse_ranges(list, CPU_NUMBER_LIMIT, &cpus),
-			       "the CPUs of memory node %u", node));
-		vec_for_each(cpu, &cpus)
-			TRY(map_set(&kmem->node_by_cpu, *cpu, node));
-	}
-	return NULL;
-}
-
 static struct error *prepare(struct kmem *kmem, const struct source *source)
 {
 	bool has_slab = source_tracepoint(source, &kmem_uses[KMALLOC]);
@@ -202,7 +182,7 @@ static struct error *prepare(struct kmem *kmem, const struct source *source)
 	kmem->page_size = trace_formats_page_size(source->formats);
 	kmem->has_old_migrate_types = header->host.os_release &&
 				      strverscmp(header->host.os_release, "4.4") < 0;
-	return read_nodes(kmem, header);
+	return nodes_of_cpus(header, &kmem->node_by_cpu);
 }
 
 static struct error *on_sample(struct consumer *consumer, const struct observation *seen)

@@ -1,7 +1,5 @@
 #include "analysis/tasks/tasks.h"
 
-#include <sys/mman.h>
-
 #include "process/ranges.h"
 
 void task_tree_deinit(struct task_tree *tree)
@@ -11,22 +9,6 @@ void task_tree_deinit(struct task_tree *tree)
 	vec_deinit(&tree->tasks);
 	vec_deinit(&tree->order);
 	map_deinit(&tree->by_tid);
-	map_deinit(&tree->identities);
-}
-
-static uint64_t key_of(const struct mapping *mapping)
-{
-	return hash_pair(hash_pair(mapping->start, mapping->end),
-			 hash_bytes(mapping->path, strlen(mapping->path), mapping->offset));
-}
-
-struct mapping_identity task_tree_identity(const struct task_tree *tree,
-					   const struct mapping *mapping)
-{
-	const struct map_entry *entry = map_find(&tree->identities, key_of(mapping));
-	uint64_t value = entry ? entry->value : 0;
-
-	return (struct mapping_identity){ value >> 1, value & 1 };
 }
 
 /** With @is_new, an earlier task of that number has ended. */
@@ -92,8 +74,6 @@ static struct error *on_side(struct consumer *consumer, const struct side_observ
 				   &position);
 	if (!seen->mapping || seen->mapping->is_kernel)
 		return NULL;
-	TRY(map_set(&tree->identities, key_of(seen->mapping),
-		    side->mmap.inode << 1 | !!(side->mmap.flags & MAP_SHARED)));
 	return update_task(tree, side->mmap.pid, side->mmap.tid, false, side->time, &position);
 }
 

@@ -15,12 +15,6 @@ struct known_task {
 	uint32_t parent, first_child, next_sibling; // Positions, or NO_TASK.
 };
 
-/** What the record of a mapping says, beyond struct mapping. */
-struct mapping_identity {
-	uint64_t inode;
-	bool is_shared;
-};
-
 /** Starts zeroed. It borrows from the source, and must be released before that. */
 struct task_tree {
 	VEC(struct known_task) tasks; // As they were met.
@@ -28,12 +22,9 @@ struct task_tree {
 
 	struct consumer consumer;
 	struct source *source;
-	struct map by_tid, identities;
+	struct map by_tid;
 };
 
 MUST_CHECK struct error *task_tree_read(struct task_tree *tree, struct source *source);
 void task_tree_deinit(struct task_tree *tree);
 DEFINE_SCOPED_VALUE(task_tree);
-
-struct mapping_identity task_tree_identity(const struct task_tree *tree,
-					   const struct mapping *mapping);

@@ -67,7 +67,7 @@ struct error *kallsyms_each(const char *path,
 			    void *context)
 {
 	path = path ?: "/proc/kallsyms";
-	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED(fd) int fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_os(errno, "cannot open %s", path);
 	SCOPED(text) struct text chunk = {};

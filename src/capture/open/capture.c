@@ -477,9 +477,11 @@ void capture_start(struct capture *capture)
 {
 	if (capture->start_disabled)
 		return;
-	vec_for_each(open, &capture->events)
+	vec_for_each(open, &capture->events) {
 		if (open->attr.disabled && !open->attr.enable_on_exec)
 			enable_event(open, true);
+		open->is_on |= open->attr.enable_on_exec;
+	}
 }
 
 bool capture_enable(struct capture *capture, const char *name, bool on)

@@ -20,11 +20,11 @@ struct counter {
 
 struct open_event {
 	struct event *event;
-	struct perf_event_attr attr;  // As the kernel took it.
-	size_t leader;		      // An index into the capture's events; its own if it leads.
-	bool user_only;		      // The kernel was left out, for want of permission.
-	bool is_on;		      // It was last enabled, not disabled, from here.
-	struct error *failure;	      // Why it has no counters, under .keep_going.
+	struct perf_event_attr attr; // As the kernel took it.
+	size_t leader;		     // An index into the capture's events; its own if it leads.
+	bool user_only;		     // The kernel was left out, for want of permission.
+	bool is_on;	       // It was last enabled from here, or left for the exec to enable.
+	struct error *failure; // Why it has no counters, under .keep_going.
 	VEC(struct counter) counters; // By task, then CPU. None for duration_time and its like.
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "capture/open/events_clock.h"
 #include "capture/open/linger.h"
 #include "capture/ring/ring.h"
 #include "capture/snapshot/host.h"
@@ -37,7 +38,7 @@ static size_t wanted_ring_size(const struct event_list *events)
 						attr->sample_period < 100000;
 		if (copies_stack && is_frequent)
 			return HUGE_RING;
-		if (copies_stack || is_frequent)
+		if (copies_stack || (is_frequent && !event->aux))
 			size = LARGE_RING;
 	}
 	return size;
@@ -80,7 +81,9 @@ static struct error *plan_rings(const struct sampler_options *options, struct ri
 		sizes->samples /= 2;
 
 	uint64_t allowance = ring_allowance();
-	while (rings * (sizes->samples + page) + trackers * (sizes->tracker + page) > allowance)
+	while (rings * (sizes->samples + options->drain.aux.size + page) +
+		       trackers * (sizes->tracker + page) >
+	       allowance)
 		if (!shrink(sizes, chosen))
 			break;
 	return NULL;
@@ -154,6 +157,7 @@ static struct error *map_rings(struct sampler *sampler, const struct sampler_opt
 	size_t page = getpagesize();
 	struct drain_options samples = {
 		.ring_size = max(sizes.samples, page),
+		.aux = options->drain.aux,
 		.header = &sampler->header,
 		.marks_gaps = options->drain.marks_gaps,
 		.on_stack = keeps_stacks(sampler) ? NULL : options->drain.on_stack,
@@ -319,7 +323,7 @@ struct error *sampler_init(struct sampler *sampler, const struct sampler_options
 	for (size_t at = 0; at < events->count; at++)
 		wanted_kernel[at] = !events->items[at].attr.exclude_kernel;
 	TRY(open_events(sampler, options));
-	sampler->clock = host_clock(events->items[0].attr.clockid);
+	sampler->clock = events_clock(&events->items[0].attr);
 	tell_of_missing_kernel(events, wanted_kernel, notices);
 	TRY(describe_events(sampler, events));
 	return describe_tracepoints(sampler, events);

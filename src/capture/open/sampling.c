@@ -81,7 +81,7 @@ struct error *ring_size_parse(const char *text, size_t *bytes)
 
 	if (strchr(text, ','))
 		return error_new(ERROR_USAGE,
-				 "a second size is for AUX tracing, which sonde lacks");
+				 "a second size is for an AUX area, which only record maps");
 	if (strpbrk(text, "BKMGbkmg") && !strpbrk(text, "xX")) {
 		TRY(parse_size(text, &size));
 	} else {
@@ -263,8 +263,9 @@ static void set_common_flags(const struct sampling_options *options, struct even
 	struct perf_event_attr *attr = &event->attr;
 
 	attr->sample_id_all = 1;
-	attr->use_clockid = 1;
-	attr->clockid = options->has_clock ? options->clock : CLOCK_MONOTONIC;
+	attr->use_clockid = !options->has_kernels_clock;
+	if (attr->use_clockid)
+		attr->clockid = options->has_clock ? options->clock : CLOCK_MONOTONIC;
 	attr->write_backward = event->terms.overwrite ? event->terms.overwrite == TERM_ON :
 							options->overwrite;
 	if (options->all_user || options->all_kernel) {
@@ -320,6 +321,13 @@ static uint64_t shared_fields(const struct event_list *events,
 	return fields;
 }
 
+// An event that is bound to one kind of core tells only of the switches there, and a trace is
+// stopped whenever its area is full.
+static bool can_carry_switches(const struct event *event)
+{
+	return !event->cpus && !event->aux;
+}
+
 struct error *sampling_configure(struct event_list *events, const struct sampling_options *options,
 				 bool cpu_wide, struct notices *notices, struct event_plan *plans)
 {
@@ -332,7 +340,7 @@ struct error *sampling_configure(struct event_list *events, const struct samplin
 		TRY(configure_event(&planner, events, at, &plans[at]));
 	// Switches come as thick as samples, so they go with those and not with the mappings.
 	vec_for_each(event, events) {
-		if (!event->cpus) {
+		if (can_carry_switches(event)) {
 			event->attr.context_switch = options->switch_events;
 			break;
 		}
@@ -396,11 +404,10 @@ static struct error *turn_into_clock(struct event_list *events, struct event *ev
 	return event->name ? NULL : error_no_memory();
 }
 
-// An event that is bound to one kind of core tells only of the switches there.
 static struct error *add_switch_carrier(struct event_list *events)
 {
 	vec_for_each(event, events)
-		if (!event->cpus)
+		if (can_carry_switches(event))
 			return NULL;
 	return event_list_parse(events, "dummy/call-graph=none,branch_type=no,name=dummy:u/u");
 }

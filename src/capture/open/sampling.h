@@ -34,6 +34,7 @@ struct DESIGNATED sampling_options {
 	uint64_t sample_type; // PERF_SAMPLE_* beyond IP, TID, TIME, PERIOD and those implied.
 	uint64_t branch_sample_type, intr_regs, user_regs;
 	bool has_clock;
+	bool has_kernels_clock; // Its own, the only one that a hardware trace can be matched with.
 	clockid_t clock;
 	bool all_user, all_kernel, user_callchains, kernel_callchains;
 	bool no_samples, no_period, thread_counts, running_time, overwrite;

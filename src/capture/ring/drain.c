@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/workers.h"
+#include "capture/open/events_clock.h"
 #include "capture/ring/ring.h"
 #include "system/namespaces.h"
 
@@ -18,6 +19,7 @@ enum {
 
 struct drained_ring {
 	struct ring ring;
+	struct aux_area aux;
 	size_t task_counters; // They come first among the ring's, and only they can end.
 };
 
@@ -57,7 +59,11 @@ static struct error *add_counter(struct drain *drain, struct map *by_place,
 		TRY(ring_init(&vec_last(&drain->sources)->ring, counter->fd,
 			      drain->options.ring_size, overwrites));
 	}
-	drain->sources.items[entry->value - 1].task_counters += counter->task.tid >= 0;
+	struct drained_ring *source = &drain->sources.items[entry->value - 1];
+	if (open->event->aux)
+		TRY(aux_area_add(&source->aux, &source->ring, entry->value - 1, &drain->options.aux,
+				 (struct aux_writer){ open, counter }));
+	source->task_counters += counter->task.tid >= 0;
 	drain->follows_tasks |= counter->task.tid >= 0;
 	drain->copies_stacks |= !!(open->attr.sample_type & PERF_SAMPLE_STACK_USER);
 	return NULL;
@@ -89,7 +95,7 @@ struct error *drain_create(const struct capture *capture, const struct drain_opt
 		return error_os(errno, "cannot prepare to read the rings");
 	drain->rebuilt = malloc(sizeof(*drain->rebuilt));
 	TRY(check_memory(drain->rebuilt));
-	drain->clock = host_clock(capture->events.items[0].attr.clockid);
+	drain->clock = events_clock(&capture->events.items[0].attr);
 	TRY(map_rings(drain, capture));
 	*ret = TAKE(drain);
 	return NULL;
@@ -111,8 +117,10 @@ void drain_destroy(struct drain *drain)
 		return;
 	if (drain->started)
 		stop_thread(drain);
-	vec_for_each(source, &drain->sources)
+	vec_for_each(source, &drain->sources) {
+		aux_area_deinit(&source->aux);
 		ring_deinit(&source->ring);
+	}
 	vec_deinit(&drain->sources);
 	vec_deinit(&drain->backlog);
 	map_deinit(&drain->old_ids);
@@ -267,6 +275,7 @@ static bool may_have_dropped(const struct drain *drain, const struct ring *ring)
 static struct error *visit_rings(struct drain *drain, bool with_overwritten)
 {
 	vec_for_each(source, &drain->sources) {
+		TRY(aux_area_take(&source->aux, with_overwritten, drain->rebuilt, &drain->backlog));
 		struct ring *ring = &source->ring;
 		size_t visit = drain->backlog.count;
 		if (ring->overwrites && !with_overwritten)
@@ -356,6 +365,14 @@ bool drain_tasks_ended(struct drain *drain)
 	return drain->tasks_ended;
 }
 
+const struct perf_event_mmap_page *drain_aux_control(const struct drain *drain)
+{
+	vec_for_each(source, &drain->sources)
+		if (source->aux.data)
+			return source->aux.control;
+	return NULL;
+}
+
 bool drain_was_full(struct drain *drain)
 {
 	SCOPED(lock) pthread_mutex_t *held = lock(&drain->lock);
@@ -385,6 +402,8 @@ struct error *drain_collect(struct drain *drain, bool with_overwritten,
 	records->count = 0;
 	TRY(TAKE(drain->failure));
 	TRY(visit_rings(drain, with_overwritten));
+	vec_for_each(source, &drain->sources)
+		aux_area_resume(&source->aux);
 	swap(*records, drain->backlog);
 	pthread_cond_signal(&drain->collected);
 	return NULL;

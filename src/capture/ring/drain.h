@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/open/capture.h"
+#include "capture/ring/aux_area.h"
 #include "perfdata/sample.h"
 #include "perfdata/side.h"
 
@@ -13,6 +14,7 @@ struct drain;
 /** Pointers are borrowed. */
 struct DESIGNATED drain_options {
 	size_t ring_size;
+	struct aux_options aux;
 	const struct header *header; // Must describe the events by drain_start().
 	bool marks_gaps;	     // See struct gap_mark.
 	// Both are optional, and called as a record leaves the ring, on any thread, one at a time.
@@ -22,9 +24,6 @@ struct DESIGNATED drain_options {
 	void (*on_stack)(void *context, struct sample *sample);
 	void *context;
 };
-
-/** Whole records, back to back; those of one ring are in its order. */
-DEFINE_VEC(record_bytes, uint8_t);
 
 /** Map a ring for each CPU of @capture, or for each thread if it has no CPUs. */
 MUST_CHECK struct error *drain_create(const struct capture *capture,
@@ -39,6 +38,9 @@ MUST_CHECK struct error *drain_start(struct drain *drain);
 int drain_fd(const struct drain *drain);
 /** Whether every task that is observed has exited. Their last records are still to be collected. */
 bool drain_tasks_ended(struct drain *drain);
+
+/** The first page of a ring with an AUX area, which tells of the trace's clock; or NULL. */
+const struct perf_event_mmap_page *drain_aux_control(const struct drain *drain);
 
 /** Whether a ring has ever been so full that the kernel may have dropped a record. */
 bool drain_was_full(struct drain *drain);

@@ -4,6 +4,9 @@
 #include "base/vec.h"
 #include "perfdata/record.h"
 
+/** Whole records, back to back; those of one ring are in its order. */
+DEFINE_VEC(record_bytes, uint8_t);
+
 /** A zeroed ring is unmapped. One thread at a time may read it. */
 struct ring {
 	struct perf_event_mmap_page *control;

@@ -170,6 +170,46 @@ static void encode_node(struct text *out, uint32_t node)
 	text_repeat(out, '\0', (ptrdiff_t)(padded - strlen(cpus)));
 }
 
+static struct error *encode_blocks(struct text *out, int node)
+{
+	SCOPED(vec) struct int_vec blocks = {};
+	SCOPED(vec) struct u64_vec words = {};
+	char path[128];
+	uint64_t bits = 0;
+
+	snprintf(path, sizeof(path), NODES "/node%d", node);
+	TRY(list_numbered(path, "memory", &blocks));
+	vec_for_each(block, &blocks)
+		bits = max(bits, (uint64_t)*block + 1);
+	TRY(vec_resize(&words, (bits + 63) / 64));
+	vec_for_each(block, &blocks)
+		words.items[*block / 64] |= UINT64_C(1) << *block % 64;
+	store_u64(out, node);
+	store_u64(out, bits);
+	store_u64(out, bits);
+	text_bytes(out, words.items, words.count * sizeof(*words.items));
+	return NULL;
+}
+
+/** Which blocks of physical memory each node has. A large machine has many thousands. */
+static struct error *describe_blocks(struct header *header, const struct int_vec *nodes)
+{
+	enum { VERSION = 1 };
+	SCOPED(text) struct text body = {};
+	char block_size[32];
+
+	if (!file_read_line(AT_FDCWD, "/sys/devices/system/memory/block_size_bytes", block_size,
+			    sizeof(block_size)))
+		return NULL;
+	store_u64(&body, VERSION);
+	store_u64(&body, strtoull(block_size, NULL, 16));
+	store_u64(&body, nodes->count);
+	vec_for_each(node, nodes)
+		TRY(encode_blocks(&body, *node));
+	TRY(text_flush(&body));
+	return header_set_feature(header, FEATURE_MEM_TOPOLOGY, body.data, body.length);
+}
+
 static struct error *describe_nodes(struct header *header)
 {
 	SCOPED(vec) struct int_vec nodes = {};
@@ -178,6 +218,8 @@ static struct error *describe_nodes(struct header *header)
 	TRY(list_numbered(NODES, "node", &nodes));
 	if (!nodes.count)
 		return NULL;
+	if (header_sample_types(header) & PERF_SAMPLE_PHYS_ADDR)
+		TRY(describe_blocks(header, &nodes));
 	store_u32(&body, nodes.count);
 	vec_for_each(node, &nodes)
 		encode_node(&body, *node);

@@ -5,9 +5,9 @@
 // clang-format off
 #define COMMANDS(X) \
 	X(record) X(report) X(script) X(stat) X(top) X(annotate) X(flame) X(export) X(diff) \
-	X(compare) X(trace) X(sched) X(kmem) X(lock) X(probe) X(latency) X(list) X(evlist) \
-	X(buildid_list) X(buildid_cache) X(inject) X(archive) X(data) X(kallsyms) X(config) \
-	X(doctor) X(help) X(version)
+	X(compare) X(trace) X(sched) X(kmem) X(lock) X(mem) X(c2c) X(probe) X(latency) X(list) \
+	X(evlist) X(buildid_list) X(buildid_cache) X(inject) X(archive) X(data) X(kallsyms) \
+	X(config) X(doctor) X(help) X(version)
 // clang-format on
 
 #define DECLARE(name) extern const struct command cmd_##name;
@@ -18,14 +18,12 @@ const size_t command_count = ARRAY_SIZE(commands);
 
 const struct absent_command absent_commands[] = {
 	{ "bench", "to time a program of your own, use 'sonde stat -r N'" },
-	{ "c2c", "the nearest is 'sonde report --mem-mode' on a recording made with -d -W" },
 	{ "daemon", "run 'sonde record --switch-output' under a service manager" },
 	{ "ftrace", "the nearest are 'sonde trace' and 'sonde latency'" },
 	{ "iostat", "count the uncore events with 'sonde stat -a -e'" },
 	{ "kvm", "use 'sonde record' or 'sonde stat' with the :G modifier, or kvm:* tracepoints" },
 	{ "kwork", "record the irq:* and workqueue:* tracepoints with 'sonde record -e'" },
 
-	{ "mem", "use 'sonde record -d -W' and 'sonde report --mem-mode'" },
 	{ "timechart", "the nearest is the timeline of 'sonde flame'" },
 	{},
 };

@@ -15,8 +15,8 @@ const struct option input_options[] = {
 	{ "force", 'f', &option_flag, FIELD(force), NULL,
 	  "Read files that belong to another user" },
 	OPTION_GROUP(verbosity_options, 0),
-	{ "no-itrace", 0, &option_already_so, 0, NULL,
-	  "Skip AUX trace data, as sonde always does" },
+	{ "no-itrace", 0, &option_flag, FIELD(skips_traces), NULL,
+	  "Make no samples of an Arm SPE trace" },
 	{},
 };
 
@@ -91,6 +91,7 @@ struct error *input_open_path(struct invocation *call, const struct input_args *
 	struct replay_options options = {
 		.path = path,
 		.force = args->force,
+		.skips_traces = args->skips_traces,
 		.joins_core_kinds = args->joins_core_kinds,
 		.binaries = args->binaries,
 		.filter = args->filter,

@@ -20,7 +20,7 @@
 /** Starts zeroed. */
 struct input_args {
 	const char *path;
-	bool force;
+	bool force, skips_traces;
 	bool joins_core_kinds; // The command's choice, as in struct source_events.
 	struct binaries_options binaries;
 	struct filter_options filter;

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cmd/cli/input.h"
 
-#define NO_AUX "sonde does not decode AUX traces; use perf inject"
+#define NO_AUX "SPE becomes samples without it; use perf inject for other traces"
 #define NO_GUESTS "sonde does not merge guests' recordings; record in the guest"
 
 struct inject_args {

@@ -13,6 +13,7 @@
 #include "cmd/cli/signals.h"
 #include "cmd/record/record_options.h"
 #include "process/jit/jit.h"
+#include "source/live/aux_setup.h"
 #include "view/diff/figure.h"
 
 static void record_args_deinit(struct record_args *args)
@@ -70,7 +71,8 @@ static void apply_defaults(const struct invocation *call, struct record_args *ar
 		recorder->path = !fstat(STDOUT_FILENO, &output) && S_ISFIFO(output.st_mode) ?
 					 "-" :
 					 "perf.data";
-	live->sampling.default_frequency = call->persona->frequency;
+	if (!live->sampling.default_frequency)
+		live->sampling.default_frequency = call->persona->frequency;
 	if (!args->stacks_given && !live->sampling.stacks.mode &&
 	    (args->wall || args->has_heap || (call->persona->unwinds && !args->events.count)))
 		live->sampling.stacks.mode = STACKS_AUTO;
@@ -98,8 +100,8 @@ static bool has_cgroups(const struct event_list *events)
 
 static bool sees_every_switch(const struct record_args *args)
 {
-	return !args->target.cpus.count && !has_cgroups(&args->events) &&
-	       !args->timetable.start_disabled && !args->control &&
+	return !args->recorder.live.aux.size && !args->target.cpus.count &&
+	       !has_cgroups(&args->events) && !args->timetable.start_disabled && !args->control &&
 	       !args->recorder.live.sampling.overwrite;
 }
 
@@ -149,6 +151,9 @@ static struct error *check_conflicts(const struct invocation *call, const struct
 		bool found;
 		const char *why;
 	} conflicts[] = {
+		{ recorder->live.aux.size && (recorder->compression_level || args->wall ||
+					      args->has_heap || keeps_calls(args)),
+		  "a hardware trace cannot be recorded with -z, --wall, --heap, --inside or --from" },
 		{ sampling->frequency && sampling->period,
 		  "give a frequency (-F) or a period (-c), not both" },
 		{ sampling->all_user && sampling->all_kernel,
@@ -211,8 +216,13 @@ static PRINTF_LIKE(2, 3) void announce(const struct invocation *call, const char
 
 static void announce_file(void *call, const struct finished_file *file)
 {
-	announce(call, "Captured and wrote %.3f MB %s (%" PRIu64 " samples)",
-		 (double)file->totals.file_bytes / (1 << 20), file->path, file->totals.samples);
+	if (file->totals.aux_bytes && !file->totals.samples)
+		announce(call, "Captured and wrote %.3f MB %s",
+			 (double)file->totals.file_bytes / (1 << 20), file->path);
+	else
+		announce(call, "Captured and wrote %.3f MB %s (%" PRIu64 " samples)",
+			 (double)file->totals.file_bytes / (1 << 20), file->path,
+			 file->totals.samples);
 }
 
 static bool unwinds(const struct live *live)
@@ -260,6 +270,7 @@ struct record_run {
 	struct record_args *args;
 	struct control *control;
 	struct recorder *recorder;
+	struct live *live;
 	int rotation_fd;
 };
 
@@ -279,7 +290,8 @@ static struct error *on_rotation_signal(void *context)
 	const struct record_run *run = context;
 
 	signal_take(run->rotation_fd);
-	return recorder_rotate(run->recorder);
+	return run->args->recorder.rotation.enabled ? recorder_rotate(run->recorder) :
+						      live_flush(run->live);
 }
 
 static struct error *record_live(void *context, struct live *live)
@@ -289,7 +301,8 @@ static struct error *record_live(void *context, struct live *live)
 
 	TRY(recorder_create(&run->args->recorder, live, &recorder));
 	run->recorder = recorder;
-	if (run->args->recorder.rotation.enabled)
+	run->live = live;
+	if (run->args->recorder.rotation.enabled || live->options.aux.snapshots)
 		TRY(vec_push(&live->watches,
 			     (struct live_watch){ run->rotation_fd, on_rotation_signal, run }));
 	TRY(recorder_run(recorder));
@@ -299,7 +312,8 @@ static struct error *record_live(void *context, struct live *live)
 	return run->args->has_heap ? announce_heap(run->args->call, &run->args->heap) : NULL;
 }
 
-static struct error *record_with(struct invocation *call, struct instrument *instrument)
+struct error *record_with(struct invocation *call, struct instrument *instrument,
+			  record_preparation *prepare)
 {
 	SCOPED(record_args) struct record_args args = {
 		.call = call,
@@ -322,7 +336,12 @@ static struct error *record_with(struct invocation *call, struct instrument *ins
 	struct brief_tasks brief;
 
 	TRY(options_parse(call, &args));
+	if (prepare)
+		TRY(prepare(call, &args));
 	apply_defaults(call, &args);
+	TRY(aux_setup(&args.recorder.live));
+	// Which code a trace has passed through is known only once it is decoded.
+	args.recorder.all_build_ids |= args.recorder.live.aux.size && !args.recorder.no_build_ids;
 	TRY(choose_calls(call, &args));
 	TRY(check_conflicts(call, &args));
 	if (args.dry_run)
@@ -339,7 +358,8 @@ static struct error *record_with(struct invocation *call, struct instrument *ins
 		*instruments++ = wall_init_without_waits(&wall);
 	if (keeps_calls(&args))
 		*instruments++ = inside_init(&args.inside);
-	args.recorder.live.only_adds_up = !args.wall && !args.has_heap && !keeps_calls(&args);
+	args.recorder.live.only_adds_up = !args.wall && !args.has_heap && !keeps_calls(&args) &&
+					  !args.recorder.live.aux.size;
 	if (args.recorder.live.only_adds_up && call->persona->unwinds)
 		*instruments++ = brief_tasks_init(&brief);
 	struct error *err = observe(call, &args.recorder.live, &launch, record_live, &run);
@@ -350,7 +370,7 @@ static struct error *record_with(struct invocation *call, struct instrument *ins
 
 static struct error *run_record(struct invocation *call)
 {
-	return record_with(call, NULL);
+	return record_with(call, NULL, NULL);
 }
 
 const struct command cmd_record = {
@@ -394,7 +414,7 @@ struct error *record_run_as(struct invocation *call, const struct command *comma
 	TRY(check_memory(call->argv));
 	call->argc = (int)words.count - 1;
 	call->command = command;
-	struct error *err = record_with(call, instrument);
+	struct error *err = record_with(call, instrument, NULL);
 	call->command = outer;
 	return err;
 }

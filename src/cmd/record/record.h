@@ -17,3 +17,10 @@ MUST_CHECK struct error *record_run(struct invocation *call, const char *const *
 MUST_CHECK struct error *record_run_as(struct invocation *call, const struct command *command,
 				       const char *const *fixed, char *const *typed,
 				       struct instrument *instrument);
+
+struct record_args;
+typedef struct error *record_preparation(struct invocation *call, struct record_args *args);
+
+/** Run the command of @call, whose options are likewise. @prepare, if not NULL, sees them first. */
+MUST_CHECK struct error *record_with(struct invocation *call, struct instrument *instrument,
+				     record_preparation *prepare);

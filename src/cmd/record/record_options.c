@@ -171,6 +171,33 @@ static struct error *set_heap(const struct option_use *use)
 	return NULL;
 }
 
+/** PAGES, PAGES,AUX or ,AUX */
+static struct error *set_ring_sizes(const struct option_use *use)
+{
+	struct live_options *live = use->field;
+	char *aux = arena_strdup(&use->call->arena, use->value);
+
+	TRY(check_memory(aux));
+	const char *records = strsep(&aux, ",");
+	if (*records || !aux)
+		TRY(ring_size_parse(records, &live->ring_size));
+	return aux ? ring_size_parse(aux, &live->aux.size) : NULL;
+}
+
+static struct error *set_snapshots(const struct option_use *use)
+{
+	struct aux_options *aux = use->field;
+	const char *size = use->value ? use->value + (*use->value == 'e') : "";
+	uint64_t bytes = 0;
+
+	if (*size)
+		TRY(strpbrk(size, "xX") ? parse_unsigned(size, INT32_MAX, &bytes) :
+					  parse_size(size, &bytes));
+	aux->snapshots = true;
+	aux->snapshot_size = bytes;
+	return bytes > 1 << 30 ? error_new(ERROR_USAGE, "a snapshot holds at most 1G") : NULL;
+}
+
 static struct error *check_number(const struct option_use *use)
 {
 	uint64_t number;
@@ -190,6 +217,8 @@ static const struct option_type compression = { VALUE_ATTACHED, set_compression,
 static const struct option_type rotation = { VALUE_ATTACHED, set_rotation };
 static const struct option_type heap_distance = { VALUE_ATTACHED, set_heap };
 static const struct option_type synthesis = { VALUE_REQUIRED, set_synthesis };
+static const struct option_type ring_sizes = { VALUE_REQUIRED, set_ring_sizes };
+static const struct option_type snapshots = { VALUE_ATTACHED, set_snapshots };
 static const struct option_type needless_number = { VALUE_REQUIRED, check_number };
 static const struct option_type needless_optional_number = { VALUE_ATTACHED, check_number };
 
@@ -358,9 +387,12 @@ static const struct option output_and_rings[] = {
 	  "Keep only the samples that the rings hold at the end, or at --switch-output",
 	  .differs =
 		  "tasks and mappings are tracked throughout, so those that ended keep their names" },
-	{ "mmap-pages", 'm', &option_ring_size, LIVE(ring_size), "PAGES",
-	  "The size of each ring, in pages or with B, K, M or G",
+	{ "mmap-pages", 'm', &ring_sizes, RECORDER(live), "PAGES[,AUX]",
+	  "The size of each ring, and of each AUX area, in pages or with B, K, M or G",
 	  .differs = "the default fits the events, and what the user may lock" },
+	{ "snapshot", 'S', &snapshots, LIVE(aux), "[e][SIZE]",
+	  "Of a hardware trace, keep only the latest bytes: at each SIGUSR2, and at the end",
+	  .differs = "the last snapshot is taken with or without e" },
 	{ "per-thread", 0, &option_flag, LIVE(per_thread), NULL,
 	  "Use a ring for each thread, not each CPU; implies -i" },
 	{ "no-buffering", 0, &option_flag, RECORDER(no_buffering), NULL,
@@ -375,7 +407,6 @@ static const struct option output_and_rings[] = {
 	{},
 };
 
-#define NO_AUX "sonde does not record AUX traces, such as Intel PT"
 #define NO_BPF_SCRIPTS "sonde does not compile BPF programs; use uprobe: and kprobe: events"
 
 const struct option record_options[] = {
@@ -385,8 +416,7 @@ const struct option record_options[] = {
 	OPTION_GROUP(other_records, 0),
 	OPTION_GROUP(output_and_rings, 0),
 	OPTION_GROUP(verbosity_options, 0),
-	REFUSED("snapshot", 'S', NO_AUX "; for the latest samples, use --overwrite"),
-	REFUSED("aux-sample", 0, NO_AUX),
+	REFUSED("aux-sample", 0, "record the whole trace, or snapshots of it with -S"),
 	REFUSED("clang-path", 0, NO_BPF_SCRIPTS),
 	REFUSED("clang-opt", 0, NO_BPF_SCRIPTS),
 	REFUSED("kcore", 0, "--embed code stores the code of the sampled functions"),

@@ -4,6 +4,7 @@
 #include "analysis/heap/heap.h"
 #include "analysis/slow/inside.h"
 #include "cmd/cli/target.h"
+#include "event/memory_events.h"
 #include "record/recorder.h"
 
 enum synthesis { SYNTH_ALL, SYNTH_MMAP, SYNTH_TASK, SYNTH_NONE };
@@ -22,6 +23,7 @@ struct record_args {
 
 	int realtime_priority;
 	enum synthesis synthesis;
+	struct memory_choice memory; // Only for mem and c2c.
 	bool wall, has_heap, dry_run;
 	bool stacks_given, inherit_given, embed_given, command_lines_given, held_given;
 };

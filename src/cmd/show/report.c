@@ -168,7 +168,9 @@ static struct error *choose_mode(struct report_run *run)
 	if (args->branches && !(header_sample_types(header) & PERF_SAMPLE_BRANCH_STACK))
 		return not_recorded("branches", "-b");
 	if (args->memory && !(header_sample_types(header) & PERF_SAMPLE_DATA_SRC))
-		return not_recorded("memory accesses", "-d -W");
+		return not_recorded("memory accesses", "'sonde mem record', or -d -W");
+	if (args->memory && !args->load.event && spe_has_events(header))
+		run->loaded.collect.event = SPE_MEMORY_EVENT;
 	if (args->socket_given && !(header_sample_types(header) & PERF_SAMPLE_CPU))
 		return not_recorded("CPU numbers to tell sockets by", "--sample-cpu or -a");
 
@@ -464,27 +466,19 @@ static struct error *show_tasks(struct report_run *run)
 	return NULL;
 }
 
-static struct error *run_report(struct invocation *call)
+struct report_args report_defaults(void)
 {
-	SCOPED(report_run)
-	struct report_run run = {
-		.call = call,
-		.loaded.takes_one_event = true,
-		.args = { .chains.threshold = DEFAULT_THRESHOLD,
-			  .time_quantum = DEFAULT_TIME_QUANTUM,
-			  .children = true,
-			  .skip_empty = true },
-	};
+	return (struct report_args){ .chains.threshold = DEFAULT_THRESHOLD,
+				     .time_quantum = DEFAULT_TIME_QUANTUM,
+				     .children = true,
+				     .skip_empty = true };
+}
+
+struct error *report_show(struct invocation *call, const struct report_args *given)
+{
+	SCOPED(report_run) struct report_run run = { call, *given, .loaded.takes_one_event = true };
 	struct report_args *args = &run.args;
 
-	int verbosity = call->terminal.notices.verbosity;
-	char **words = arena_copy(&call->arena, call->argv, (call->argc + 1) * sizeof(*words));
-	TRY(check_memory(words));
-	TRY(options_parse(call, args));
-	if (args->summary) {
-		call->terminal.notices.verbosity = verbosity;
-		return command_run(call, &cmd_report_summary, words);
-	}
 	TRY(check_args(&run));
 	if (args->header_only || args->stats || args->dump) {
 		vec_for_each(path, &args->load.paths)
@@ -507,6 +501,21 @@ static struct error *run_report(struct invocation *call)
 	if (args->exclude_other)
 		TRY(mark_parents(&run));
 	return show(&run);
+}
+
+static struct error *run_report(struct invocation *call)
+{
+	struct report_args args = report_defaults();
+
+	int verbosity = call->terminal.notices.verbosity;
+	char **words = arena_copy(&call->arena, call->argv, (call->argc + 1) * sizeof(*words));
+	TRY(check_memory(words));
+	TRY(options_parse(call, &args));
+	if (args.summary) {
+		call->terminal.notices.verbosity = verbosity;
+		return command_run(call, &cmd_report_summary, words);
+	}
+	return report_show(call, &args);
 }
 
 const struct command cmd_report = {

@@ -34,3 +34,11 @@ struct report_args {
 extern const struct option report_options[];
 /** What `report` becomes with --summary, which takes only the options that choose samples. */
 extern const struct command cmd_report_summary;
+
+/** For a struct chain_style. */
+extern const struct option_type option_chains;
+
+/** What the options are parsed into. */
+struct report_args report_defaults(void);
+/** All that `report` does after that. */
+MUST_CHECK struct error *report_show(struct invocation *call, const struct report_args *args);

@@ -15,7 +15,7 @@ static struct error *set_quantum(const struct option_use *use)
 	return *(uint64_t *)use->field ? NULL : error_new(ERROR_USAGE, "it must not be 0");
 }
 
-static const struct option_type option_chains = { VALUE_UNLESS_OPTION, set_chains, true };
+const struct option_type option_chains = { VALUE_UNLESS_OPTION, set_chains, true };
 static const struct option_type option_quantum = { VALUE_REQUIRED, set_quantum };
 
 #define FIELD(member) offsetof(struct report_args, member)
@@ -129,7 +129,7 @@ static const struct option refused_options[] = {
 	REFUSED("pretty", 0, "it styles --threads, which sonde lacks"),
 
 	REFUSED("disable-order", 0, "-D always prints records as they are stored"),
-	REFUSED("itrace", 0, "sonde does not decode AUX traces"),
+	REFUSED("itrace", 0, "SPE is decoded without it; use perf for Intel PT and CoreSight"),
 	REFUSED("branch-history", 0, "see branches with -b, or with 'sonde script -F brstacksym'"),
 	REFUSED("stitch-lbr", 0, "record with sonde's default stacks, which have no depth limit"),
 	REFUSED("total-cycles", 0, "use -b --sort symbol_from,symbol_to,cycles"),

@@ -43,7 +43,7 @@ static const struct option_type option_inlines = { VALUE_NONE, set_inlines, .neg
 			.constant = (types)                                        \
 	}
 #define NO_FILTERS "sonde loads no filters; choose samples in a script, with -s"
-#define NO_AUX "sonde does not decode hardware traces; use perf for them"
+#define NO_AUX "sonde decodes no trace of instructions; use perf for Intel PT and CoreSight"
 #define NO_GUESTS "sonde does not name the code of virtual machines; record inside the guest"
 
 static const struct option script_options[] = {

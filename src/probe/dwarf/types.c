@@ -1,5 +1,8 @@
 #include "probe/dwarf/types.h"
 
+#include <inttypes.h>
+
+#include "base/file.h"
 #include "probe/dwarf/debug.h"
 
 enum { TYPE_DEPTH_MAX = 32 };
@@ -122,6 +125,58 @@ static bool find_member(struct probe_type record, struct suggestion *nearest,
 		}
 	}
 	return false;
+}
+
+/** The first member or base class of @record that has a bit of the byte at @offset. */
+static bool member_at(struct probe_type record, uint64_t offset, struct type_member *member,
+		      const char **name)
+{
+	Dwarf_Die bare;
+	if (!peel(record, &bare))
+		return false;
+	die_for_each_child(child, &bare) {
+		int tag = dwarf_tag(&child);
+		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+		    !place_member(&child, member))
+			continue;
+		struct type_shape shape = type_shape(member->type);
+		uint64_t bits = member->bit_size ?: 8 * shape.size;
+		bool is_flexible = shape.kind == TYPE_ARRAY && !bits;
+
+		// An empty base class has a size of 1, and shares its place with a member.
+		if (offset < member->bit_offset / 8 ||
+		    (8 * offset >= member->bit_offset + bits && !is_flexible) ||
+		    (tag == DW_TAG_inheritance && shape.size == 1))
+			continue;
+		*name = dwarf_diename(&child);
+		return true;
+	}
+	return false;
+}
+
+uint64_t type_print_path(struct probe_type type, uint64_t offset, struct text *out)
+{
+	for (int depth = 0; depth < TYPE_DEPTH_MAX; depth++) {
+		struct type_shape shape = type_shape(type);
+		uint64_t stride = type_shape(shape.element).size;
+		struct type_member member;
+		const char *name;
+
+		if (shape.kind == TYPE_ARRAY && stride) {
+			text_printf(out, "[%" PRIu64 "]", offset / stride);
+			offset %= stride;
+			type = shape.element;
+			continue;
+		}
+		if (shape.kind != TYPE_RECORD || !member_at(type, offset, &member, &name) ||
+		    starts_with(name ?: "", "__")) // The insides of a mutex are no help,
+			break;
+		if (name && !starts_with(name, "_M_")) // nor those of a std::atomic.
+			text_printf(out, ".%s", name);
+		offset -= member.bit_offset / 8;
+		type = member.type;
+	}
+	return offset;
 }
 
 static bool dwarf_member(struct probe_type record, struct suggestion *nearest,

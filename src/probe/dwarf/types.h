@@ -60,3 +60,9 @@ static inline void type_print(struct probe_type type, struct text *out)
 	else
 		text_add(out, "void");
 }
+
+/**
+ * Append the way to the byte at @offset of a type of DWARF's, such as "[2].lock.owner". Returns how
+ * far that byte lies within the last part named.
+ */
+uint64_t type_print_path(struct probe_type type, uint64_t offset, struct text *out);

@@ -261,7 +261,9 @@ static struct error *keep_frame(struct collector *collector, const struct observ
 	uint32_t frame = 0;
 
 	if (collector->profile->field_mask & FIELD_BIT(field))
-		TRY(find_frame(collector, &seen->task.space, address, ANY_CPUMODE,
+		TRY(find_frame(collector, &seen->task.space, address,
+			       field == FIELD_DATA_FRAME && !address ? seen->sample->cpumode :
+								       ANY_CPUMODE,
 			       field == FIELD_DATA_FRAME ? FRAME_DATA : FRAME_SAMPLED, &frame));
 	values[field] = frame;
 	return NULL;

@@ -84,6 +84,8 @@ struct error *replay_open(const struct replay_options *options, struct replay **
 	struct binaries_options binaries = options->binaries;
 
 	TRY(reader_open(options->path, &reading, &replay->reader));
+	if (!options->skips_traces)
+		TRY(spe_samples_create(replay->reader, &replay->spe));
 	*source = (struct source){ reader_header(replay->reader), options->notices,
 				   .run = replay_in_order };
 	source->events.joins_core_kinds = options->joins_core_kinds;
@@ -104,6 +106,7 @@ void replay_destroy(struct replay *replay)
 		return;
 	drop_ordered_pass(replay);
 	source_deinit(&replay->source);
+	spe_samples_destroy(replay->spe);
 	reader_destroy(replay->reader);
 	free(replay);
 }
@@ -200,7 +203,7 @@ static struct error *start_ordered_pass(struct replay *replay, bool keeps_histor
 	// Where only samples have times, sorting would move them past the mappings that they need.
 	replay->sorts = !header->events.count || header->events.items[0]->attr.sample_id_all;
 	replay->joins_chains = header_defers_chains(header);
-	return NULL;
+	return replay->spe ? spe_samples_begin(replay->spe) : NULL;
 }
 
 struct error *replay_begin(struct replay *replay, struct consumer *consumer, bool keeps_history)
@@ -210,11 +213,18 @@ struct error *replay_begin(struct replay *replay, struct consumer *consumer, boo
 				 &replay->dispatcher);
 }
 
-static struct error *next_unjoined(void *context, struct ordered_record *next)
+static struct error *next_stored(void *context, struct ordered_record *next)
 {
 	struct replay *replay = context;
 	return replay->sorts ? order_read(&replay->order, replay->reader, next) :
 			       next_as_stored(replay->reader, next);
+}
+
+static struct error *next_unjoined(void *context, struct ordered_record *next)
+{
+	struct replay *replay = context;
+	return unlikely(replay->spe) ? spe_samples_next(replay->spe, next_stored, replay, next) :
+				       next_stored(replay, next);
 }
 
 static struct error *next_in_order(void *context, struct ordered_record *next)
@@ -384,7 +394,8 @@ struct error *replay_in_any_order(struct replay *replay, struct consumer *const 
 {
 	if (!reader_can_seek(replay->reader) || !all_records_have_times(replay->source.header) ||
 	    header_sample_types(replay->source.header) & PERF_SAMPLE_READ ||
-	    header_defers_chains(replay->source.header) || replay->source.stages.count)
+	    header_defers_chains(replay->source.header) || replay->source.stages.count ||
+	    replay->spe)
 		return source_run(&replay->source, consumers[0]);
 	TRY(start_pass(replay, true));
 	return end_pass(replay, dispatch_in_any_order(replay, consumers, count));

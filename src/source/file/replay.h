@@ -6,12 +6,14 @@
 #include "perfdata/reader.h"
 #include "source/dispatch.h"
 #include "source/file/deferred.h"
+#include "source/file/spe_samples.h"
 
 /** All pointers are borrowed until the replay is destroyed. */
 struct replay_options {
 	const char *path;      // "-" is standard input.
 	bool force;	       // Read files whoever owns them.
 	bool joins_core_kinds; // See struct source_events.
+	bool skips_traces;     // Make no samples of an SPE trace.
 	struct binaries_options binaries;
 	struct filter_options filter;
 	struct notices *notices;
@@ -20,6 +22,7 @@ struct replay_options {
 struct replay {
 	struct source source;
 	struct reader *reader;
+	struct spe_samples *spe; // NULL unless samples are made of such a trace.
 
 	// Private.
 	struct dispatcher *dispatcher; // NULL unless an ordered pass is under way.

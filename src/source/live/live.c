@@ -6,6 +6,7 @@
 #include "capture/open/hotplug.h"
 #include "capture/snapshot/existing.h"
 #include "process/jit/jit.h"
+#include "source/live/aux_setup.h"
 
 #define ROUND_NS (100 * NS_PER_MS) // The longest that records stay in a ring.
 #define FORGET_NS (200 * NS_PER_MS)
@@ -96,6 +97,7 @@ static struct error *open_events(struct live *live)
 		},
 		.drain = {
 			.ring_size = options->ring_size,
+.aux = options->aux,
 			.marks_gaps = !options->threadless,
 			.on_side = show_side,
 			.on_stack = show_stack,
@@ -120,6 +122,10 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 	live->source = (struct source){ &live->sampler.header, options->notices, .is_live = true,
 					.run = run_live };
 	live->source.events.joins_core_kinds = options->joins_core_kinds;
+	if (aux_event_of(options->events) && !options->aux.size)
+		return error_new(ERROR_UNSUPPORTED,
+				 "%s writes a trace, which only 'sonde record' takes",
+				 aux_event_of(options->events)->name);
 	TRY(choose_events(live));
 	TRY(open_events(live));
 	CALL_INSTRUMENTS(live, attach, live);

@@ -32,6 +32,7 @@ struct DESIGNATED live_options {
 	struct sampling_options sampling;
 	struct instrument *instruments[INSTRUMENTS_MAX]; // Any may be NULL.
 	size_t ring_size; // Bytes for each CPU. 0: what the events need and the user may lock.
+	struct aux_options aux;	       // See aux_setup().
 	uint64_t stop_after_ns;	       // 0: no limit.
 	enum runtimes_choice runtimes; // Whether stacks get the frames of managed languages.
 	bool has_chosen_runtimes;

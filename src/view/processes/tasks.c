@@ -8,17 +8,15 @@
 
 enum { MAPPING_INDENT = 32, DEEPEST_INDENT = 200 };
 
-static void print_range(const struct task_tree *tree, const struct mapped_range *range,
-			struct text *out)
+static void print_range(const struct mapped_range *range, struct text *out)
 {
 	const struct mapping *mapping = range->mapping;
-	struct mapping_identity identity = task_tree_identity(tree, mapping);
 
 	text_printf(out, "%" PRIx64 "-%" PRIx64 " %c%c%c%c %08" PRIx64 " %" PRIu64 " ",
 		    range->start, range->end, mapping->prot & PROT_READ ? 'r' : '-',
 		    mapping->prot & PROT_WRITE ? 'w' : '-', mapping->prot & PROT_EXEC ? 'x' : '-',
-		    identity.is_shared ? 's' : 'p',
-		    mapping->offset + (range->start - mapping->start), identity.inode);
+		    mapping->is_shared ? 's' : 'p',
+		    mapping->offset + (range->start - mapping->start), mapping->inode);
 	text_name(out, mapping->path);
 	text_char(out, '\n');
 }
@@ -37,7 +35,7 @@ void tasks_print(const struct task_tree *tree, bool with_mappings, struct text *
 		ranges_for_each(range,
 				with_mappings ? tree->tasks.items[task->leader].mappings : NULL) {
 			text_repeat(out, ' ', MAPPING_INDENT + indent);
-			print_range(tree, range, out);
+			print_range(range, out);
 		}
 	}
 }

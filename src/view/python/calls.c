@@ -239,7 +239,8 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 	struct place place = place_at(&seen->task.space, sample->cpumode, sample->ip, false, NULL);
 	TRY(python_child_place(&calls->child, &place, &place_id));
 	// As perf_trace_context.py takes it apart.
-	uint64_t context = (uint64_t)place_id << 24 | common_byte(route->lock_depth, data) << 16 |
+	uint64_t context = ((uint64_t)place_id + 1) << 24 |
+			   common_byte(route->lock_depth, data) << 16 |
 			   common_byte(route->flags, data) << 8 |
 			   common_byte(route->preempt_count, data);
 	begin_call(calls, context,

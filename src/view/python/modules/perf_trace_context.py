@@ -18,7 +18,10 @@ _answers: dict[tuple[int, int], Any] = {}
 
 
 def _ask(context: list[Any], topic: int) -> Any:
-    question = (topic, context[0] >> 24)
+    place = context[0] >> 24
+    if not place:  # No sample is being handled.
+        return (None, 0) if topic == _LINE else None
+    question = (topic, place - 1)
     if question not in _answers:
         context[1].write(_struct.pack("II", *question))
         _answers[question] = _pickle.load(context[1])
