@@ -18,6 +18,8 @@
 // clang-format on
 DEFINE_DYNLIB(libpfm, DYNLIB_PFM, PFM_FUNCTIONS)
 
+#define MOST_MODELS 4096 // The library that is loaded may know more than PFM_PMU_MAX.
+
 static struct error *start(struct libpfm *pfm)
 {
 	TRY(libpfm_load(pfm));
@@ -60,7 +62,7 @@ static bool is_model_of(const pfm_pmu_info_t *model, const char *core_kind)
 /** Without a model's name, libpfm4 would give every kind of core the code of the first. */
 static struct error *qualify(const struct libpfm *pfm, const char *core_kind, struct text *name)
 {
-	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+	for (pfm_pmu_t id = PFM_PMU_NONE; id < MOST_MODELS; id++) {
 		pfm_pmu_info_t model;
 		if (is_vendor_model(pfm, id, &model) && is_model_of(&model, core_kind)) {
 			text_printf(name, "%s::", model.name);
@@ -147,7 +149,7 @@ struct error *vendor_events_visit(struct error *(*visit)(void *, const struct ve
 {
 	struct vendor_visitor visitor = { .visit = visit, .context = context };
 	TRY(start(&visitor.pfm));
-	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+	for (pfm_pmu_t id = PFM_PMU_NONE; id < MOST_MODELS; id++) {
 		pfm_pmu_info_t model;
 		if (!is_vendor_model(&visitor.pfm, id, &model))
 			continue;

@@ -4,10 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
+enum { BIG = PFM_PMU_MAX + 80, SMALL }; // It is newer than the header.
+
 static const struct {
 	const char *name;
 	uint64_t near_call;
-} models[] = { [1] = { "adl_glc", 0x2c4 }, [2] = { "adl_grt", 0xf9c4 } };
+} models[] = { [BIG] = { "adl_glc", 0x2c4 }, [SMALL] = { "adl_grt", 0xf9c4 } };
 
 pfm_err_t pfm_initialize(void)
 {
@@ -21,7 +23,7 @@ const char *pfm_strerror(int code)
 
 pfm_err_t pfm_get_pmu_info(pfm_pmu_t id, pfm_pmu_info_t *model)
 {
-	if (id != 1 && id != 2)
+	if ((int)id != BIG && (int)id != SMALL)
 		return PFM_ERR_NOTSUPP;
 	model->name = models[id].name;
 	model->type = PFM_PMU_TYPE_CORE;
@@ -36,7 +38,7 @@ pfm_err_t pfm_get_os_event_encoding(const char *text, int levels, pfm_os_t os, v
 	const char *colons = strstr(text, "::");
 	if (strcasecmp(colons ? colons + 2 : text, "BR_INST_RETIRED.NEAR_CALL") != 0)
 		return PFM_ERR_NOTFOUND;
-	request->idx = strstr(text, "adl_grt::") ? 2 : 1;
+	request->idx = strstr(text, "adl_grt::") ? SMALL : BIG;
 	request->attr->type = PERF_TYPE_RAW;
 	request->attr->config = models[request->idx].near_call;
 	return PFM_SUCCESS;
