@@ -210,8 +210,11 @@ static struct error *list_events(struct count_reader *counts)
 static struct error *read_count(struct count_reader *counts, struct cursor *body)
 {
 	TRY(list_events(counts));
-	const struct recorded_event *event = header_event_by_id(reader_header(counts->reader),
-								cursor_u64(body));
+	const struct header *header = reader_header(counts->reader);
+	uint64_t id = cursor_u64(body);
+	if (header_id_is_of_no_counter(header, id))
+		return NULL;
+	const struct recorded_event *event = header_event_by_id(header, id);
 	int cpu = (int)cursor_u32(body);
 	uint32_t thread = cursor_u32(body);
 	struct reading reading;

@@ -181,6 +181,12 @@ static inline struct recorded_event *header_event_by_id(const struct header *hea
 	return map_pointer(&header->event_by_id, id);
 }
 
+/** perf gives the id 0 to what it says of an event that it never opened, such as duration_time. */
+static inline bool header_id_is_of_no_counter(const struct header *header, uint64_t id)
+{
+	return !id && header->events.count > 1 && !map_find(&header->event_by_id, id);
+}
+
 /**
  * Where @record's trailer ends. Older kernels lengthen a KSYMBOL or BPF_EVENT record by the trailer
  * of each listener that had it before, and leave stale bytes there.

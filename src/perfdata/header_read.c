@@ -290,7 +290,7 @@ static struct error *on_event_update(struct header *header, struct cursor *body)
 {
 	uint64_t what = cursor_u64(body), id = cursor_u64(body);
 	struct recorded_event *event = header_event_by_id(header, id);
-	if (!event || body->failed)
+	if (!event || body->failed || header_id_is_of_no_counter(header, id))
 		return NULL;
 	if (what == EVENT_UPDATE_NAME)
 		return header_rename_event(header, event, (const char *)body->at,

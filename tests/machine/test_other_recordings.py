@@ -25,6 +25,8 @@ from support.stack_text import names, user_stacks
 
 IN_KERNEL = 0xFFFFFFFF81000000
 STACK = 0x7000_0000
+THREAD_MAP, STAT, STAT_ROUND, EVENT_UPDATE = 73, 76, 77, 78
+HAS_COUNTS = 19  # A feature.
 
 
 def mapped(recording, binary, base=BASE, pid=7):
@@ -221,3 +223,17 @@ def test_one_long_period_among_short_ones_is_noise(sonde, leaf):
     compared = sonde("diff", "--json", "old.data", "new.data").stdout
     assert re.findall(r'"significant": ?(\w+)', compared)
     assert not re.search(r'"significant": ?true', compared)
+
+
+def test_a_count_of_an_event_that_was_never_opened_replaces_none(sonde):
+    recording = Recording()
+    faults = recording.event(config=2, name="page-faults")
+    recording.event(2**32 - 2, 1, "duration_time")
+    recording.record(THREAD_MAP, recording.words(1, 7, 0, 0))
+    recording.record(EVENT_UPDATE, recording.words(0, 0) + perfdata.terminated("ns"))
+    for identity, count in (faults, 308), (0, 0):
+        recording.record(STAT, recording.pack("Qii3Q", identity, -1, 0, count, 1, 1))
+    recording.record(STAT_ROUND, recording.words(1, 10**6))
+    recording.features[HAS_COUNTS] = b""
+    recording.save()
+    assert sonde("stat", "report", "-x;", "-i", "perf.data").stderr.startswith("308;;page-faults;")
