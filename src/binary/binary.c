@@ -157,6 +157,13 @@ static const struct symbol *known_symbol(const struct body *body, uint64_t offse
 	return known && !known->is_nameless && offset - known->start < known->size ? known : NULL;
 }
 
+/** Whether there may be symbols here that the recorder did not have. */
+static bool has_gained_symbols(struct body *body)
+{
+	return !body->embedded.had_dwarf &&
+	       (image_section_of_type(body_file(body), SHT_SYMTAB) || body_debug_file(body));
+}
+
 static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool with_nameless)
 {
 	if (body->binary.kind == BINARY_ANONYMOUS || is_hidden(body))
@@ -164,15 +171,19 @@ static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool w
 	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
 	const struct span *embedded = spans_find(&body->embedded.symbols, offset);
 	const struct symbol *known = embedded ? embedded->value : NULL;
-	if (known)
+	if (known && (!known->is_nameless || !has_gained_symbols(body)))
 		return with_nameless || !known->is_nameless ? known : NULL;
+	const struct symbol *nameless = known;
 	if ((known = known_symbol(body, offset)))
 		return known;
 
 	struct symbol symbol = {};
-	if (!find_symbol(body, offset, &symbol) &&
-	    !(with_nameless && find_nameless(body, offset, &symbol)))
-		return NULL;
+	if (!find_symbol(body, offset, &symbol)) {
+		if (!with_nameless)
+			return NULL;
+		if (nameless || !find_nameless(body, offset, &symbol))
+			return nameless;
+	}
 	if ((known = map_pointer(&body->symbols, symbol.start)))
 		return known;
 	return complete_symbol(body, &symbol) ? body_keep_symbol(body, symbol) : NULL;
@@ -288,6 +299,10 @@ static bool describe_generated(struct body *body, uint64_t offset, struct source
 static bool describe_from_file(struct body *body, uint64_t offset, enum source_detail detail,
 			       struct source_site *site)
 {
+	// Every view asks for inlines. If all functions have names, they are not worth a download.
+	if (detail == DETAIL_INLINES && body->embedded.is_present && !body->embedded.has_nameless &&
+	    body_dwarf_takes_download(body))
+		return false;
 	if (!body_dwarf(body) && !body_go_table(body)) {
 		if (detail != DETAIL_INLINES && !binary_is_kernel(&body->binary))
 			body_complain(body);

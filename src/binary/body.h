@@ -34,12 +34,13 @@ enum body_part {
 	PART_DEBUG_FRAME,
 	PART_LINES,
 	PART_GO_TABLE,
+	PART_LOCAL_DWARF,
 	PART_COMPLAINT,
 };
 
 /** What a recording holds of a binary. */
 struct embedded {
-	bool is_present, had_dwarf;
+	bool is_present, had_dwarf, has_nameless;
 	uint16_t machine;
 	struct segment_vec segments;
 	struct spans symbols;	     // To a struct symbol.
@@ -73,6 +74,7 @@ struct body {
 	pthread_mutex_t lock;
 	unsigned tried; // A bit for each enum body_part.
 	struct image *file, *debug_file, *mini_debug_file, *shared_debug_file, *package;
+	bool has_local_dwarf;
 	struct error *problem; // Why there is no file.
 	uint64_t slide;	       // The kernel's run-time address less that in vmlinux.
 	struct symtab symtab;
@@ -165,6 +167,8 @@ const char *body_folded_names(struct body *body, uint64_t start);
 // locate.c. Each gives NULL unless there is a verified file.
 struct image *body_file(struct body *body);
 struct image *body_debug_file(struct body *body);
+/** Whether looking for its DWARF would come to asking debuginfod. */
+bool body_dwarf_takes_download(struct body *body);
 /** The file that dwz moved common DWARF to. The caller owns it. */
 struct image *find_shared_debug_file(struct body *body, const struct image *user, const char *path,
 				     const struct build_id *id);

@@ -86,8 +86,13 @@ static struct error *load_function(struct loader *loader, struct cursor *entry, 
 	if (entry->failed)
 		return NULL;
 	symbol.raw_name = arena_copy(&body->arena, entry->at, cursor_left(entry));
-	const struct symbol *kept = symbol.raw_name ? body_keep_symbol(body, symbol) : NULL;
+	TRY(check_memory(symbol.raw_name));
+	// A debug file may yet give a nameless one a symbol, with the same start.
+	const struct symbol *kept = is_nameless ?
+					    arena_copy(&body->arena, &symbol, sizeof(symbol)) :
+					    body_keep_symbol(body, symbol);
 	TRY(check_memory(kept));
+	body->embedded.has_nameless |= is_nameless;
 	return spans_add(&body->embedded.symbols, symbol.start, symbol.size, kept);
 }
 

@@ -68,6 +68,34 @@ def test_top_never_asks(sonde, mute, stripped):
     assert mute.calls() == 0
 
 
+@pytest.mark.parametrize("flags, is_removed", [("-g", True), ("-g0", False)])
+def test_a_recording_with_its_names_needs_no_server(sonde, mute, program, flags, is_removed):
+    """Much of its time is in the vDSO, which is stripped."""
+    built = program(PROGRAMS / "read_clock.c", "-O2", flags, "-fno-plt")
+    sonde("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", shutil.copy(built, "./built"))
+    if is_removed:
+        os.remove("built")
+    report = sonde("report", "--stdio", env=mute.environment).stdout
+    assert " main\n" in report and "[vdso]" in report
+    assert mute.calls() == 0
+    if not is_removed:
+        sonde("report", "--stdio", "--sort", "srcline", env=mute.environment)
+        assert mute.calls()
+
+
+def test_a_function_that_was_stripped_is_named_later(sonde, mute, program):
+    built = program(PROGRAMS / "spin_for.c", "-O2", "-DHOT=hot")
+    run("strip", "-o", "app", built)
+    sonde("record", "-N", "-o", "perf.data", "./app", 100)
+    report = sonde("report", "--stdio", env=mute.environment).stdout
+    assert "] app+0x" in report and " hot\n" not in report
+    assert mute.calls()
+
+    sonde("buildid-cache", "--add", built)
+    assert "] hot\n" in sonde("report", "--stdio").stdout
+    assert " hot+0x" in sonde("script").stdout
+
+
 def test_a_long_build_id_is_asked_for_in_full(sonde, program):
     identity = bytes(range(32)).hex()
     built = program(PROGRAMS / "spin_for.c", "-O2", "-DHOT=hot", f"-Wl,--build-id=0x{identity}")

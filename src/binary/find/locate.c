@@ -34,7 +34,7 @@ static const char *const vmlinux_places[][2] = {
 struct file_search {
 	struct body *body;
 	struct build_id id;
-	bool for_debug_file;
+	bool for_debug_file, stays_local;
 	struct whole_build_id whole; // If a file has told it, and it may be longer than .id.
 	const uint32_t *checksum;    // Of .gnu_debuglink, where there is no id.
 	struct image *found;
@@ -186,10 +186,17 @@ static bool try_by_id(struct file_search *search, const char *suffix)
 	       try_path(search, DEBUG_ROOT "/.build-id/%.2s/%s%s", id.hex, id.hex + 2, suffix);
 }
 
-static bool try_download(struct file_search *search, enum download what)
+static bool may_download(const struct body *body)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS");
-	if (options_of(search)->offline || !search->id.size || !urls || !*urls ||
+	// The vDSO is stripped everywhere, and in nearly every recording.
+	return urls && *urls && !body->registry->options.offline &&
+	       !(body->binary.kind == BINARY_VDSO && body->embedded.is_present);
+}
+
+static bool try_download(struct file_search *search, enum download what)
+{
+	if (search->stays_local || !search->id.size || !may_download(search->body) ||
 	    search->body->registry->debuginfod_is_mute)
 		return false;
 	SCOPED(free) char *path = NULL;
@@ -348,7 +355,7 @@ static void find_kernel_slide(struct body *body)
 		body->slide = body->key.base - linked;
 }
 
-struct image *body_file(struct body *body)
+static void find_file(struct file_search *search)
 {
 	static void (*const finders[])(struct file_search * search) = {
 		[BINARY_FILE] = find_user_file,
@@ -356,13 +363,20 @@ struct image *body_file(struct body *body)
 		[BINARY_KERNEL] = find_vmlinux,
 		[BINARY_MODULE] = find_module,
 	};
+	struct body *body = search->body;
+	search->id = body->binary.build_id;
+	if (!search->id.size && body->binary.kind == BINARY_KERNEL && recorded_here(body->registry))
+		search->id = running_kernel_build_id();
+	if (body->binary.kind < ARRAY_SIZE(finders))
+		finders[body->binary.kind](search);
+}
+
+struct image *body_file(struct body *body)
+{
 	if (!first_try(body, PART_FILE))
 		return body->file;
-	struct file_search search = { body, body->binary.build_id };
-	if (!search.id.size && body->binary.kind == BINARY_KERNEL && recorded_here(body->registry))
-		search.id = running_kernel_build_id();
-	if (body->binary.kind < ARRAY_SIZE(finders))
-		finders[body->binary.kind](&search);
+	struct file_search search = { body };
+	find_file(&search);
 	body->file = search.found;
 	if (!body->file) {
 		body->problem = search.rejection ?: absence(body);
@@ -409,14 +423,14 @@ static bool try_debug_root(struct file_search *search)
 	       try_path(search, DEBUG_ROOT "/%.*s", length, path);
 }
 
-struct image *body_debug_file(struct body *body)
+/** @file may be NULL. The caller owns the result. */
+static struct image *find_debug_file(struct file_search search, const struct image *file)
 {
-	const struct image *file = body_file(body);
-	bool is_whole = image_has_dwarf(file) && image_section_of_type(file, SHT_SYMTAB);
-	if (!first_try(body, PART_DEBUG_FILE) || is_whole || body->binary.kind > BINARY_MODULE ||
-	    (!file && body->binary.kind == BINARY_KERNEL))
-		return body->debug_file;
-	struct file_search search = { body, file ? file->build_id : body->binary.build_id, true };
+	const struct binary *binary = &search.body->binary;
+	if (binary->kind > BINARY_MODULE || (!file && binary->kind == BINARY_KERNEL))
+		return NULL;
+	search.for_debug_file = true;
+	search.id = file ? file->build_id : binary->build_id;
 	const void *id;
 	ssize_t id_size = file ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
 	if (id_size > 0)
@@ -425,10 +439,37 @@ struct image *body_debug_file(struct body *body)
 	    !try_debug_root(&search) && !try_cache(&search, "debug") && !try_cache(&search, "elf"))
 		try_download(&search, DOWNLOAD_DEBUG_FILE);
 	error_destroy(search.rejection);
-	if (search.found)
+	return search.found;
+}
+
+struct image *body_debug_file(struct body *body)
+{
+	const struct image *file = body_file(body);
+	bool is_whole = image_has_dwarf(file) && image_section_of_type(file, SHT_SYMTAB);
+	if (!first_try(body, PART_DEBUG_FILE) || is_whole)
+		return body->debug_file;
+	body->debug_file = find_debug_file((struct file_search){ body }, file);
+	if (body->debug_file)
 		notice_verbose(body_notices(body), "reading debug information of %s from %s",
-			       body->binary.name, search.found->path);
-	return body->debug_file = search.found;
+			       body->binary.name, body->debug_file->path);
+	return body->debug_file;
+}
+
+// This searches apart, so that the answer does not depend on what has been downloaded so far.
+bool body_dwarf_takes_download(struct body *body)
+{
+	if (!may_download(body))
+		return false;
+	if (!first_try(body, PART_LOCAL_DWARF))
+		return !body->has_local_dwarf;
+	const struct file_search local = { body, .stays_local = true };
+	struct file_search search = local;
+	find_file(&search);
+	error_destroy(search.rejection);
+	SCOPED(image) struct image *file = search.found;
+	SCOPED(image) struct image *debug_file = find_debug_file(local, file);
+	body->has_local_dwarf = image_has_dwarf(file) || debug_file;
+	return !body->has_local_dwarf;
 }
 
 struct image *find_shared_debug_file(struct body *body, const struct image *user, const char *path,
