@@ -8,6 +8,8 @@
 
 #define GRANULE 64	      // Addresses are remembered to this many bytes.
 #define RECORD_PREFIX_SIZE 32 // Enough for the pid and the time.
+#define RECORD_SUFFIX_SIZE 16 // And for the clock's offset.
+#define ENTRIES_END (PRIVATE_MAX_SIZE - RECORD_SUFFIX_SIZE)
 
 struct sampled_jit {
 	struct jit *jit;
@@ -98,6 +100,13 @@ DEFINE_SCOPED_VALUE(jit_batch);
 
 static struct error *write_record(struct jit_batch *batch)
 {
+	int64_t clock_offset = *jit_clock_offset(batch->sampled->jit);
+
+	// A reader that finds the dump needs it, and the process will be gone by then.
+	if (batch->record.length && clock_offset) {
+		text_uleb128(&batch->record, 0);
+		text_uleb128(&batch->record, clock_offset);
+	}
 	TRY(text_flush(&batch->record));
 	struct private_data data = { PRIVATE_JIT, EMBEDDED_JIT_VERSION, batch->record.data,
 				     batch->record.length };
@@ -112,10 +121,10 @@ static struct error *embed(struct jit_batch *batch, const struct jit_placement *
 	TRY(map_set(&batch->sampled->embedded, placement->sequence, 1));
 
 	embedded_jit_encode(&batch->entry, placement, batch->level == EMBED_CODE);
-	if (batch->entry.length > PRIVATE_MAX_SIZE - RECORD_PREFIX_SIZE)
+	if (batch->entry.length > ENTRIES_END - RECORD_PREFIX_SIZE)
 		embedded_jit_encode(&batch->entry, placement, false);
 	TRY(text_flush(&batch->entry));
-	if (batch->record.length + batch->entry.length > PRIVATE_MAX_SIZE)
+	if (batch->record.length + batch->entry.length > ENTRIES_END)
 		TRY(write_record(batch));
 	if (!batch->record.length) {
 		struct jit_identity identity = jit_identity(batch->sampled->jit);

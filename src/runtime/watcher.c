@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/workers.h"
 #include "runtime/watcher_state.h"
+#include "system/namespaces.h"
 #include "system/procfs.h"
 #include "system/root.h"
 
@@ -28,9 +29,9 @@ struct last_stop {
 
 uint64_t watcher_monotonic(const struct watcher *watcher, uint64_t time)
 {
-	clockid_t clock = watcher->attr.clockid;
-
-	return clock == CLOCK_MONOTONIC ? time : time + clock_ns(CLOCK_MONOTONIC) - clock_ns(clock);
+	if (watcher->clock.id == CLOCK_MONOTONIC)
+		return time;
+	return time + host_monotonic_ns() - host_clock_now(watcher->clock);
 }
 
 struct peek *watcher_aim(struct watcher *watcher, const struct interpreter *interpreter, pid_t tid)
@@ -98,7 +99,7 @@ static struct peek *walk_still_thread(struct watcher *watcher,
 	peek->memory->log = &last->read;
 	peek->inner_tid = last->inner_tid;
 	peek->thread = last->state;
-	peek->result.began = peek->result.ended = clock_ns(CLOCK_MONOTONIC);
+	peek->result.began = peek->result.ended = host_monotonic_ns();
 	peek_from_outside(peek);
 	peek->memory->log = NULL;
 	last->state = peek->thread;
@@ -245,7 +246,7 @@ static bool start_interpreter(struct watcher *watcher, const struct interpreter 
 
 	watcher->has_interpreters = true;
 	if (!model->runtime->name_frame) {
-		watcher->hurried_at = watcher->alerted_at = monotonic_ns();
+		watcher->hurried_at = watcher->alerted_at = host_monotonic_ns();
 		return false;
 	}
 	if (started && watcher->uses_kernel)
@@ -419,7 +420,7 @@ struct error *watcher_create_for_tracer(struct binaries *binaries, struct machin
 {
 	TRY(watcher_allocate(notices, ret));
 	(*ret)->has_chosen = true;
-	(*ret)->attr.clockid = CLOCK_MONOTONIC;
+	(*ret)->clock = host_clock(CLOCK_MONOTONIC);
 	(*ret)->interpreters = (struct interpreters){ binaries, machine_languages(machine),
 						      notices };
 	return NULL;
@@ -494,6 +495,7 @@ void watcher_attach(struct watcher *watcher, const struct watched_run *run)
 	watcher->may_merge = run->may_merge && watcher->attr.freq &&
 			     watcher->attr.sample_freq > CALM_FREQUENCY &&
 			     watcher->attr.sample_type & PERF_SAMPLE_PERIOD;
+	watcher->clock = host_clock(watcher->attr.clockid);
 	watcher->glimpses.keeps_old = watcher->attr.write_backward;
 	watcher->interpreters = (struct interpreters){ run->binaries,
 						       machine_languages(run->machine),

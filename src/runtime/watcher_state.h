@@ -9,6 +9,7 @@
 #include "runtime/peek/stops.h"
 #include "runtime/watcher.h"
 #include "runtime/weave.h"
+#include "system/namespaces.h"
 #include "system/remote.h"
 
 #define STOPPED_STACK_ROOM (256 << 10)
@@ -22,6 +23,7 @@ struct watcher {
 	struct perf_event_attr attr; // Of the first event.
 	bool threads_wait; // At each sample, of their own accord: see watcher_see_waiter().
 	bool may_merge;
+	struct host_clock clock; // Of its records.
 	pthread_t thread;
 	int wakeup;
 

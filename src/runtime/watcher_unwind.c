@@ -6,6 +6,7 @@
 #include "base/workers.h"
 #include "process/jit/jit.h"
 #include "runtime/watcher_state.h"
+#include "system/namespaces.h"
 #include "system/procfs.h"
 
 #define NOTEWORTHY_PERCENT 1
@@ -18,7 +19,7 @@
 
 uint64_t watcher_patience(const struct watcher *watcher)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = host_monotonic_ns();
 
 	return now < watcher->hurried_at + HURRY_LASTS_NS ? HURRIED_NS :
 	       now < watcher->alerted_at + ALERT_LASTS_NS ? ALERT_NS :
@@ -128,7 +129,7 @@ enum stack_end watcher_unwind(struct watcher *watcher, struct unwinder *unwinder
 	unwinder_use_reader(unwinder, NULL);
 	if (!runtime->name_frame && interpreter->has_news) {
 		interpreter->has_news = false;
-		watcher->hurried_at = monotonic_ns();
+		watcher->hurried_at = host_monotonic_ns();
 	}
 	take_stock(watcher, interpreter, sample, space, *chain);
 	return end;

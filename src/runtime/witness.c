@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
+#include "system/namespaces.h"
 
 struct witness witness_take(const struct interpreter *process, uint64_t address, size_t size)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = host_monotonic_ns();
 	return (struct witness){ address, interpreter_number(process, address, size), now, size };
 }
 
@@ -14,7 +14,7 @@ bool witness_holds(const struct interpreter *process, struct witness *witness)
 {
 	uint64_t value = 0;
 	if (witness->checked_at && witness->checked_at < process->sampled_at) {
-		uint64_t now = monotonic_ns();
+		uint64_t now = host_monotonic_ns();
 		bool holds = interpreter_read(process, &value, witness->size, witness->address) ?
 				     value == witness->value :
 				     errno == ESRCH;

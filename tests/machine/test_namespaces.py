@@ -2,23 +2,77 @@
 
 import json
 import os
+import platform
 import time
+from itertools import groupby
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
-from support import PROGRAMS
+from support import CASES, PROGRAMS
 from support.perfdata import CALLCHAIN, CPU, KERNEL, KERNEL_CONTEXT, Recording
-from support.stack_text import record
+from support.stack_text import record, through, user_stacks
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="kernel feature: namespaces need root")
 IN_KERNEL = 0xFFFFFFFF81000000
 
 
-@needs_root
-def test_a_time_namespace_shifts_no_time(sonde, program):
+def shifted_by(seconds):
     if not Path("/proc/self/ns/time").exists():
         pytest.skip("kernel feature: time namespaces")
-    shifted = sonde.under("unshare", "--time", "--fork", "--monotonic=86400")
+    return ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
+
+
+@needs_root
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the generated code is x86-64")
+@pytest.mark.parametrize("seconds, with_sonde", [(86400, False), (-5, True)])
+def test_a_jitdump_from_a_time_namespace(sonde, program, seconds, with_sonde):
+    reuse = program(CASES / "jit-address-reuse/main.c", "-O2")
+    if with_sonde:
+        pid = record(sonde.under(*shifted_by(seconds)), reuse).stdout.strip()
+    else:
+        pid = record(sonde, *shifted_by(seconds), reuse).stdout.strip()
+    os.remove(f"/tmp/perf-{pid}.map")
+
+    def phases(path):
+        found = [stack[0].symbol for stack in user_stacks(sonde, path)]
+        return [name for name, _ in groupby(name for name in found if "jit_" in name)]
+
+    sonde("inject", "--jit", "-i", "perf.data", "-o", "jit.data")
+    assert phases("perf.data") == phases("jit.data") == ["jit_first", "jit_second", "jit_moved"]
+    os.remove(f"jit-{pid}.dump")
+    assert phases("perf.data") == phases("jit.data")
+
+
+@needs_root
+def test_an_ordinary_users_interpreter_has_its_frames_in_a_time_namespace(sonde):
+    work = "import time\ndef spin():\n while time.thread_time() < 0.4: pass\nspin()"
+    record(sonde.unprivileged().under(*shifted_by(86400)), "/usr/bin/python3", "-c", work)
+    assert through(user_stacks(sonde.unprivileged()), "spin")
+
+
+@needs_root
+def test_trace_names_descriptors_in_a_time_namespace(sonde):
+    # It gets the file by a call that trace does not follow, and so only /proc can tell.
+    work = """import os, socket, time
+start = time.monotonic()
+here, there = socket.socketpair()
+socket.send_fds(here, [b"."], [os.open("data", os.O_CREAT)])
+fd = socket.recv_fds(there, 1, 1)[1][0]
+while not os.path.exists("seen") and time.monotonic() < start + 30:
+    os.lseek(fd, 7, 0)
+    time.sleep(0.01)
+"""
+    options = ["trace", "-e", "lseek", "/usr/bin/python3", "-c", work]
+    with sonde.under(*shifted_by(86400)).start(*options, stderr=PIPE, text=True) as trace:
+        assert any("/data>" in line for line in trace.stderr)
+        Path("seen").touch()
+        trace.communicate()
+
+
+@needs_root
+def test_a_time_namespace_shifts_no_time(sonde, program):
+    shifted = sonde.under(*shifted_by(86400))
     before = time.time_ns()
     spin = program(PROGRAMS / "spin_for.c", "-O2", "-DHOT=hot")
     record(

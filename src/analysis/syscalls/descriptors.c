@@ -5,9 +5,9 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/vec.h"
+#include "system/namespaces.h"
 #include "system/procfs.h"
 
 // The kernel hands out the lowest free number, so an array by number is dense.
@@ -111,7 +111,8 @@ struct error *descriptors_find(struct descriptors *descriptors, int32_t pid, int
 	TRY(slot_of(descriptors, pid, fd, &slot));
 	if (slot && !slot->file && !slot->known_since && descriptors->asks_proc) {
 		struct open_file *now = ask_proc(descriptors, pid, fd);
-		fill(slot, (struct slot){ now, monotonic_ns(), .close_on_exec = fd != AT_FDCWD });
+		fill(slot,
+		     (struct slot){ now, host_monotonic_ns(), .close_on_exec = fd != AT_FDCWD });
 	}
 	// A recording does not tell the working directory, so paths stay relative to it.
 	if (fd == AT_FDCWD && slot && !slot->file && !descriptors->asks_proc)

@@ -97,6 +97,9 @@ struct error *embedded_jit_load(struct jits *jits, const struct private_data *da
 	TRY(jits_ensure(jits, pid, since, &jit));
 	struct jit_table *table = jit_lock_for_embedded(jit);
 	struct error *err = decode_entries(&in, table);
+	uint64_t clock_offset = cursor_left(&in) ? cursor_uleb128(&in) : 0;
+	if (!err && clock_offset)
+		*jit_clock_offset(jit) = (int64_t)clock_offset;
 	err = error_first(err, jit_table_sort(table));
 	jit_unlock(jit);
 	return err;

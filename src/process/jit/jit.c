@@ -11,6 +11,7 @@
 #include "binary/binaries.h"
 #include "process/jit/current.h"
 #include "process/jit/source.h"
+#include "system/namespaces.h"
 #include "system/remote.h"
 
 // How long a live process's files may go unread if the samples' clock does not tell their age.
@@ -52,7 +53,7 @@ struct jit {
 	const struct code_generator *runtime;
 	struct jit_table table;
 	struct jit_source map, dump;
-	uint64_t read_at; // On CLOCK_MONOTONIC; 0 before the first time.
+	uint64_t read_at; // On the host's CLOCK_MONOTONIC; 0 before the first time.
 	// How many placements it had at a recent time, and when it was last found to be up to date.
 	uint64_t counted_at;
 	size_t counted, current;
@@ -139,6 +140,11 @@ static bool wants_file(const struct jit_source *source)
 
 static void open_files(struct jit *jit, struct jit_view *view)
 {
+	// A process that was gone too soon to be asked most likely had our clock.
+	if (wants_file(&jit->dump) && view->dump_fd >= 0)
+		jit->dump.parser.clock_offset_ns = view->clock_offset_ns;
+	else if (wants_file(&jit->dump) && jit->jits->options.is_live)
+		jit->dump.parser.clock_offset_ns = host_clock(CLOCK_MONOTONIC).offset_ns;
 	if (wants_file(&jit->dump))
 		adopt(jit, &jit->dump,
 		      view->dump_fd >= 0 ? TAKE_FD(view->dump_fd) :
@@ -184,7 +190,7 @@ static void read_files(struct jit *jit)
 
 	if (jit->is_closed)
 		return;
-	jit->read_at = monotonic_ns();
+	jit->read_at = host_monotonic_ns();
 	find_files(jit);
 	notice_error(notices, NOTICE_WARNING, jit_source_read(&jit->dump, &jit->table));
 	notice_error(notices, NOTICE_WARNING, jit_source_read(&jit->map, &jit->table));
@@ -207,7 +213,7 @@ uint64_t jit_epoch(struct jit *jit, uint64_t time)
 	SCOPED(lock) pthread_mutex_t *held = lock(&jit->lock);
 
 	if (!jit->is_closed &&
-	    (time >= jit->read_at || monotonic_ns() - jit->read_at > STALE_AFTER_NS))
+	    (time >= jit->read_at || host_monotonic_ns() - jit->read_at > STALE_AFTER_NS))
 		read_files(jit);
 	return epoch_at(jit, time);
 }
@@ -468,6 +474,11 @@ struct binary *jit_binary(const struct jit *jit)
 struct jit_identity jit_identity(const struct jit *jit)
 {
 	return (struct jit_identity){ jit->pid, jit->since };
+}
+
+int64_t *jit_clock_offset(struct jit *jit)
+{
+	return &jit->dump.parser.clock_offset_ns;
 }
 
 struct jit_table *jit_lock_current(struct jit *jit)

@@ -82,4 +82,6 @@ struct jit_identity jit_identity(const struct jit *jit);
 struct jit_table *jit_lock_current(struct jit *jit);
 /** The same for adding what a recording has embedded, which takes the place of the map file. */
 struct jit_table *jit_lock_for_embedded(struct jit *jit);
+/** Needs that lock. How far the times in its dump are ahead of the recording's. */
+int64_t *jit_clock_offset(struct jit *jit);
 void jit_unlock(struct jit *jit);

@@ -232,7 +232,7 @@ struct error *jit_parse_dump(struct jit_parser *parser, char *bytes, size_t size
 		return NULL;
 	while (cursor_left(&file) >= RECORD_HEADER_SIZE) {
 		uint32_t type = cursor_u32(&file), record_size = cursor_u32(&file);
-		uint64_t time = cursor_u64(&file);
+		uint64_t time = cursor_u64(&file) - parser->clock_offset_ns;
 		parser->is_stuck = record_size < RECORD_HEADER_SIZE;
 		if (parser->is_stuck || record_size - RECORD_HEADER_SIZE > cursor_left(&file))
 			break;

@@ -11,7 +11,8 @@ struct jit_parser {
 	bool is_stuck;	   // Nothing further can be read.
 
 	// The rest is for jitdump.
-	bool trusts_times; // Set by the caller if the recording's clock is CLOCK_MONOTONIC.
+	bool trusts_times;	 // Set by the caller if the recording's clock is CLOCK_MONOTONIC.
+	int64_t clock_offset_ns; // Likewise: how far the file's times are ahead of it.
 	bool swapped;
 	bool is_v8;
 	struct jit_details pending; // Lines and CFI come before the function that they belong to.

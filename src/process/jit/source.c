@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "system/namespaces.h"
 #include "system/root.h"
 
 #define READ_SIZE (1 << 20)
@@ -25,8 +26,10 @@ void jit_view_fill(struct jit_view *view, int32_t pid, const char *dump_path)
 		pid_t inner_pid = procfs_inner_pid(pid);
 		view->inner_pid = inner_pid > 0 ? inner_pid : view->inner_pid;
 	}
-	if (wants_dump)
+	if (wants_dump) {
 		view->dump_fd = open_in_root(root_fd, dump_path, JIT_OPEN_FLAGS);
+		view->clock_offset_ns = monotonic_offset_of(pid);
+	}
 }
 
 void jit_view_deinit(struct jit_view *view)

@@ -9,8 +9,9 @@
 
 /** A process's view of the file system. It stays usable after the process and its mounts end. */
 struct jit_view {
-	int tmp_fd, dump_fd; // Its /tmp, and the dump that it mapped; -1 if not held.
-	int32_t inner_pid;   // What the process calls itself.
+	int tmp_fd, dump_fd;	 // Its /tmp, and the dump that it mapped; -1 if not held.
+	int32_t inner_pid;	 // What the process calls itself.
+	int64_t clock_offset_ns; // Of its time namespace, once it has mapped a dump.
 };
 
 /** Look into the running process @pid. @dump_path may be NULL. What @view holds already is kept. */

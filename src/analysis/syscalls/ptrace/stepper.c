@@ -22,6 +22,7 @@
 #include "base/clock.h"
 #include "process/jit/jit.h"
 #include "source/dispatch.h"
+#include "system/namespaces.h"
 #include "system/procfs.h"
 #include "system/tracee.h"
 
@@ -332,7 +333,7 @@ static struct error *serve(struct stepper *stepper, pid_t tid, bool *has_served)
 	*has_served = info.si_pid;
 	if (!info.si_pid)
 		return NULL;
-	stepper->time = monotonic_ns();
+	stepper->time = host_monotonic_ns();
 	TRY(tracee_of(stepper, info.si_pid, &tracee));
 	stepper->current = tracee;
 	struct error *err = info.si_code == CLD_TRAPPED ? on_stop(stepper, tracee, info.si_status) :
@@ -373,7 +374,7 @@ static struct error *forget_the_past(struct stepper *stepper)
 		return NULL;
 	stepper->next_forgetting = stepper->time + FORGET_MS * NS_PER_MS;
 	TRY(machine_forget(source->machine, stepper->time, stepper->time));
-	struct error *err = binaries_take_unused(source->binaries, stepper->time, &unused) ?:
+	struct error *err = binaries_take_unused(source->binaries, monotonic_ns(), &unused) ?:
 				    dispatch_forget(stepper->dispatcher, &unused);
 	jits_forget(machine_jits(source->machine));
 	binaries_drop(source->binaries, &unused);
@@ -392,7 +393,7 @@ static struct error *await_work(struct stepper *stepper, bool is_idle)
 	if (watched[1].revents && read(options->child_fd, &taken, sizeof(taken)) < 0 &&
 	    errno != EAGAIN)
 		return error_os(errno, "cannot listen for signals");
-	stepper->time = monotonic_ns();
+	stepper->time = host_monotonic_ns();
 	if (stepper->time < stepper->next_tick)
 		return NULL;
 	stepper->next_tick = stepper->time + TICK_MS * NS_PER_MS;
