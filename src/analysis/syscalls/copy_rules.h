@@ -235,7 +235,8 @@ COPY_STEP copy_message(copy_context context, __u64 address, __u64 word, int has_
 			   word);
 }
 
-COPY_STEP copy_messages(copy_context context, __u64 address, __u64 count, __u64 word)
+// Not a step: from here down they would be nine calls deep, and most kernels allow eight.
+COPY_INLINE int copy_messages(copy_context context, __u64 address, __u64 count, __u64 word)
 {
 	for (__u64 i = 0; i < COPY_MOST_MESSAGES && i < count; i++)
 		copy_message(context, address + i * (MESSAGE_WORDS + 1) * word, word, 1);
