@@ -38,7 +38,7 @@ sonde archive
 sonde inject --unwind -i perf.data -o unwound.data
 sonde stat -e page-faults ./leaf 2>stat
 ./app -1 & sonde top --stdio -p $! --stop-after 3 >top || true; kill $!
-{ for _ in $(seq 100); do grep -qs heavy browser || sleep 1; done; echo q; } |
+{ for _ in $(seq 100); do grep -qs heavy browser && break; sleep 1; done; echo q; } |
     TERM=xterm script -qfec 'sonde report' browser >/dev/null
 sonde trace -o trace -e openat cat version
 sonde latency -x app -o latency work -- ./app 10
