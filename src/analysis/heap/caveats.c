@@ -60,6 +60,12 @@ static void explain(enum blind_spot spot, uint64_t count, const char *programs,
 		       "of %s, the objects on Go's own heap cannot be seen: " PAGE_FAULT_ADVICE,
 		       programs);
 		break;
+	case BLIND_TO_RESULTS:
+		notice(notices,
+		       "%" PRIu64
+		       " allocations are missing, as no probe could read their addresses: those of posix_memalign() show only on the stack",
+		       count);
+		break;
 	default:
 		notice(notices,
 		       "blocks that were allocated before the recording began are not in it");

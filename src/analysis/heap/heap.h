@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/heap/preloading.h"
+#include "analysis/heap/probes/probing.h"
 
 /** Set .distance, and zero the rest. It must outlive the live source. */
 struct heap_recording {
@@ -10,6 +11,8 @@ struct heap_recording {
 	struct instrument instrument;
 	struct scribe scribe;
 	struct preloading preloading;
+	struct probing probing;
+	const char *unprobed; // A command with a malloc() of its own, which could not be probed.
 };
 
 /**
@@ -17,6 +20,7 @@ struct heap_recording {
  * Gives two @instruments.
  */
 MUST_CHECK struct error *heap_recording_init(struct heap_recording *heap, const char *command,
+					     const struct live_options *options,
 					     struct workload_options *launch,
 					     struct instrument *instruments[2]);
 

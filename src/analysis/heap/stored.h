@@ -42,6 +42,7 @@ enum blind_spot {
 	BLIND_TO_OWN_MALLOC, // Only its mappings are seen.
 	BLIND_TO_GO,
 	BLIND_TO_OLDER_BLOCKS,
+	BLIND_TO_RESULTS, // Of so many probed calls.
 	BLIND_SPOTS,
 };
 

@@ -61,7 +61,7 @@ static struct error *choose_calls(struct invocation *call, struct record_args *a
 	return call_choice_check(choice);
 }
 
-static void apply_defaults(const struct invocation *call, struct record_args *args)
+static void apply_defaults(struct invocation *call, struct record_args *args)
 {
 	struct recorder_options *recorder = &args->recorder;
 	struct live_options *live = &recorder->live;
@@ -83,6 +83,8 @@ static void apply_defaults(const struct invocation *call, struct record_args *ar
 	if (recorder->compressed2 && !recorder->compression_level)
 		recorder->compression_level = 1;
 	live->binaries.offline = true;
+	live->binaries.cache_directory = call->buildid_dir;
+	live->notices = &call->terminal.notices;
 	if (!args->command_lines_given)
 		live->reads_command_lines = call->persona->unwinds;
 	recorder->no_cache |= recorder->no_build_ids;
@@ -351,7 +353,7 @@ struct error *record_with(struct invocation *call, struct instrument *instrument
 	struct workload_options launch = { writes_to_stdout(&args) };
 	if (args.has_heap)
 		TRY(heap_recording_init(&args.heap, args.target.pids.count ? NULL : call->argv[0],
-					&launch, instruments));
+					&args.recorder.live, &launch, instruments));
 	else if (args.wall)
 		*instruments++ = wall_init(&wall);
 	else if (call->persona->unwinds && sees_every_switch(&args))

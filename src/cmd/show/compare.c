@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "analysis/heap/profiles.h"
 #include "analysis/runs/stopwatch.h"
 #include "base/file.h"
 #include "base/output.h"
@@ -11,6 +12,7 @@
 #include "cmd/record/record.h"
 #include "cmd/show/load.h"
 #include "profile/fill/build.h"
+#include "view/diff/diff.h"
 #include "view/diff/verdict.h"
 #include "view/flame/flame.h"
 
@@ -24,8 +26,19 @@ struct compare_args {
 	unsigned runs;
 	uint64_t max_time;
 	const char *output;
-	bool fail_above_given, json, markdown, wall;
+	const char *event, *heap; // To compare memory. The second is an option of record.
+	bool fail_above_given, limits_runs, json, markdown, wall;
 };
+
+static struct error *set_heap(const struct option_use *use)
+{
+	const char **option = use->field;
+
+	*option = use->value ? arena_printf(&use->call->arena, "--heap=%s", use->value) : "--heap";
+	return check_memory(*option);
+}
+
+static const struct option_type heap_option = { VALUE_ATTACHED, set_heap };
 
 #define FIELD(member) offsetof(struct compare_args, member)
 static const struct option compare_options[] = {
@@ -33,10 +46,16 @@ static const struct option compare_options[] = {
 	  "Exit with 1 if the interval shows more of a slowdown than this",
 	  .given = GIVEN(FIELD(fail_above_given)) },
 	{ "runs", 'r', &option_unsigned, FIELD(runs), "N",
-	  "The most timed runs of each command (default 1000)" },
+	  "The most timed runs of each command (default 1000)",
+	  .given = GIVEN(FIELD(limits_runs)) },
 	{ "max-time", 0, &option_seconds, FIELD(max_time), "SECONDS",
-	  "Start no more runs than fit in this time (default 60)" },
+	  "Start no more runs than fit in this time (default 60)",
+	  .given = GIVEN(FIELD(limits_runs)) },
 	{ "wall", 0, &option_flag, FIELD(wall), NULL, "Profile the time that threads wait, too" },
+	{ "event", 'e', &option_string, FIELD(event), "NAME",
+	  "Compare memory in place of time: heap-live, heap-allocated or heap-peak" },
+	{ "heap", 0, &heap_option, FIELD(heap), "SIZE|all",
+	  "Compare memory, sampled as by record --heap (default event: heap-live)" },
 	{ "json", 0, &option_flag, FIELD(json), NULL, "Print JSON" },
 	{ "markdown", 0, &option_flag, FIELD(markdown), NULL,
 	  "Print Markdown, for a pull request" },
@@ -65,6 +84,7 @@ struct contest {
 	struct sort_keys keys;
 	struct table tables[2];
 	struct findings findings;
+	struct error *growth; // Of memory, beyond --fail-above.
 };
 
 static void contest_deinit(struct contest *contest)
@@ -82,6 +102,7 @@ static void contest_deinit(struct contest *contest)
 		rmdir(contest->directory);
 	vec_deinit(&contest->trial.rounds);
 	vec_deinit(&contest->findings.culprits);
+	error_destroy(contest->growth);
 	fd_leave(&contest->stop_fd);
 }
 DEFINE_SCOPED_VALUE(contest);
@@ -90,6 +111,24 @@ static bool needs_shell(const char *command)
 {
 	return strpbrk(command, "|&;<>()$`\\\"'*?[#~{!\t\n") ||
 	       command[strcspn(command, "= ")] == '=';
+}
+
+static struct error *choose_heap(struct compare_args *args)
+{
+	int index;
+
+	if (!args->event && !args->heap)
+		return NULL;
+	static const char *const events[] = { HEAP_LIVE_EVENT, HEAP_ALLOCATED_EVENT,
+					      HEAP_PEAK_EVENT, NULL };
+	TRY(error_wrap(choose(args->event ?: HEAP_LIVE_EVENT, events, &index), "--event"));
+	args->event = events[index];
+	args->heap = args->heap ?: "--heap";
+	if (args->wall || args->limits_runs)
+		return error_new(
+			ERROR_USAGE,
+			"memory is compared in one run of each, so without --wall, --runs and --max-time");
+	return NULL;
 }
 
 /** A shell's own time would dilute the change, so there is one only if either command needs it. */
@@ -191,10 +230,12 @@ static struct error *record_side(struct contest *contest, size_t index)
 				contest->args.wall ? "--wall" : "--no-wall",
 				"--",
 				NULL };
+	const char *heap_words[] = { "-q", "-N", "-o", path, contest->args.heap, "--", NULL };
 	int verbosity = call->terminal.notices.verbosity;
 
 	TRY(path ? vec_push(&side->load.paths, path) : error_no_memory());
-	struct error *err = record_run(call, words, (char *const *)side->argv.items, NULL);
+	struct error *err = record_run(call, contest->args.heap ? heap_words : words,
+				       (char *const *)side->argv.items, NULL);
 	call->terminal.notices.verbosity = verbosity;
 	return err ?: call->exit_signal ? error_stop() : check_status(side, call->exit_status);
 }
@@ -212,9 +253,10 @@ static struct error *record_both(struct contest *contest)
 		return error_hint(error_os(errno, "cannot make a directory in %s", parent),
 				  "set TMPDIR");
 	for (size_t done = 0;
-	     !done || (done < min(contest->args.runs, (unsigned)PROFILED_RUNS_MAX) &&
-		       each * (double)done < ENOUGH_PROFILE_NS &&
-		       has_time_for_a_round(contest, contest->args.max_time));
+	     !done ||
+	     (!contest->args.heap && done < min(contest->args.runs, (unsigned)PROFILED_RUNS_MAX) &&
+	      each * (double)done < ENOUGH_PROFILE_NS &&
+	      has_time_for_a_round(contest, contest->args.max_time));
 	     done++) {
 		TRY(record_side(contest, done % 2));
 		TRY(record_side(contest, !(done % 2)));
@@ -280,7 +322,7 @@ static struct error *run_silently(struct contest *contest)
 	if (nothing < 0 || output < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
 	    dup2(nothing, STDOUT_FILENO) < 0)
 		return error_os(errno, "cannot send the commands' output to /dev/null");
-	struct error *err = run_both(contest);
+	struct error *err = contest->args.heap ? record_both(contest) : run_both(contest);
 	dup2(output, STDOUT_FILENO);
 	return err;
 }
@@ -292,6 +334,8 @@ static struct error *draw(struct contest *contest, struct output *output)
 		.profile = &new->loaded.profile,
 		.old = &old->loaded.profile,
 		.title = arena_printf(&contest->call->arena, "%s → %s", old->typed, new->typed),
+		.event = new->event,
+		.old_event = old->event,
 		.scale = 1,
 	};
 	SCOPED(flame) struct flame flame = {};
@@ -304,12 +348,70 @@ static struct error *draw(struct contest *contest, struct output *output)
 	return text_flush(&out) ?: output_commit(output);
 }
 
+static struct error *load_heap(struct contest *contest, size_t index)
+{
+	struct compared_command *side = &contest->sides[index];
+	struct loaded *loaded = &side->loaded;
+
+	side->load.event = contest->args.event;
+	side->load.inlines_given = true;
+	loaded->takes_one_event = loaded->collect.stacks = loaded->collect.by_comm = true;
+	loaded->naming = (struct naming){ .by_name = true, .no_addresses = true, .none = true };
+	sort_keys_require(&contest->keys, &loaded->profile.field_mask, &loaded->naming);
+	TRY(load_profile(contest->call, &side->load, loaded));
+	return table_init(&contest->tables[index], &loaded->profile,
+			  &(struct grouping){ &contest->keys, &side->event, 1, .children = true,
+					      .unsorted = true });
+}
+
+/** Memory does not vary from run to run as time does, so this is a diff of one of each. */
+static struct error *show_heaps(struct contest *contest)
+{
+	const struct compare_args *args = &contest->args;
+	struct terminal *terminal = &contest->call->terminal;
+	SCOPED(comparison) struct comparison comparison = {};
+	struct diff diff = { contest->tables,
+			     .paths = contest->findings.commands,
+			     .count = 2,
+			     .comparison = &comparison,
+			     .color = !args->markdown && terminal_has_color(terminal),
+			     .terminal_width = terminal_columns(terminal),
+			     .out = &terminal->out };
+
+	TRY(sort_keys_parse(&contest->keys, "dso,symbol", NULL, NULL));
+	TRY(load_heap(contest, 0));
+	TRY(load_heap(contest, 1));
+	TRY(comparison_init(&comparison, contest->tables, 2, true));
+	if (args->fail_above_given)
+		TRY(diff_check_growth(&diff, args->fail_above, &terminal->notices,
+				      &contest->growth));
+	if (args->json) {
+		diff_json(&diff);
+		return NULL;
+	}
+	text_add(diff.out,
+		 args->markdown ? "```\n" : ""); // No line of the table starts with a name.
+	TRY(diff_text(&diff));
+	text_add(diff.out, args->markdown ? "```\n" : "");
+	return NULL;
+}
+
+static void show_times(const struct contest *contest)
+{
+	const struct compare_args *args = &contest->args;
+
+	(args->json	? findings_json :
+	 args->markdown ? findings_markdown :
+			  findings_text)(&contest->findings, &contest->call->terminal.out);
+}
+
 static struct error *hold_contest(struct contest *contest)
 {
 	const struct compare_args *args = &contest->args;
 	struct terminal *terminal = &contest->call->terminal;
 	SCOPED(output) struct output *output = NULL;
 
+	TRY(choose_heap(&contest->args));
 	TRY(take_commands(contest));
 	if (args->output)
 		TRY(output_open(args->output, (struct output_options){ .mode = OUTPUT_WHOLE },
@@ -321,11 +423,12 @@ static struct error *hold_contest(struct contest *contest)
 	contest->started = monotonic_ns();
 	TRY(run_silently(contest));
 
-	(args->json	? findings_json :
-	 args->markdown ? findings_markdown :
-			  findings_text)(&contest->findings, &terminal->out);
+	if (args->heap)
+		TRY(show_heaps(contest));
+	else
+		show_times(contest);
 	TRY(text_flush(&terminal->out));
-	if (!contest->trial.is_settled && !contest->trial.fails)
+	if (!args->heap && !contest->trial.is_settled && !contest->trial.fails)
 		notice(&terminal->notices,
 		       "the runs ended before the answer was settled: raise --runs or --max-time");
 	return output ? draw(contest, output) : NULL;
@@ -342,8 +445,10 @@ static struct error *run_compare(struct invocation *call)
 	struct error *err = hold_contest(&contest);
 	if (contest.stop_fd >= 0)
 		call->exit_signal = signal_take(contest.stop_fd) ?: call->exit_signal;
-	call->exit_status = err ? EXIT_CANNOT_TELL : contest.trial.fails ? EXIT_SLOWER : 0;
-	return err;
+	call->exit_status = err					  ? EXIT_CANNOT_TELL :
+			    contest.trial.fails || contest.growth ? EXIT_SLOWER :
+								    0;
+	return err ?: TAKE(contest.growth);
 }
 
 const struct command cmd_compare = {
@@ -356,6 +461,7 @@ const struct command cmd_compare = {
 		"An error, or a command that fails, exits with 2.\n"
 		"\n"
 		"    sonde compare './app-v1 input' './app-v2 input'\n"
+		"    sonde compare --event heap-peak './app-v1 input' './app-v2 input'\n"
 		"    sonde compare --fail-above 5 --markdown -o change.html main/app branch/app",
 	.options = compare_options,
 	.operands = OPERANDS_ANYWHERE,

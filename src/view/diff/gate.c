@@ -105,7 +105,10 @@ struct error *diff_check_growth(const struct diff *diff, double percent, struct 
 	    exceeds(whole.amount + whole.noise, percent, whole.old))
 		notice(notices,
 		       "too few samples to show a change of %g%%: the noise is %.1f%% of the run. "
-		       "Record for longer, raise -F, or use 'sonde compare'",
-		       percent, 100 * whole.noise / whole.old);
+		       "%s",
+		       percent, 100 * whole.noise / whole.old,
+		       unit_of(diff) == UNIT_BYTES ?
+			       "Give --heap a smaller SIZE, or all" :
+			       "Record for longer, raise -F, or use 'sonde compare'");
 	return NULL;
 }

@@ -1,0 +1,9 @@
+// What lottery.bpf.c and lottery.c agree on.
+#pragma once
+
+#include <linux/types.h>
+
+struct lottery_settings {
+	__u64 distance;
+	__u8 is_arm64; // Else x86-64.
+};
