@@ -1,6 +1,6 @@
 .PHONY: all library test-programs sanitize fuzz demo test-tools test test-guest \
 	test-machines test-runtimes test-threads lint-quick lint bench bench-scale bench-stacks soak \
-	docs install deb portable clean bench-trace bench-scripts test-firefox
+	docs install deb portable clean bench-trace bench-heap bench-scripts test-firefox
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
@@ -118,6 +118,11 @@ bench-scripts:
 	@scripts/install-packages build bench
 	@$(MAKE) all
 	@$(PYTHON) bench/scripting.py
+
+bench-heap:
+	@scripts/install-packages build bench bench-heap
+	@$(MAKE) all
+	@$(PYTHON) bench/heap.py
 
 bench-runtimes:
 	@scripts/install-packages build bench managed

@@ -11,16 +11,20 @@ import pytest
 from support import run
 from support.heap import (
     LIBRARIES,
+    NEW,
+    PAGE,
     PROGRAMS,
     build_known_heap,
     bytes_through,
+    check_family,
+    check_mappings,
+    check_operators,
     figures,
     record,
     stacks,
 )
 from support.recording import wait_for_stop
 
-PAGE = 4096
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 each_allocator = pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
 
@@ -82,32 +86,8 @@ def test_a_fixed_distance_favours_neither_small_nor_large_blocks(sonde, known):
 @each_allocator
 def test_the_malloc_family(sonde, known, allocator):
     over(sonde, allocator, known, "family")
-    found = figures(sonde, "live", "--comms", "known_heap", "--dsos", "known_heap")
-    assert {name: size for name, (size, _) in found.items()} == {
-        "by_malloc": 1001,
-        "by_calloc": 1002,
-        "by_realloc": 100003,
-        "by_reallocarray": 1004,
-        "by_aligned_alloc": 1024,
-        "by_memalign": 1005,
-        "by_posix_memalign": 1006,
-        "by_valloc": 1007,
-        "by_strdup": 13,
-        "by_large_malloc": 64 << 20,
-        "kept_by_failure": 1008,
-    }
+    check_family(sonde)
     assert list(figures(sonde, "allocated", key="allocator")) == ["malloc"]
-
-
-NEW = {"by_new": (8, 1), "by_array": (1001, 1), "by_nothrow": (1002, 1), "by_aligned": (512, 1)}
-
-
-def check_operators(sonde):
-    live, allocated = stacks(sonde), stacks(sonde, "allocated")
-    for function, (size, _) in NEW.items():
-        assert bytes_through(live, function) == bytes_through(allocated, function) == size
-    assert bytes_through(live, "all_deleted") == 0
-    assert bytes_through(allocated, "all_deleted") == 8 + 100 + 512 + 1024
 
 
 @each_allocator
@@ -140,17 +120,7 @@ def test_rust(sonde, program):
 
 def test_anonymous_mappings(sonde, known):
     record(sonde, known, "mappings")
-    sizes = {
-        event: {name: size // PAGE for name, (size, _) in figures(sonde, event).items()}
-        for event in ("live", "allocated")
-    }
-    assert sizes["live"] == {"mapped_and_cut": 7, "remapped": 300, "opened": 4}
-    assert sizes["allocated"] == {
-        "mapped_and_cut": 10,
-        "mapped_and_moved": 2,
-        "remapped": 300,
-        "opened": 6,
-    }
+    check_mappings(sonde)
 
 
 @pytest.mark.parametrize("how", ["--heap=all", "--heap=200"])

@@ -129,3 +129,15 @@ def test_the_first_version_of_the_format(sonde):
     assert figures(sonde, "live", *flags, "--comms", "known_heap") == {"leak": (1020, 2)}
     assert figures(sonde, "peak", *flags)["spike"] == (20_000_000, 1)
     assert "1 process (static_heap) was not observed" in sonde("report", "--stdio", *flags).stderr
+
+
+def test_compare(sonde, known):
+    commands = [f"{known} story 10", f"{known} story 12"]
+    flags = ["--heap=all", "--event", "heap-peak", "--fail-above"]
+    result = sonde("compare", *flags, 10, "--json", "-o", "change.html", *commands, check=False)
+    spike = next(row for row in json.loads(result.stdout) if row["symbol"] == "spike")
+    assert (spike["old"], spike["new"], spike["estimated"]) == (250_000, 300_000, False)
+    assert result.returncode == 1 and "spike grew by 50.0kB" in result.stderr
+    assert "spike" in Path("change.html").read_text()
+    assert "+2.00kB" in sonde("compare", "--heap=all", "--fail-above", 30, *commands).stdout
+    assert "--runs" in sonde.fails("compare", "--heap", "--runs", 5, *commands)
