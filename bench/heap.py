@@ -9,7 +9,6 @@ import re
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from measure import BUILD, SONDE, enter_directory, output_of
@@ -28,19 +27,15 @@ ROWS = {
     "Python, all by malloc": (PYTHON, {"PYTHONMALLOC": "malloc"}),
 }
 # A shell under sonde times the program, so that sonde's own start and end are left out.
-TIMED = 'start=$EPOCHREALTIME; "$@"; echo "$start $EPOCHREALTIME" >times'
+TIMED = 'TIMEFORMAT="%R %U %S"; { time "$@"; } 2>times'
 
 
-def elapsed(command: list[str], environment: dict[str, str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - start
-
-
-def own_seconds(observer: list[str], command: list[str], environment: dict[str, str]) -> float:
-    elapsed([*observer, "bash", "-c", TIMED, "-", *command], environment)
-    start, end = Path("times").read_text().split()
-    return float(end) - float(start)
+def seconds(command: list[str], environment: dict[str, str], observer: list[str]) -> list[float]:
+    """Elapsed, and on a CPU."""
+    shell = ["bash", "-c", TIMED, "-"]
+    subprocess.run([*observer, *shell, *command], env=environment, capture_output=True, check=True)
+    elapsed, user, system = map(float, Path("times").read_text().split()[-3:])
+    return [elapsed, user + system]
 
 
 def sonde_bytes(sonde: str, event: str) -> int:
@@ -63,20 +58,23 @@ def heaptrack_bytes() -> tuple[float, float]:
 def measure(sonde: str, command: list[str], environment: dict[str, str]) -> str:
     record = [sonde, "record", "--heap", "-o", "heap.data", "--"]
     rounds = [
-        (own_seconds([], command, environment), own_seconds(record, command, environment))
+        (seconds(command, environment, []), seconds(command, environment, record))
         for _ in range(ROUNDS)
     ]
-    alone = statistics.median(times[0] for times in rounds)
-    slowdown = statistics.median(observed / plain for plain, observed in rounds)
-    start_up = elapsed([*HEAPTRACK, "true"], environment)
-    tracked = (elapsed([*HEAPTRACK, *command], environment) - start_up) / alone
+    # heaptrack follows no children, so it goes under the shell, and its start is taken off.
+    start_up = seconds([*HEAPTRACK, "/bin/true"], environment, [])
+    tracked = seconds([*HEAPTRACK, *command], environment, [])
+    lines = []
+    for at, clock in enumerate(["elapsed", "CPU"]):
+        alone = statistics.median(plain[at] for plain, _ in rounds)
+        ours = statistics.median(observed[at] / plain[at] for plain, observed in rounds)
+        theirs = (tracked[at] - start_up[at]) / alone
+        lines.append(f"{clock}: {alone:.2f} s alone; sonde {ours:.3f}x, heaptrack {theirs:.2f}x")
+    subprocess.run([*record, *command], env=environment, capture_output=True, check=True)
     found = sonde_bytes(sonde, "heap-allocated"), sonde_bytes(sonde, "heap-peak")
-    figures = [
-        f"{name} {ours / 1e6:.1f} MB ({ours / theirs - 1:+.1%})"
-        for name, ours, theirs in zip(("allocated", "peak"), found, heaptrack_bytes(), strict=True)
-    ]
-    times = f"{alone:.2f} s alone; sonde {slowdown:.3f}x, heaptrack {tracked:.2f}x"
-    return f"{times}; against heaptrack's, {', '.join(figures)}"
+    for name, ours, theirs in zip(("allocated", "peak"), found, heaptrack_bytes(), strict=True):
+        lines.append(f"{name}: {ours / 1e6:.2f} MB, {ours / theirs - 1:+.1%} from heaptrack's")
+    return "".join(f"\n    {line}" for line in lines)
 
 
 def main() -> None:
@@ -86,7 +84,7 @@ def main() -> None:
     for name, (command, settings) in ROWS.items():
         if re.search(sys.argv[2] if len(sys.argv) > 2 else "", name):
             environment = {**os.environ, "LC_ALL": "C", **settings}
-            print(f"{name}: {measure(sonde, command, environment)}", flush=True)
+            print(f"{name}{measure(sonde, command, environment)}", flush=True)
 
 
 if __name__ == "__main__":

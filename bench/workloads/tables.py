@@ -20,7 +20,7 @@ def main() -> None:
     for _ in range(20):
         array[:300] = array[:300] * 2 + 1
     rows = make_rows(30_000)
-    for start in range(0, len(rows), 100):
+    for start in [*range(0, len(rows), 100)] * 4:
         text = json.dumps(rows[start : start + 100])
         json.loads(text)
         re.findall(r"\d+", text)

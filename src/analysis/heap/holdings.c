@@ -21,9 +21,12 @@ struct heap_process {
 
 double heap_level_assured(struct heap_level level)
 {
-	double bytes = (double)level.bytes;
+	double bytes = (double)level.bytes, variance = fmax(level.variance, 0);
 
-	return fmax(bytes - 2 * sqrt(fmax(level.variance, 0)), bytes / 1024);
+	// The second term is a few samples' weight, for the long tail of a count that is small.
+	return level.bytes ?
+		       fmax(bytes - 3 * sqrt(variance) - 6 * variance / bytes, bytes / 0x1p20) :
+		       0;
 }
 
 static double variance_of(struct holding holding)

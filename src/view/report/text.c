@@ -1,5 +1,6 @@
 // The text report, in the layout of perf 6.1's --stdio, which scripts rely on to the last space.
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/escape.h"
 #include "view/diff/figure.h"
@@ -149,10 +150,14 @@ static void print_summary(const struct page *page)
 		text_printf(page->out, "\n# Event count (approx.): %" PRIu64 "\n", total.period);
 	if (event->counts_blocks)
 		text_printf(page->out,
-			    "# Weights are bytes, and samples are blocks: %s in %" PRIu64 ", %s.\n",
+			    "# Weights are bytes, and samples are blocks: %s in %" PRIu64 ", ",
 			    figure_amount(UNIT_BYTES, (double)total.period, "").text,
-			    page->section->total.samples,
-			    event->is_estimate ? "as estimated by sampling" : "exactly");
+			    page->section->total.samples);
+	if (event->is_estimate)
+		text_printf(page->out, "as estimated by sampling, to about %.1f%%.\n",
+			    200 * sqrt(total.squares) / fmax((double)total.period, 1));
+	else if (event->counts_blocks)
+		text_add(page->out, "exactly.\n");
 	if (event->is_wall_clock)
 		text_add(page->out, "# Weights are nanoseconds of wall-clock time; --on-cpu, "
 				    "--off-cpu and --sort state tell running from waiting.\n");

@@ -11,23 +11,27 @@
 #include "analysis/heap/preload/preload.h"
 
 enum {
-	TIME_PER_COST = 50,	      // A sample is due after this many times its cost.
-	DOUBLING_NS = 32 * NS_PER_MS, // The common distance doubles with each such debt.
-	MOST_DOUBLINGS = 14,
+	TIME_PER_COST = 50,	       // A sample is due after this many times its cost.
+	DOUBLING_NS = 128 * NS_PER_MS, // The common distance doubles with each such debt.
+
+	FINEST_COMMON = 1 << 10,
+	FINEST_WHEN_WAITING = 64 << 10, // Then not even a new site is taken whole.
 	COARSEST = 16 << 20,
 	// A long run is not sampled more finely than its total needs, or than this.
 	ENOUGH_SAMPLES = 16384,
 	USUAL_DISTANCE = 512 << 10,
 	// What all sites may cost together, each time that their sums grow by a factor of e.
 	SITES_COST_NS = 16 * NS_PER_MS,
+	FEWEST_SITES = 4,
 };
 
 PER_THREAD uint32_t bytes_to_go[SITES];
 static PER_THREAD uint32_t distances[SITES]; // The means that those were drawn with; 0 if not yet.
-static PER_THREAD uint64_t random_state;
+static PER_THREAD uint64_t random_state, ran_before;
 
 static struct {
-	uint64_t due; // When the samples so far are paid for.
+	uint64_t debt; // The time that the samples so far are still due.
+	uint64_t settled_at;
 	uint64_t total, by_site[SITES];
 	uint32_t sites, cost_ns;
 } pace = { .cost_ns = SAMPLE_COST_NS };
@@ -36,7 +40,7 @@ static struct {
 
 void pace_reseed(void)
 {
-	random_state = 0;
+	random_state = ran_before = 0;
 }
 
 /** SplitMix64. */
@@ -69,13 +73,19 @@ static uint64_t draw_exponential(void)
 	return (((halvings + 1) << 17) - 2 * fraction - 1) * ln2 >> 17;
 }
 
-static uint64_t common_distance(uint64_t now)
+/**
+ * Take off the debt what the thread has run since its last sample, but no more than the time since
+ * any thread's. So neither a busy machine nor many threads bring more samples.
+ */
+static uint64_t settle_debt(void)
 {
-	uint64_t due = SHARED(pace.due), debt = due - min(due, now);
-	uint64_t finest = SHARED(pace.cost_ns) / 8;
+	uint64_t now = monotonic_ns(), ran = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t paid = min(ran - min(ran_before, ran), now - min(SHARED(pace.settled_at), now));
+	uint64_t debt = SHARED(pace.debt);
 
-	return max(finest << min(debt / DOUBLING_NS, (uint64_t)MOST_DOUBLINGS),
-		   min(SHARED(pace.total) / ENOUGH_SAMPLES, (uint64_t)USUAL_DISTANCE));
+	ran_before = ran;
+	SHARED(pace.settled_at) = now;
+	return SHARED(pace.debt) = debt - min(debt, paid);
 }
 
 /** The next mean distance of @site, which has just allocated about @bytes more. */
@@ -84,19 +94,24 @@ static uint32_t choose_distance(unsigned site, uint64_t bytes)
 	if (mailbox->distance)
 		return mailbox->distance;
 
-	uint64_t now = post_now(), cost = SHARED(pace.cost_ns);
+	uint64_t cost = SHARED(pace.cost_ns), debt = settle_debt();
 	uint64_t before = SHARED(pace.by_site[site]);
 	SHARED(pace.sites) += bytes && !before;
 	SHARED(pace.by_site[site]) = min(before + bytes, UINT64_C(1) << 36);
 	SHARED(pace.total) += bytes;
 
-	uint64_t common = min(common_distance(now), (uint64_t)COARSEST);
-	uint64_t own = (before + bytes) / 16 * SHARED(pace.sites) * cost / (SITES_COST_NS / 16);
-	if (own < common) // Where samples are dear, not even a new site is taken whole.
-		return max(own, cost > WAITING_COST_NS ? cost / 8 : HEAP_EXACT);
-	if (bytes)
-		SHARED(pace.due) = min(max(SHARED(pace.due), now) + TIME_PER_COST * cost,
-				       now + (MOST_DOUBLINGS + 1) * (uint64_t)DOUBLING_NS);
+	uint64_t finest = cost > WAITING_COST_NS ? FINEST_WHEN_WAITING : HEAP_EXACT;
+	uint64_t paced = max(finest, (uint64_t)FINEST_COMMON)
+			 << min(debt / DOUBLING_NS, UINT64_C(32));
+	uint64_t enough = min(SHARED(pace.total) / ENOUGH_SAMPLES, (uint64_t)USUAL_DISTANCE);
+	uint64_t common = min(max(paced, enough), (uint64_t)COARSEST);
+	uint64_t sites = max(SHARED(pace.sites), (uint32_t)FEWEST_SITES);
+	uint64_t own = (before + bytes) / 16 * sites * cost / (SITES_COST_NS / 16);
+
+	if (own < common)
+		return max(own, finest);
+	if (bytes && paced < COARSEST)
+		SHARED(pace.debt) = debt + TIME_PER_COST * cost;
 	return common;
 }
 

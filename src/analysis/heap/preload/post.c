@@ -83,7 +83,7 @@ void post_arrival(uint64_t traits)
 	for (const char *name = mailbox->interpreters; *name; name += strlen(name) + 1)
 		runs_interpreter |= !!look_up(RTLD_DEFAULT, name);
 	for (int i = 0; runs_interpreter && i < 32; i++)
-		pace_charge(SAMPLE_COST_NS + WAITING_COST_NS * 2);
+		pace_charge(SAMPLE_COST_NS + WAITING_COST_NS);
 	post((struct heap_deed){ .size = traits, .act = HEAP_ARRIVE }, 0);
 }
 
