@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
-from support import drawn, wait_until
+from support import drawn, heap, wait_until
 from support.browser import IS_FIREFOX, Page, fetched, start_browser
 from support.drawn import FUNCTION_NAME, LIBRARY_NAME, MAIN, OTHER, THREAD_NAME, line_of
 from support.perfdata import CALLCHAIN, PERIOD, Recording, padded
@@ -644,3 +644,15 @@ def test_a_hundred_thousand_stacks_draw_only_what_is_wide_enough(folded):
     )
     assert shown.samples() == 100000 and shown.text("#matched") == "14.29% matched"
     assert Counter(map(len, shown.graph())) == {1: 2, 7: 1}
+
+
+def test_a_heap_has_its_size_over_time_and_a_range_shows_what_leaked(sonde, page, program):
+    heap.record(sonde, heap.build_known_heap(program), "phases")
+    told = sonde("export", "--format", "jsonl", "--event", "heap-allocated").stdout
+    first, leak, spike, _ = (json.loads(line)["time"] for line in told.splitlines())
+    asleep = ((leak + spike) / 2 - first) / 1e9
+    shown = page()
+    assert "heap-live · 1.02 kB in 2 blocks" in shown.text("#summary")
+    assert "9.001 MB · 29 MB at the peak" in shown.status(shown.on_strip(OVERVIEW, asleep, 20))[1]
+    shown.drag(shown.on_strip(OVERVIEW, asleep, 20), shown.on_strip(OVERVIEW, -asleep / 100, 20))
+    assert "1 kB in 1 block · allocated in this range and never freed" in shown.text("#summary")

@@ -160,7 +160,10 @@ static void explain(const struct heap_stage *heap)
 	if (heap->holdings.count && !heap->holdings.left)
 		notice(heap->source->notices,
 		       "every block that was seen was freed, so " HEAP_LIVE_EVENT
-		       " is empty; " HEAP_PEAK_EVENT " and " HEAP_ALLOCATED_EVENT " are not");
+		       " is empty, unlike " HEAP_PEAK_EVENT " and " HEAP_ALLOCATED_EVENT "%s",
+		       heap_event_is_exact(heap->recorded) ?
+			       "" :
+			       "; --heap=all would also find what sampling has missed");
 }
 
 static struct error *on_end(struct consumer *consumer)
@@ -248,10 +251,15 @@ struct error *heap_add_stage(struct source *source)
 	return NULL;
 }
 
+static const struct heap_curve *curve_if_any(const struct heap_curve *curve)
+{
+	return curve->count ? curve : NULL;
+}
+
 const struct heap_curve *heap_curve_of(const struct source *source)
 {
 	vec_for_each(stage, &source->stages)
 		if ((*stage)->release == release)
-			return &container_of(*stage, struct heap_stage, stage)->curve;
+			return curve_if_any(&container_of(*stage, struct heap_stage, stage)->curve);
 	return NULL;
 }

@@ -16,5 +16,5 @@ bool source_has_heap(const struct source *source);
 /** It makes all three. */
 MUST_CHECK struct error *heap_add_stage(struct source *source);
 
-/** After a pass: the heap's size, of all processes together. NULL without that stage. Borrowed. */
+/** After a pass: the heap's size, of all processes together. Borrowed; may be NULL. */
 const struct heap_curve *heap_curve_of(const struct source *source);

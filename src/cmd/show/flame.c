@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <strings.h>
 
+#include "analysis/heap/profiles.h"
+#include "analysis/heap/stored.h"
 #include "base/file.h"
 #include "cmd/record/record.h"
 #include "cmd/show/load.h"
@@ -263,6 +265,8 @@ static struct error *draw_recording(struct invocation *call, const struct flame_
 	source.text.header = new.replays.items[0]->source.header;
 	source.text.recorded_at = reader_info(new.replays.items[0]->reader)->modified;
 	TRY(choose_event(&new, args->load.event, file_title(path), &source.event));
+	if (new.replays.count == 1)
+		source.heap = heap_curve_of(&new.replays.items[0]->source);
 	if (compares)
 		TRY(load_old(call, args, &new, &old, &source));
 	source.title = splits	 ? comparison_title(call, "fast calls", "slow calls") :
@@ -276,7 +280,9 @@ static struct error *record_first(struct invocation *call, struct flame_args *ar
 {
 	const char *words[12] = { "-o", "perf.data", "--call-graph", "auto" };
 	size_t count = 4;
-	if (args->load.event) {
+	if (starts_with(args->load.event ?: "", HEAP_EVENT "-")) {
+		words[count++] = "--heap";
+	} else if (args->load.event) {
 		words[count++] = "-e";
 		words[count++] = TAKE(args->load.event);
 	}

@@ -95,17 +95,26 @@ struct change change_between(struct weight old, struct weight old_total, struct 
 	return change;
 }
 
+// Each block knows how likely it was to be missed. Where none was seen, the other side tells.
+struct change heap_change_between(struct weight old, struct weight new)
+{
+	double sides = old.period && new.period ? 1 : 2;
+	struct change change = {
+		.old = (double)old.period,
+		.amount = (double)new.period - (double)old.period,
+		.noise = sqrt((old.squares + new.squares) * sides) * NOISE_SIGMAS,
+	};
+	change.significant = fabs(change.amount) > change.noise;
+	return change;
+}
+
 static struct change change_with_waits(const struct table tables[2], uint64_t old, uint64_t new,
 				       struct weight old_sampled, struct weight new_sampled)
 {
-	struct change change = change_between(old_sampled, tables[0].sampled, new_sampled,
-					      tables[1].sampled);
-
-	// Each block knows how likely it was to be missed. Where none was seen, the other side
-	// tells.
-	if (tables->profile->events.items[tables->grouping.events[0]].counts_blocks)
-		change.noise = NOISE_SIGMAS * sqrt((old_sampled.squares + new_sampled.squares) *
-						   (old && new ? 1 : 2));
+	bool is_heap = tables->profile->events.items[tables->grouping.events[0]].counts_blocks;
+	struct change change = is_heap ? heap_change_between(old_sampled, new_sampled) :
+					 change_between(old_sampled, tables[0].sampled, new_sampled,
+							tables[1].sampled);
 
 	change.old = (double)old;
 	change.amount = (double)new - (double)old;

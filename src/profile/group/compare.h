@@ -39,6 +39,9 @@ struct change {
 struct change change_between(struct weight old, struct weight old_total, struct weight new,
 			     struct weight new_total);
 
+/** The same for an event that counts blocks. */
+struct change heap_change_between(struct weight old, struct weight new);
+
 // From the first table to the second. A wait's length is measured, so it adds no noise.
 struct change match_change(const struct table tables[2], const struct match *match,
 			   bool with_children);

@@ -20,6 +20,7 @@ enum flame_kind {
 #define FLAME_LANGUAGE(language) (FLAME_LANGUAGES + (language)-1)
 
 struct header;
+struct heap_curve;
 
 enum flame_side { FLAME_ON_CPU, FLAME_OFF_CPU, FLAME_OLD };
 
@@ -74,8 +75,9 @@ struct flame_text_options {
 /** All is borrowed for the life of the flame. The profiles are named. */
 struct flame_source {
 	const struct profile *profile;
-	const struct profile *old; // To colour by change; may be NULL.
-	uint32_t event, old_event; // The one that is shown first, or alone.
+	const struct profile *old;     // To colour by change; may be NULL.
+	uint32_t event, old_event;     // The one that is shown first, or alone.
+	const struct heap_curve *heap; // Of a heap profile, to draw as its overview; may be NULL.
 	const char *title;
 	bool is_folded;	  // There are no threads or modules, and names may end in marks.
 	bool is_detailed; // Keep times, lines and spots, which only the page shows.

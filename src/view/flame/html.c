@@ -1,6 +1,7 @@
 // Fills the page's template. The profile goes in as JSON, which profile.js reads.
 #include <math.h>
 
+#include "analysis/heap/curve.h"
 #include "base/embed.h"
 #include "base/file.h"
 #include "profile/group/compare.h"
@@ -14,7 +15,7 @@
 #define FOR_EACH_SCRIPT(X)									\
 	X(format) X(profile) X(stacks) X(selection) X(tree) X(search) X(code) X(activity)	\
 	X(flame_layout) X(time_layout) X(state) X(scene)					\
-	X(dom) X(palette) X(graph) X(status) X(timeline) X(lanes) X(heat_map) X(table)		\
+	X(dom) X(palette) X(graph) X(status) X(timeline) X(heap) X(lanes) X(heat_map) X(table)	\
 	X(details) X(listing) X(controls) X(keys) X(main)
 // clang-format on
 
@@ -85,9 +86,22 @@ static void write_events(const struct flame *flame, struct json *json)
 			json_unsigned(json, "scale", source->scale);
 			json_bool(json, "isEmpty",
 				  id != source->event && (source->old || !event->total.samples));
+			json_bool(json, "countsBlocks", event->counts_blocks);
+			json_bool(json, "isEstimate", event->is_estimate);
 			json_bool(json, "isWallClock", event->is_wall_clock && !source->old);
 		}
 	}
+}
+
+static void write_heap(const struct flame *flame, struct json *json)
+{
+	const struct heap_curve *curve = flame->source.heap;
+
+	json_unsigned(json, "startNs", curve->start - flame->start_ns);
+	json_unsigned(json, "stepNs", curve->step_ns);
+	json_in_array(json, "bytes")
+		for (size_t i = 0; i < curve->count; i++)
+			json_unsigned(json, NULL, curve->steps[i].bytes);
 }
 
 static void write_threads(const struct flame *flame, struct json *json)
@@ -194,6 +208,9 @@ static struct error *write_profile(const struct flame *flame, struct json *json)
 			write_events(flame, json);
 		json_in_array(json, "threads")
 			write_threads(flame, json);
+		if (flame->source.heap && flame->tick_count)
+			json_in_object(json, "heap")
+				write_heap(flame, json);
 		write_functions(flame, json);
 		TRY(write_modules(flame, json));
 		write_stacks(flame, json);

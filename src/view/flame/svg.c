@@ -38,6 +38,11 @@ struct picture {
 	struct text *out;
 };
 
+static const struct profile_event *event_drawn(const struct picture *picture)
+{
+	return &picture->flame->source.profile->events.items[picture->flame->source.event];
+}
+
 static void extend(struct extent *extent, const struct flame_tally *tally)
 {
 	weight_add(tally->side == FLAME_OLD ? &extent->old : &extent->new, tally->weight);
@@ -107,7 +112,10 @@ static struct hsl box_color(const struct picture *picture, const struct svg_box 
 	struct weight old = between(box->left.old, box->right.old);
 	const struct extent *total = &picture->total;
 	if (picture->flame->source.old && box->function->kind != FLAME_TRUNCATED)
-		return change_between(old, total->old, new, total->new).significant ?
+		return (event_drawn(picture)->counts_blocks ?
+				heap_change_between(old, new) :
+				change_between(old, total->old, new, total->new))
+				       .significant ?
 			       change_color(old.period, new.period) :
 			       swatches[SWATCH_UNCHANGED].color;
 	if (box->function->kind < FLAME_TRUNCATED &&
@@ -188,9 +196,10 @@ static void write_heading(const struct picture *picture)
 	text_printf(out, "<text x=\"%d\" y=\"22\" font-size=\"15\" font-weight=\"bold\">", MARGIN);
 	write_label(out, flame->source.title, 125);
 	text_printf(out, "</text>\n<text x=\"%d\" y=\"40\" fill=\"#636c76\">", MARGIN);
-	text_xml(out, flame->source.profile->events.items[flame->source.event].name);
+	text_xml(out, event_drawn(picture)->name);
 	text_add(out, ": ");
 	write_amount(picture, picture->total.new.period);
+	text_add(out, event_drawn(picture)->is_estimate ? ", estimated by sampling" : "");
 	if (picture->cropped)
 		text_printf(out, ". The deepest %.2f%% of stacks go on above the picture",
 			    percent_of(picture->cropped, picture->total.new.period));

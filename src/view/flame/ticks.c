@@ -1,5 +1,6 @@
 #include "view/flame/ticks.h"
 
+#include "analysis/heap/curve.h"
 #include "base/clock.h"
 #include "base/radix.h"
 
@@ -36,6 +37,7 @@ static uint64_t start_of_span(const struct profile *profile, const struct profil
 void flame_plan_ticks(struct flame *flame)
 {
 	const struct profile *profile = flame->source.profile;
+	const struct heap_curve *heap = flame->source.heap;
 	uint64_t start = UINT64_MAX, end = 0;
 	if (!flame->source.is_detailed || !(profile->field_mask & FIELD_BIT(FIELD_TIME)) ||
 	    flame->source.old)
@@ -44,6 +46,10 @@ void flame_plan_ticks(struct flame *flame)
 		uint64_t time = profile_field(profile, tally, FIELD_TIME);
 		start = min(start, start_of_span(profile, tally) ?: time);
 		end = max(end, time);
+	}
+	if (heap) {
+		start = min(start, heap->start);
+		end = max(end, heap->start + heap->count * heap->step_ns);
 	}
 	if (start >= end)
 		return;

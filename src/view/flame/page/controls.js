@@ -101,6 +101,8 @@ function summaryOf({ event, selection: { total }, profile, state }) {
 	return [
 		event.name,
 		amountWithSamples(total.weight, total.samples, event),
+		...(event.isEstimate ? ["estimated by sampling"] : []),
+		...(state.range && HEAP_RANGES[event.name] ? [HEAP_RANGES[event.name]] : []),
 		...(profile.compared ? [`was ${amount(total.oldWeight, event)}`] : []),
 		state.view === "time"
 			? "widths are elapsed time"

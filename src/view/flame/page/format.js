@@ -18,16 +18,36 @@ function duration(ns, digits = 4) {
 	return `${grouped(Number((ns / (size || 1)).toPrecision(digits)))} ${unit}`;
 }
 
+const SIZE_UNITS = [
+	[1e12, "TB"],
+	[1e9, "GB"],
+	[1e6, "MB"],
+	[1e3, "kB"],
+	[0, "B"],
+];
+
+function byteSize(bytes) {
+	const [size, unit] = SIZE_UNITS.find(([least]) => bytes >= least);
+	return `${grouped(Number((bytes / (size || 1)).toPrecision(4)))} ${unit}`;
+}
+
 // A time since the start, with all the digits that tell it from its neighbours.
 const instant = (ns) => (ns ? duration(ns, 12) : "0");
 const interval = ({ from, to }) => `${instant(from)} – ${instant(to)}`;
 
 function amount(weight, event) {
 	const value = weight / event.scale;
-	return event.unit === "nanoseconds" ? duration(value) : plural(value, event.unit);
+	return event.unit === "nanoseconds"
+		? duration(value)
+		: event.countsBlocks
+			? byteSize(value)
+			: plural(value, event.unit);
 }
 
 function amountWithSamples(weight, samples, event) {
-	const counted = samples && event.unit !== "samples" ? ` in ${plural(samples, "samples")}` : "";
+	const counted =
+		samples && event.unit !== "samples"
+			? ` in ${plural(samples, event.countsBlocks ? "blocks" : "samples")}`
+			: "";
 	return amount(weight, event) + counted;
 }

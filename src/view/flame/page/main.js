@@ -9,7 +9,7 @@ class Page {
 		this.status = new Status(this);
 		this.graph = new Graph(this);
 		this.strips = profile.durationNs
-			? [new Overview(this), new Lanes(this), new HeatMap(this)]
+			? [new (profile.heap ? HeapCurve : Overview)(this), new Lanes(this), new HeatMap(this)]
 			: [];
 		// The graph comes last, since the others decide how much room it has.
 		this.views = [

@@ -179,6 +179,8 @@ class Selection {
 	// The same test as change_between() in profile/group/compare.c.
 	isSignificant(sum) {
 		const { weight, samples, oldWeight, oldSamples } = this.total;
+		if (this.profile.events[this.profile.firstEvent].countsBlocks)
+			return isHeapChange(sum, this.profile.noiseSigmas);
 		if (!samples || !oldSamples) return true;
 		const variance = (part, count, usual) => (count ? (part * part) / count : usual * usual);
 		const noise =
