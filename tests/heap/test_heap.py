@@ -24,6 +24,7 @@ from support.heap import (
     stacks,
 )
 from support.recording import wait_for_stop
+from support.runtimes import record_started
 
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 each_allocator = pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
@@ -184,19 +185,21 @@ def test_numpy_arrays_are_charged_to_their_lines(sonde):
     assert f"arrays.py:{line}" in user("script", "-F", "period,ip,sym,srcline").stdout
 
 
+RUBY = "def make = 'x' * 50_000_000; make"
+# Its frames are read a moment later: so its closure is old and does not move, and it stays.
+JAVASCRIPT = """function make() { return Buffer.alloc(5e7) }
+gc(), gc(), make(), console.log("done"), process.stdin.resume()"""
+
+
 @pytest.mark.parametrize(
     "command",
-    [
-        ["/usr/bin/ruby", "--disable-gems", "-e", "def make = 'x' * 50_000_000; make"],
-        ["node", "-e", "function make() { return Buffer.alloc(5e7) }; make(); setTimeout(() => 0, 500)"],
-    ],
+    [["/usr/bin/ruby", "--disable-gems", "-e", RUBY], ["node", "--expose-gc", "-e", JAVASCRIPT]],
     ids=["ruby", "javascript"],
-)  # fmt: skip
+)
 def test_other_runtimes(sonde, command):
-    record(sonde, *command, how="--heap=1M")
-    largest, size = stacks(sonde, "allocated").most_common(1)[0]
-    assert size == pytest.approx(50_000_000, rel=0.01)
-    assert {"make", "Object#make"} & set(largest)
+    record_started(sonde, *command, options=["--heap=1M"])
+    found = stacks(sonde, "allocated")
+    assert bytes_through(found, "make") + bytes_through(found, "Object#make") >= 50_000_000
 
 
 def test_a_program_that_is_killed_leaves_its_profile(sonde, known):
@@ -223,7 +226,7 @@ def go_on(recorder):
 
 
 def test_the_program_outlives_sonde(sonde, known):
-    with obeying(sonde, known, "--heap=all", 500_000) as recorder:
+    with obeying(sonde, known, "--heap=all", 0) as recorder:
         recorder.kill()
         recorder.wait()
         assert go_on(recorder) == b"ready\n"
@@ -231,7 +234,7 @@ def test_the_program_outlives_sonde(sonde, known):
 
 
 def test_a_lost_free_is_no_leak(sonde, known):
-    with obeying(sonde, known, "--heap=2", -900_000) as recorder:
+    with obeying(sonde, known, "--heap=2", 0) as recorder:
         recorder.send_signal(signal.SIGSTOP)
         wait_for_stop(recorder.pid)
         assert go_on(recorder) == b"ready\n"

@@ -265,14 +265,22 @@ SITE void *freed_later(void)
 	return keep(malloc(9000000));
 }
 
-/** With a negative @count, it unmaps nothing so often, which takes as much room as a free. */
+/** More than sonde has room for: 32 MB of stacks, and then calls that are as small as a free. */
+static void flood(void)
+{
+	for (int i = 0; i < 700; i++)
+		descend(48);
+	for (int i = 0; i < 150000; i++)
+		munmap((void *)PAGE, PAGE);
+}
+
 static void obey(long count)
 {
 	void *block = freed_later();
 
 	pause_for_order();
-	for (; count < 0; count++)
-		munmap((void *)PAGE, PAGE);
+	if (!count)
+		flood();
 	churn(count, 1000);
 	free(block);
 	leak(1, 4242);
