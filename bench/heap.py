@@ -19,7 +19,7 @@ HEAPTRACK = ["heaptrack", "-o", "tracked"]
 PYTHON = ["/usr/bin/python3", str(WORKLOADS / "tables.py")]
 # heaptrack follows no children and counts no mappings. clang is one process, and maps nothing.
 CLANG = ["clang++", "-fintegrated-cc1", "-O1", "-c", str(WORKLOADS / "templates.cpp")]
-ROWS = {
+ROWS: dict[str, tuple[list[str], dict[str, str]]] = {
     "loop, to 128 B": (["./allocations", "30000000", "128"], {}),
     "loop, to 4 KB": (["./allocations", "10000000", "4096"], {}),
     "clang++": (CLANG, {}),
