@@ -22,9 +22,9 @@ uint64_t watcher_patience(const struct watcher *watcher)
 	uint64_t now = host_monotonic_ns();
 
 	// The samples that threads make themselves may be rare, and each stand for much.
-if (watcher->threads_wait && (watcher->hurried_at || watcher->alerted_at))
-return HURRIED_NS;
-return now < watcher->hurried_at + HURRY_LASTS_NS ? HURRIED_NS :
+	if (watcher->threads_wait && watcher->hurried_at)
+		return HURRIED_NS;
+	return now < watcher->hurried_at + HURRY_LASTS_NS ? HURRIED_NS :
 	       now < watcher->alerted_at + ALERT_LASTS_NS ? ALERT_NS :
 							    UINT64_MAX;
 }

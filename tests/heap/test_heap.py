@@ -162,12 +162,21 @@ def test_deep_stacks_and_coroutines(sonde, known):
 
 
 def test_a_programs_own_preload(sonde, known, program):
-    wrapper = program(PROGRAMS / "own_preload.c", "-O2", "-shared", "-fPIC", name="own.so")
+    source, shared = PROGRAMS / "own_preload.c", ["-O2", "-shared", "-fPIC"]
+    wrapper = program(source, *shared, name="own.so")
     options = preloading(wrapper, ASAN_OPTIONS="verify_asan_link_order=0:detect_leaks=0")
     assert record(sonde, known, "leak", 7, **options).stdout == "wrapped\n"
     assert figures(sonde)["leak"] == (7000, 7)
-    assert record(sonde, "env", f"LD_PRELOAD={wrapper}", known, "leak", 7).stdout == "wrapped\n"
+    faker = program(source, *shared, "-DSTOP_TIME", name="own.so")
+    assert record(sonde, "env", f"LD_PRELOAD={faker}", known, "leak", 7).stdout == "wrapped\n"
     assert figures(sonde)["leak"] == (7000, 7)
+
+
+@pytest.mark.parametrize("kind", ["address", "thread"])
+def test_a_program_under_a_sanitizer(sonde, program, kind):
+    checked = build_known_heap(program, f"-fsanitize={kind}")
+    record(sonde, "env", "ASAN_OPTIONS=detect_leaks=0", "setarch", "-R", checked, "story", 10)
+    assert figures(sonde)["leak"] == (10_000, 100)
 
 
 def test_numpy_arrays_are_charged_to_their_lines(sonde):

@@ -35,8 +35,11 @@ static enum stack_end make_stack(struct stack_maker *maker, struct unwinder *unw
 
 	enum stack_end end = next ? next->make(next, unwinder, sample, space, chain) :
 				    unwind_sample(unwinder, sample, space, chain);
-	if (deep)
+	if (deep) {
 		inbox_drop_stack(preloading->inbox, deep);
+		sample->user_stack = NULL;
+		sample->user_stack_size = 0;
+	}
 	return end;
 }
 

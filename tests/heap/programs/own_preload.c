@@ -1,6 +1,7 @@
-// A user's own wrapper of malloc(), which says at the end whether it was called.
+// A user's own library. It wraps malloc(), and says at the end whether that was called.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <time.h>
 #include <unistd.h>
 
 static long calls;
@@ -13,6 +14,15 @@ void *malloc(size_t size)
 	calls += size == 1000;
 	return real(size);
 }
+
+#ifdef STOP_TIME
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	*time = (struct timespec){ 1 };
+	return 0;
+}
+
+#endif
 
 static __attribute__((destructor)) void tell(void)
 {

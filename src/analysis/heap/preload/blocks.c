@@ -161,6 +161,7 @@ static __attribute__((constructor)) void arrive(void)
 
 	library_start();
 	is_starting = true;
+	true_time_start();
 	operators_start();
 	post_arrival((has_own_malloc() ? HEAP_HAS_OWN_MALLOC : 0) |
 		     (look_up(RTLD_DEFAULT, "_cgo_topofstack") ? HEAP_HAS_GO : 0));

@@ -124,11 +124,13 @@ bool library_start(void)
 		FIND_NEXT(execvpe);
 		next.posix_spawn = find_spawn("posix_spawn");
 		next.posix_spawnp = find_spawn("posix_spawnp");
-		dl_iterate_phdr(note_allocator, dlsym(RTLD_NEXT, "getpid"));
+
 		state = HAS_FUNCTIONS;
 	}
-	if (environ) { // The loader may allocate before the C library is ready.
+	// The loader and a sanitizer allocate before the C library is ready.
+	if (environ) {
 		state = STARTED;
+		dl_iterate_phdr(note_allocator, dlsym(RTLD_NEXT, "getpid"));
 		post_open();
 	}
 	return true;
@@ -141,6 +143,26 @@ void *look_up(void *handle, const char *name)
 	while (!found && dlerror()) // The second call frees the message.
 		;
 	return found;
+}
+
+static int (*read_clock)(clockid_t clock, struct timespec *time);
+
+void true_time_start(void)
+{
+	void *c_library = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+
+	read_clock = c_library ? look_up(c_library, "clock_gettime") : NULL;
+}
+
+uint64_t true_time(clockid_t clock)
+{
+	struct timespec now = {};
+
+	if (read_clock)
+		read_clock(clock, &now);
+	else
+		syscall(SYS_clock_gettime, clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 bool comes_first(const char *name)

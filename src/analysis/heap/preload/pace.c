@@ -79,7 +79,7 @@ static uint64_t draw_exponential(void)
  */
 static uint64_t settle_debt(void)
 {
-	uint64_t now = monotonic_ns(), ran = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t now = true_time(CLOCK_MONOTONIC), ran = true_time(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t paid = min(ran - min(ran_before, ran), now - min(SHARED(pace.settled_at), now));
 	uint64_t debt = SHARED(pace.debt);
 

@@ -89,7 +89,7 @@ void post_arrival(uint64_t traits)
 
 uint64_t post_now(void)
 {
-	return clock_ns(mailbox->clock);
+	return true_time(mailbox->clock);
 }
 
 static bool knows_self(void)
@@ -118,7 +118,7 @@ static bool is_reader_awake(void)
 /** Sleep until the tail of @lane has left @tail, or for a moment. False to give up. */
 static bool keep_vigil(struct vigil *vigil, struct lane *lane, uint32_t tail)
 {
-	uint64_t now = monotonic_ns();
+	uint64_t now = true_time(CLOCK_MONOTONIC);
 	uint32_t pulse = mailbox->pulse;
 
 	if (!vigil->since || vigil->pulse != pulse)
@@ -189,6 +189,17 @@ static inline __attribute__((always_inline)) uintptr_t save_registers(uint64_t *
 #endif
 }
 
+/** A sanitizer's memcpy() would take the bytes between variables for an overflow. */
+static void copy_stack(void *to, const void *from, size_t size)
+{
+	typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+	for (size_t i = 0; i < size / sizeof(pair); i++) {
+		((pair *)to)[i] = ((const pair *)from)[i];
+		asm("" : "+r"(i)); // Or the compiler would make this a memcpy().
+	}
+}
+
 /** Not inlined, so that the caller's frame is copied as it was when its registers were saved. */
 static OUT_OF_LINE void send(struct letter letter, const struct letter_place *place,
 			     const void *stack, size_t copied)
@@ -211,7 +222,7 @@ static OUT_OF_LINE void send(struct letter letter, const struct letter_place *pl
 	memcpy(to, &letter, sizeof(letter));
 	if (place) {
 		memcpy(to + sizeof(letter), place, sizeof(*place));
-		memcpy(to + sizeof(letter) + sizeof(*place), stack, copied);
+		copy_stack(to + sizeof(letter) + sizeof(*place), stack, copied);
 	}
 	atomic_store_explicit(&lane->head, end, memory_order_release);
 	atomic_store_explicit(&lane->writer, 0, memory_order_release);

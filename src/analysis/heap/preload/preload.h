@@ -46,6 +46,10 @@ extern const char *library_path; // As LD_PRELOAD has it.
 
 /** Fill in .next, and open the mailbox. False for a call that comes from doing so. */
 bool library_start(void);
+/** The true time, even if the program has a library that fakes it. */
+uint64_t true_time(clockid_t clock);
+/** Have that be quick. It calls the loader, so not from within malloc(). */
+void true_time_start(void);
 /** dlsym() that leaves no error behind for the program to find. */
 void *look_up(void *handle, const char *name);
 /** Whether calls of the function @name reach this library first. */

@@ -38,7 +38,7 @@ size_t stack_above(uintptr_t pointer)
 	if (pointer >= own.bottom && pointer < own.top)
 		return own.top - pointer;
 
-	uintptr_t top = find_top(pointer) / 8 * 8, page = pointer / SMALLEST_PAGE * SMALLEST_PAGE;
+	uintptr_t top = find_top(pointer) / 16 * 16, page = pointer / SMALLEST_PAGE * SMALLEST_PAGE;
 	if (!top || pointer < own.hole)
 		return 0;
 	for (uintptr_t at = page; at < (top == own.top ? own.bottom : top); at += SMALLEST_PAGE) {
