@@ -147,6 +147,7 @@ static void play(struct event *event)
 	char *bytes = malloc(status.st_size);
 	if (read(fd, bytes, status.st_size) != status.st_size)
 		abort();
+	forward(event); // So the time is from after the file's arrival.
 	write_trace(event, bytes, status.st_size);
 	event->is_playing = true;
 	free(bytes);

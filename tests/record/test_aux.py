@@ -98,7 +98,9 @@ def test_the_corpus_etm_trace_shows_the_same_packets(on, perf, corpus, traced):
 @pytest.mark.parametrize("how", ["file", "pipe", "--per-thread", "second event"])
 def test_every_byte_arrives_across_the_end_of_the_area(on, perf, traced, how):
     machine = on(INTEL_PT)
-    chunks = [noise(size, size) for size in (8, 100_000, 32 * PAGE, 70_001, 64)]
+    # Mostly padding, which perf prints quickly.
+    sizes = 8, 100_000, 32 * PAGE, 70_001, 64
+    chunks = [b"".join(noise(8, n) + bytes(500) for n in range(300))[:size] for size in sizes]
     words = {"pipe": ["-o", "-"], "--per-thread": [how], "second event": ["-e", "cpu-clock"]}
     command = machine.playing(traced, *chunks, area="any" if how == "--per-thread" else CPUS[0])
     words = [*RECORD, *words.get(how, []), "-e", "intel_pt//u", "-m", "64,128K", *command]

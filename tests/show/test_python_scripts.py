@@ -280,10 +280,10 @@ def test_what_cannot_be_run_is_refused(sonde, traced):
     assert "cannot run python3" in fails("-s", script(""), env=os.environ | {"PATH": "/none"})
 
 
-def test_flamegraph_and_gecko_lead_to_flame_and_export(sonde, traced, leaf):
+def test_flamegraph_and_gecko_lead_to_flame_and_export(sonde, traced):
     sonde("script", "-i", traced, "report", "gecko")
     assert json.loads(Path("gecko_profile.json").read_text())["threads"]
     sonde("script", "report", "flamegraph", "-i", traced, "-o", "other.html")
     assert "worker" in Path("other.html").read_text()
-    sonde("script", "flamegraph", "-F", "499", leaf)
-    assert leaf.name in Path("flamegraph.html").read_text()
+    sonde("script", "flamegraph", "-e", "page-faults/period=1/", "-N", "--user-callchains", "uname")
+    assert "uname" in Path("flamegraph.html").read_text()
