@@ -188,7 +188,7 @@ static const struct summary_stack *next_stack(const struct summary *summary, siz
 	const struct summary_stack *waiting = taken[1] < summary->waiting.count ?
 						      &summary->waiting.items[taken[1]] :
 						      NULL;
-	bool is_busy = busy && (!waiting || summary->basis == BASIS_THREADS ||
+	bool is_busy = busy && (!waiting || summary_may_have_idlers(summary) ||
 				busy->weight >= waiting->weight);
 
 	taken[!is_busy]++;
@@ -204,7 +204,7 @@ static void print_stacks(struct summary_page *page)
 	text_add(&page->line, "The heaviest stacks, callers last:");
 	end_line(page);
 	for (const struct summary_stack *stack; (stack = next_stack(summary, taken));)
-		if (summary->basis == BASIS_THREADS ||
+		if (summary_may_have_idlers(summary) ||
 		    percent_of(stack->weight, summary->total) >= LEAST_SHOWN_PERCENT)
 			print_stack(page, stack);
 }
@@ -227,8 +227,7 @@ static void print_trust(struct summary_page *page)
 	text_printf(line, "Trust: %" PRIu64 " sample%s", summary->samples,
 		    summary->samples == 1 ? "" : "s");
 	if (summary->basis != BASIS_EVENT && summary->samples)
-		text_printf(line, " (a share of them may be off by %.1f points)",
-			    summary_margin(summary));
+		text_printf(line, " (a share may be off by %.1f points)", summary_margin(summary));
 	text_printf(line, ", %" PRIu64 " lost", totals_lost(totals));
 	if (totals->throttles)
 		text_add(line, ", throttled");

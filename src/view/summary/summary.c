@@ -19,8 +19,14 @@ const char *summary_part_name(unsigned part)
 
 double summary_margin(const struct summary *summary)
 {
-	// A share's deviation is greatest at a half, and the interval is 1.96 of them.
-	return summary->samples ? min(100.0, 1.96 * 50 / sqrt((double)summary->samples)) : 100;
+	uint64_t sampled = summary->parts[PART_USER] + summary->parts[PART_KERNEL];
+
+	if (!summary->samples)
+		return summary->total ? 0 : 100;
+	// Waits are measured. A share of the samples varies most at a half, and within 1.96
+	// deviations.
+	return percent_of(sampled, summary->total) *
+	       min(1.0, 1.96 * 0.5 / sqrt((double)summary->samples));
 }
 
 static unsigned part_of(const struct profile *profile, const struct profile_tally *tally)

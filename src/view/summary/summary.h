@@ -74,12 +74,12 @@ DEFINE_SCOPED_VALUE(summary);
 MUST_CHECK struct error *summary_advise(struct summary *summary);
 
 const char *summary_part_name(unsigned part);
-/** How many points a share of the running time may be off by chance, 19 times in 20. */
+/** How many points a share may be off by chance, 19 times in 20. */
 double summary_margin(const struct summary *summary);
 
-static inline bool summary_is_of_wall_clock(const struct summary *summary)
+static inline bool summary_may_have_idlers(const struct summary *summary)
 {
-	return summary->basis <= BASIS_THREADS;
+	return summary->basis == BASIS_THREADS && !summary->facts.is_of_calls;
 }
 
 /** No line of it is longer than @width, but for the commands. */
