@@ -29,9 +29,10 @@ struct error *sieve_attach(struct sieve_bpf *sieve, const struct open_event *eve
 {
 	int program = bpf_program__fd(starts ? sieve->progs.at_start : sieve->progs.at_end);
 
-	// Through any one descriptor, it runs for the whole tracepoint.
+	// Through any one descriptor, it runs for the whole tracepoint. A descriptor takes only one
+	// program, and the first is for the one that walks an interpreter's frames.
 	if (event->counters.count &&
-	    ioctl(event->counters.items[0].fd, PERF_EVENT_IOC_SET_BPF, program))
+	    ioctl(vec_last(&event->counters)->fd, PERF_EVENT_IOC_SET_BPF, program))
 		return error_os(errno, "cannot attach BPF to %s", event->event->name);
 	return NULL;
 }
