@@ -64,6 +64,7 @@ def test_perfs_columns(contention):
         ("-t", ["1,2000000,8,eight", "2,305000,7,seven"]),
         ("-t -k contended -E 1", ["2,305000,7,seven"]),
         ("-l -L b0", ["1,5000,00000000000000b0,(spinlock)"]),
+        ("--through flush_page", ["1,5000,spinlock,flush_page+0x10"]),
         ("-Y MUTEX", ["2,2300000,mutex,open_file+0x10"]),
         ("-S flush --stack-skip 1", ["1,5000,spinlock,do_syscall+0x10"]),
     ],

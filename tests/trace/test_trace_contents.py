@@ -256,6 +256,12 @@ def test_ptrace_gives_stacks_with_pythons_frames(user):
     ]
 
 
+def test_through(tracer, program):
+    naps = program(PROGRAMS / "two_sleeps.c", "-O2")
+    text, _ = calls(tracer, "-s", "--through", "short_nap", naps)
+    assert re.findall(r"^ +(\w*nanosleep|execve) +(\d+)", text, re.M) == [("clock_nanosleep", "1")]
+
+
 def test_an_exec_by_another_thread(tracer, said):
     check(
         calls(tracer, said, "exec")[0], 'execve(*["true", "a b", ""]*) = 0', "+++ exited with 0 +++"

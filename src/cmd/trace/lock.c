@@ -66,6 +66,8 @@ static const struct option contention_options[] = {
 	  "Only these locks, by address or name" },
 	{ "callstack-filter", 'S', &option_list, FIELD(contention.callers), "TEXT,...",
 	  "Only waits below a function whose name has this text" },
+	{ "through", 0, &option_list, FIELD(input.filter.through), "NAME,...",
+	  "Only waits with one of these functions anywhere in their stack", .is_new = true },
 	{ "max-stack", 0, &option_unsigned, FIELD(contention.max_stack), "N",
 	  "Show this many frames (default: 8)" },
 	{ "stack-skip", 0, &option_unsigned, FIELD(contention.stack_skip), "N",
@@ -167,6 +169,7 @@ static struct error *run_contention(struct invocation *call)
 		return show(&args, &replay->source);
 	}
 	args.live.binaries = args.input.binaries;
+	args.live.filter = args.input.filter;
 	args.live.excludes_self = true;
 	args.live.no_inherit = args.target.tids.count && !args.target.pids.count;
 	args.live.sampling.stacks.mode = args.contention.of_futexes ? STACKS_AUTO : STACKS_FP;

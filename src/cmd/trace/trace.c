@@ -66,6 +66,8 @@ static const struct option trace_options[] = {
 	  "Write here (- for standard output), not to standard error" },
 	{ "json", 0, &option_flag, FIELD(json), NULL, "Write one JSON object a line",
 	  .is_new = true },
+	{ "through", 0, &option_list, FIELD(input.filter.through), "NAME,...",
+	  "Show only what has one of these functions anywhere in its stack", .is_new = true },
 	{ "failure", 0, &option_flag, FIELD(choices.shows_failures_only), NULL,
 	  "Show only calls that failed" },
 	{ "duration", 0, &option_milliseconds, FIELD(choices.least_duration), "MS",
@@ -150,7 +152,7 @@ static struct error *settle(struct trace_args *args)
 				  "name events with -e, or faults with -F");
 
 	bool implies_stacks = (args->has_max_stack && args->max_stack) || choices->min_stack ||
-			      args->kernel_stacks;
+			      args->kernel_stacks || args->input.filter.through.count;
 	if ((args->stacks.mode == STACKS_NONE && implies_stacks) ||
 	    (args->stacks.mode == STACKS_DWARF && !args->stacks.size))
 		args->stacks.mode = STACKS_AUTO;

@@ -177,7 +177,7 @@ static const struct syscall *syscall_of(const struct stepper *stepper,
 static bool wants_stack(const struct stepper *stepper, const struct halted_thread *thread)
 {
 	return stepper->stacks && stepper->has_started &&
-	       (!syscall_of(stepper, thread) ||
+	       (stepper->source.filter || !syscall_of(stepper, thread) ||
 		!stepper->options.wishes->only_paths[slot_of(thread)]);
 }
 
@@ -478,6 +478,7 @@ struct error *stepper_create(const struct stepper_options *options, struct stepp
 	attr.sample_type |= options->stacks.mode ? PERF_SAMPLE_CALLCHAIN : 0;
 	TRY(header_add_event(&stepper->header, &attr, COPIER_EVENT_NAME, NULL));
 	TRY(source_init(&stepper->source, options->binaries, (struct machine_options){}));
+	TRY(filter_create(&options->filter, &stepper->header, &stepper->source.filter));
 	if (options->stacks.mode)
 		TRY(halted_stacks_create(&stepper->source, options->stacks.size,
 					 options->with_runtimes, &stepper->stacks));

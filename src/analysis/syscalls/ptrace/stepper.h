@@ -13,6 +13,7 @@ struct DESIGNATED stepper_options {
 	const struct copy_wishes *wishes;
 	struct stack_options stacks; // In any mode but STACKS_NONE, entries have unwound stacks.
 	struct binaries_options binaries;
+	struct filter_options filter;
 	bool with_runtimes;
 	bool no_inherit;
 	int stop_fd;  // The run also ends when this is readable.
