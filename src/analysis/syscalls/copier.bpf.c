@@ -55,34 +55,32 @@ static __always_inline long read_string(copy_context context, void *to, __u32 si
 	return bpf_probe_read_user_str(to, size, (const void *)address);
 }
 
-// Past the last entry it is dropped, and what it had is shown as pointers.
-COPY_STEP hold_record(copy_context context)
+// Past the last entry it is dropped, and what it had is shown as pointers. This cannot be a function:
+// the steps for sendmmsg() take all of the eight frames that most kernels allow.
+static __always_inline void send_record(copy_context context, struct copy_record *record, __u32 size)
 {
-	struct copy_job *job = bpf_map_lookup_elem(&scratch, &context);
-	if (job && !bpf_map_update_elem(&held, &job->held, &job->copying.record, BPF_ANY))
+	struct copy_job *job = (void *)record - __builtin_offsetof(struct copy_job, copying.record);
+
+	if (!bpf_map_update_elem(&held, &job->held, record, BPF_ANY))
 		job->held++;
-	return 0;
 }
 
-static __always_inline void send_record(copy_context context, struct copy_record *record,
-					__u32 size)
-{
-	hold_record(context);
-}
-
-static __always_inline void read_member(void *to, __u32 size, __u64 object,
-					enum kernel_member member)
+static __always_inline void read_member(void *to, __u32 size, __u64 object, __u64 member)
 {
 	bpf_probe_read_kernel(to, size, (const void *)(object + settings.offsets[member]));
 }
 
-// 0 where it cannot be read, so a NULL on the way gives 0 at the end.
-#define MEMBER(type, object, member)                                \
-	({                                                          \
-		type value_;                                        \
-		read_member(&value_, sizeof(type), object, member); \
-		value_;                                             \
-	})
+// 0 where it cannot be read, so a NULL on the way gives 0 at the end. Like a step, it is verified
+// once.
+__attribute__((noinline)) __u64 number_in(__u64 object, __u64 member, __u64 size)
+{
+	__u64 value = 0;
+
+	read_member(&value, at_most(size, sizeof(value)), object, at_most(member, KERNEL_MEMBERS - 1));
+	return value;
+}
+
+#define MEMBER(type, object, member) ((type)number_in(object, member, sizeof(type)))
 #define WORD(object, member) MEMBER(__u64, object, member)
 
 static __always_inline void read_local_ends(struct descriptor_ends *ends, __u64 sock)

@@ -151,6 +151,7 @@ COPY_STEP copy_buffer(copy_context context, __u64 address, __u64 size)
 	if (!copying || !copying->string_limit)
 		return 0;
 	size = at_most(size, copying->string_limit);
+#pragma GCC unroll 1
 	for (__u64 done = 0; done < COPY_MOST_BYTES; done += COPY_CHUNK)
 		if (!copy_chunk(context, address + done, size - done, done != 0) ||
 		    size - done <= COPY_CHUNK)
@@ -300,9 +301,10 @@ COPY_INLINE void copy_arguments(copy_context context, struct copying *copying,
 	const __u64 *arguments = copying->call.arguments;
 	__u8 which = kind == PIECE_INPUT ? plan->inputs : plan->outputs;
 	copying->kind = kind;
+#pragma GCC unroll 1
 	for (int i = 0; i < COPY_ARGUMENTS; i++) {
 		__u32 packed;
-		__builtin_memcpy(&packed, &plan->rules[i], sizeof(packed));
+		__builtin_memcpy(&packed, AS_IF_ALIGNED(&plan->rules[i]), sizeof(packed));
 		if (which >> i & 1)
 			copy_argument(context, packed, arguments[i], arguments[i + 1]);
 	}
