@@ -55,9 +55,10 @@ static __always_inline long read_string(copy_context context, void *to, __u32 si
 	return bpf_probe_read_user_str(to, size, (const void *)address);
 }
 
-// Past the last entry it is dropped, and what it had is shown as pointers. This cannot be a function:
-// the steps for sendmmsg() take all of the eight frames that most kernels allow.
-static __always_inline void send_record(copy_context context, struct copy_record *record, __u32 size)
+// Past the last entry it is dropped, and what it had is shown as pointers. This cannot be a
+// function: the steps for sendmmsg() take all of the eight frames that most kernels allow.
+static __always_inline void send_record(copy_context context, struct copy_record *record,
+					__u32 size)
 {
 	struct copy_job *job = (void *)record - __builtin_offsetof(struct copy_job, copying.record);
 
@@ -76,7 +77,8 @@ __attribute__((noinline)) __u64 number_in(__u64 object, __u64 member, __u64 size
 {
 	__u64 value = 0;
 
-	read_member(&value, at_most(size, sizeof(value)), object, at_most(member, KERNEL_MEMBERS - 1));
+	read_member(&value, at_most(size, sizeof(value)), object,
+		    at_most(member, KERNEL_MEMBERS - 1));
 	return value;
 }
 
