@@ -12,11 +12,11 @@
 // The parts of the script, in the order in which they are joined: what knows nothing of the
 // document, then what shows it.
 // clang-format off
-#define FOR_EACH_SCRIPT(X)									\
+#define FOR_EACH_SCRIPT(X)								\
 	X(format) X(profile) X(stacks) X(selection) X(tree) X(search) X(code) X(activity)	\
-	X(flame_layout) X(time_layout) X(state) X(scene)					\
-	X(dom) X(palette) X(graph) X(status) X(timeline) X(heap) X(lanes) X(heat_map) X(table)	\
-	X(details) X(listing) X(controls) X(keys) X(main)
+	X(flame_layout) X(time_layout) X(address) X(state) X(scene) X(wording)			\
+	X(dom) X(canvas) X(rows) X(palette) X(graph) X(status) X(timeline) X(heap) X(lanes)	\
+	X(heat_map) X(table) X(details) X(listing) X(controls) X(keys) X(main)
 // clang-format on
 
 #define EMBED_SCRIPT(name) EMBED_FILE(flame_##name##_js, "view/flame/page/" #name ".js");

@@ -85,18 +85,13 @@ function instructionsOf(profile, selection, id) {
 			.filter((listing) => listing.function === id)
 			.map((listing) => ({ ...listing, instructions: listing.instructions.map(weighed) }));
 	const isOwn = (instruction) => instruction?.inlined === names[id];
+	// The lines of a listing are its holder's.
+	const ownPart = ({ offset, text, spots, followsGap }, before) =>
+		weighed({ offset, text, spots, followsGap: followsGap || (text && !isOwn(before)) });
+	const ownOf = (all) =>
+		all.flatMap((each, at) => (isOwn(each) ? ownPart(each, all[at - 1]) : []));
 	return code.listings
 		.filter((listing) => profile.moduleOf[listing.function] === profile.moduleOf[id])
-		.map((listing) => ({
-			...listing,
-			instructions: listing.instructions.flatMap((each, at, all) =>
-				!isOwn(each)
-					? []
-					: {
-							...weighed(each),
-							followsGap: each.followsGap || (each.text && !isOwn(all[at - 1])),
-						},
-			),
-		}))
+		.map((listing) => ({ ...listing, instructions: ownOf(listing.instructions) }))
 		.filter(({ instructions }) => instructions.some(({ spots }) => spots));
 }

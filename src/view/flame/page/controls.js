@@ -37,15 +37,13 @@ class Controls {
 		byId("show-help").onclick = () => byId("help").showModal();
 	}
 
-	#fill({ title, warning, events, lanes, threadChoices, reasonsSeen, compared, durationNs }) {
+	#fill({ title, warning, events, threadChoices, reasonsSeen, compared, durationNs }) {
 		byId("title").textContent = byId("title").title = title;
-		Object.assign(byId("warning"), { textContent: warning, hidden: !warning });
-		events.forEach(
-			({ name, isEmpty }, id) => isEmpty || byId("event").add(new Option(name, id)),
-		);
+		say("warning", warning);
+		for (const [id, { name, isEmpty }] of events.entries())
+			if (!isEmpty) byId("event").add(new Option(name, id));
 		byId("event").hidden = byId("event").length < 2;
 		threadChoices.forEach(({ label }, word) => byId("thread").append(new Option(label, word)));
-		byId("thread").hidden = lanes.length < 2;
 		reasonsSeen.forEach(({ name }) => byId("wait").add(new Option(`Waiting: ${name}`, name)));
 		byId("by-old").hidden = !compared;
 		byId("timeline").hidden = byId("time-order").hidden = byId("heat").hidden = !durationNs;
@@ -57,34 +55,27 @@ class Controls {
 		for (const id of ["event", "wait", "thread", "search"])
 			if (byId(id).value !== String(state[id])) byId(id).value = state[id];
 		byId("wait").hidden = !scene.event.isWallClock;
-		byId("thread").hidden &&= !state.thread;
+		byId("thread").hidden = scene.profile.lanes.length < 2 && !state.thread;
 		byId("by-weight").disabled = state.view === "time";
 		byId("summary").textContent = summaryOf(scene);
-		Object.assign(byId("clear-range"), {
-			hidden: !state.range,
-			textContent: state.range && interval(state.range),
-		});
+		say("clear-range", state.range && interval(state.range));
 		byId("matched").textContent = scene.found ? matchedText(scene) : "";
 		byId("previous-match").hidden = byId("next-match").hidden = !scene.layout.matchCount;
-		Object.assign(byId("empty"), {
-			hidden: scene.layout.rows.length > 0,
-			textContent: whyEmpty(scene),
-		});
+		say("empty", !scene.layout.rows.length && whyEmpty(scene));
 		if (this.#chips.sees(state.joined, state.view, state.hidden, state.hiddenModules))
 			this.#showChips(scene);
 	}
 
+	#chip(text, changes) {
+		const onclick = () => {
+			this.page.set(changes);
+			byId("graph").focus();
+		};
+		return element("button", { className: "chip", title: `Undo: ${text}`, onclick }, text);
+	}
+
 	#showChips({ profile: { names, modules }, state }) {
-		const chip = (text, changes) =>
-			element(
-				"button",
-				{
-					className: "chip",
-					title: `Undo: ${text}`,
-					onclick: () => (this.page.set(changes), byId("graph").focus()),
-				},
-				text,
-			);
+		const chip = (text, changes) => this.#chip(text, changes);
 		const without = (name, item) => ({ [name]: state[name].filter((each) => each !== item) });
 		const isJoined = state.joined !== NO_FUNCTION && state.view !== "time";
 		byId("chips").replaceChildren(
@@ -95,56 +86,4 @@ class Controls {
 			),
 		);
 	}
-}
-
-function summaryOf({ event, selection: { total }, profile, state }) {
-	return [
-		event.name,
-		amountWithSamples(total.weight, total.samples, event),
-		...(event.isEstimate ? ["estimated by sampling"] : []),
-		...(state.range && HEAP_RANGES[event.name] ? [HEAP_RANGES[event.name]] : []),
-		...(profile.compared ? [`was ${amount(total.oldWeight, event)}`] : []),
-		state.view === "time"
-			? "widths are elapsed time"
-			: `widths are ${state.byOld ? "the old " : ""}${event.unit}`,
-	].join(" · ");
-}
-
-function matchedText({
-	matched: { anywhere, inGraph, inZoom },
-	layout,
-	measure,
-	whole,
-	selection,
-	state,
-}) {
-	const other = state.byOld ? "weight" : "oldWeight";
-	if (!inGraph[measure] && anywhere[measure]) return "No match among these callers and callees";
-	if (!inGraph[measure] && anywhere[other])
-		return `Only in the ${state.byOld ? "new" : "old"} profile: ${percent(anywhere[other], selection.total[other])} of it`;
-	if (!inGraph[measure]) return "No match";
-	const where = layout.step
-		? ` · ${grouped(layout.step)} of ${grouped(layout.matchCount)}`
-		: inZoom
-			? ` · ${percent(inZoom[measure], whole)} in this zoom`
-			: "";
-	return `${percent(inGraph[measure], whole)} matched${where}`;
-}
-
-function whyEmpty({ profile, event, state, whole }) {
-	const conditions = [
-		state.thread && `in ${profile.threadChoices.get(state.thread).label}`,
-		state.wait &&
-			({ on: "on the CPU", off: "off the CPU" }[state.wait] ?? `waiting for: ${state.wait}`),
-		state.range && `in ${interval(state.range)}`,
-	]
-		.filter(Boolean)
-		.join(", ");
-	const subject =
-		whole && state.joined !== NO_FUNCTION
-			? `${profile.names[state.joined]} has no samples`
-			: whole
-				? "Every frame is hidden"
-				: `There are no samples of ${event.name}`;
-	return `${[subject, conditions].join(" ").trim()}. Go Back, or press Reset.`;
 }

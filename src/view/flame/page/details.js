@@ -1,43 +1,26 @@
 // The picked function: its figures, what can be done with it, and one of three tabs.
+// A tab gives its rows, and the one among them to start at.
 
 const MOST_NEIGHBOURS = 200;
 
-// A row across the table that only says something.
-const headingRow = (...words) =>
-	element("tr", { className: "heading" }, element("td", { colSpan: 4 }, ...words));
-const noteRow = (...words) =>
-	element("tr", { className: "note" }, element("td", { colSpan: 4 }, ...words));
-
-// A tab gives its rows, and the one among them to start at.
+// The heaviest callers and callees meet in the middle, where the view starts.
 function callsTab(page) {
-	const { scene, profile } = page,
-		{ callers, callees, total } = scene.aroundPicked;
-	const most = total[scene.measure];
-	const rowOf = ([id, size]) =>
-		element(
-			"tr",
-			{
-				tabIndex: -1,
-				subject: describeFunction(scene, id, [
-					percent(size, scene.whole),
-					amount(size, scene.event),
-				]),
-				activate: () => page.set({ picked: id, line: 0 }),
-			},
-			shareCell(scene, size, scene.whole, most),
-			nameCell(profile, id),
-		);
-	const section = (title, neighbours) => [
-		headingRow(neighbours.length ? title : `${title}: none`),
-		...neighbours.slice(0, MOST_NEIGHBOURS).map(rowOf),
-		...(neighbours.length > MOST_NEIGHBOURS
-			? [noteRow(`and ${grouped(neighbours.length - MOST_NEIGHBOURS)} lighter ones`)]
-			: []),
-	];
-	const above = section("↑ Callers", callers),
-		below = section("↓ Callees", callees);
-	// The heaviest of both meet in the middle, where the view starts.
-	return { rows: [...above.reverse(), ...below], first: above.at(-2) };
+	const { callers, callees } = page.scene.aroundPicked;
+	const above = [...neighbourRows(page, "↑ Callers", callers)].reverse();
+	return { rows: [...above, ...neighbourRows(page, "↓ Callees", callees)], first: above.at(-2) };
+}
+
+function* neighbourRows(page, title, neighbours) {
+	const { scene, profile } = page;
+	const most = scene.aroundPicked.total[scene.measure];
+	const more = neighbours.length - MOST_NEIGHBOURS;
+	yield wideRow("heading", neighbours.length ? title : `${title}: none`);
+	for (const [id, size] of neighbours.slice(0, MOST_NEIGHBOURS)) {
+		const row = tr("", shareCell(scene, size, scene.whole, most), nameCell(profile, id));
+		const figures = [percent(size, scene.whole), amount(size, scene.event)];
+		yield asStop(row, describeFunction(scene, id, figures), () => page.set(picking(id)));
+	}
+	if (more > 0) yield wideRow("note", `and ${plural(more, "lighter ones")}`);
 }
 
 class Details {
@@ -56,45 +39,37 @@ class Details {
 		byId("hide").onclick = () => page.hide(picked());
 		byId("hide-binary").onclick = () => page.hideBinary(picked());
 		byId("copy").onclick = () => page.copyName(picked());
-		byId("unpick").onclick = () => page.set({ picked: NO_FUNCTION, line: 0 });
+		byId("unpick").onclick = () => page.set(picking(NO_FUNCTION));
 	}
 
 	show(scene) {
-		const { picked, tab, line, hidesPanel } = scene.state,
-			isShown = picked !== NO_FUNCTION && !hidesPanel;
+		const { picked, tab, line, hidesPanel } = scene.state;
+		const isShown = picked !== NO_FUNCTION && !hidesPanel;
+		const hasMoved = this.#place.sees(isShown, picked, tab);
+		// What is hidden cannot keep the focus, and the keyboard would have to start over.
+		if (!isShown && byId("details").contains(document.activeElement)) byId("graph").focus();
 		byId("details").hidden = !isShown;
 		byId("panel").className = isShown ? `shows-${tab}` : "";
-		const hasMoved = this.#place.sees(isShown, picked, tab);
 		if (!this.#inputs.sees(isShown && scene.aroundPicked, tab, line) || !isShown) return;
+
 		this.#showHeading(scene);
 		for (const name of Object.keys(this.tabs)) press(`tab-${name}`, name === tab);
 		const { rows, first } = this.tabs[tab](this.page);
 		this.list.replace(rows, first);
 		if (hasMoved)
-			this.scroller.scrollTo(0, first ? first.offsetTop - this.scroller.clientHeight / 3 : 0);
+			this.scroller.scrollTo(0, (first?.offsetTop ?? 0) - this.scroller.clientHeight / 3);
 	}
 
 	#showHeading(scene) {
-		const {
-				profile,
-				state: { picked },
-				aroundPicked: { self, total },
-			} = scene,
-			module = profile.moduleName(picked);
-		const [share, ...others] = figuresOf(scene, total);
-		byId("picked").replaceChildren(
-			profile.names[picked],
-			element("small", {}, profile.originOf(picked)),
-		);
-		byId("picked").title = profile.names[picked];
-		byId("picked-figures").textContent = [
-			`self ${percent(self[scene.measure], scene.whole)}`,
-			`total ${share}`,
-			...others,
-		].join(" · ");
-		Object.assign(byId("hide-binary"), {
-			hidden: !module,
-			title: `Hide all functions of ${module} (b)`,
-		});
+		const { profile, state } = scene;
+		const { self, total } = scene.aroundPicked;
+		const [name, module] = [profile.names[state.picked], profile.moduleName(state.picked)];
+		const own = percent(self[scene.measure], scene.whole);
+		byId("picked").replaceChildren(name, small(profile.originOf(state.picked)));
+		byId("picked").title = name;
+		byId("picked-figures").textContent =
+			`self ${own} · total ${figuresOf(scene, total).join(" · ")}`;
+		byId("hide-binary").hidden = !module;
+		byId("hide-binary").title = `Hide all functions of ${module} (b)`;
 	}
 }

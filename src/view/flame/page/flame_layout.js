@@ -1,12 +1,17 @@
 // Places the frames of a flame graph. A layout, this one or the one in time order, has:
 //
-//	rows       from top to bottom, each with its boxes from left to right: { frame, x, width, isContext },
-//	           where the graph is 1 wide. A frame has an .id and a .sum
-//	gravity    where the rows lie if they leave room: 0 at the top, 1 at the bottom
-//	rootRow    the row that stays in place when nothing but the weights changes
-//	target     the frame to bring into sight, or null; targetAt, how far down
-//	step       which of the search's matchCount matches that is, from 1; else 0
-//	zoomInto(frame), zoomOut()    the changes of state for those; the second is null at the widest
+//   rows                 From top to bottom, each with its boxes from left to right. A box is
+//                        { frame, x, width, isContext } in a graph that is 1 wide, and a frame has
+//                        an .id, a .sum and perhaps a .label.
+//   gravity              Where the rows lie if they leave room: 0 at the top, 1 at the bottom.
+//   rootRow              The row that stays in place when nothing but the weights changes.
+//   target, targetAt     The frame to bring into sight, or null; and how far down.
+//   step, matchCount     Which of the search's matches that is, from 1; or 0.
+//   range                The time that runs across, if any does.
+//   zoomInto(frame)      The changes of state for that.
+//   zoomOut()            The same, or null at the widest.
+//   remarksOn(frame)     More figures for the status line.
+//   leadsToMatch(frame)  The part of its width that does.
 
 const THINNEST = 1 / 3000;
 const WIDE_ENOUGH = 0.01; // For a match to be seen without a zoom.
@@ -65,7 +70,12 @@ class FlameLayout {
 		return this.zoomed.parent && this.zoomInto(this.zoomed.parent);
 	}
 
-	// The part of @frame's width that leads to a match.
+	remarksOn(frame) {
+		const { zoomed } = this;
+		const isInZoom = zoomed.parent && frame.tree === zoomed.tree && frame.depth > zoomed.depth;
+		return isInZoom ? [`${percent(frame.size, zoomed.size)} of the zoomed frame`] : [];
+	}
+
 	leadsToMatch(frame) {
 		return this.matches.sizeBeyond(frame) / frame.size;
 	}

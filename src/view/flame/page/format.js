@@ -1,6 +1,8 @@
-// Numbers as people read them.
+// Arithmetic, and numbers as people read them.
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const heaviest = (items, weigh) =>
+	items.reduce((best, item) => (!best || weigh(item) > weigh(best) ? item : best), null);
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 }).format;
 const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
 const plural = (count, noun) => `${grouped(count)} ${count === 1 ? noun.replace(/s$/, "") : noun}`;

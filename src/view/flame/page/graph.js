@@ -142,8 +142,7 @@ class Graph {
 		this.cursor = place;
 		this.page.set({
 			...this.layout.zoomInto(frame),
-			picked: isFunction ? frame.id : NO_FUNCTION,
-			line: 0,
+			...picking(isFunction ? frame.id : NO_FUNCTION),
 		});
 	}
 
@@ -169,13 +168,9 @@ class Graph {
 		);
 		const overlap = ({ x, width }) =>
 			Math.min(x + width, from.x + from.width) - Math.max(x, from.x);
-		const widest = boxes.reduce(
-			(best, box) => (!best || overlap(box) > overlap(best) ? box : best),
-			null,
-		);
-		const box = across
-			? boxes[boxes.indexOf(from) + across]
-			: widest && (overlap(widest) > THINNEST / 2 || this.layout.range) && widest;
+		// In a flame graph only a caller or a callee lies above or below; in time order, anything.
+		const touching = boxes.filter((box) => overlap(box) > THINNEST / 2 || this.layout.range);
+		const box = across ? boxes[boxes.indexOf(from) + across] : heaviest(touching, overlap);
 		if (box) this.cursor = { box, row };
 		const top = this.topOf(this.cursor.row);
 		this.scroller.scrollTop += top - clamp(top, 2 * ROW, this.scroller.clientHeight - 2 * ROW);
@@ -226,12 +221,12 @@ class Graph {
 			context.fillRect(x, top + ROW - 3, Math.max(leading * drawn, 1), 2);
 		}
 		if (width > 24) {
-			const name =
-				frame.depth === 0 && frame.thread && profile.kinds[frame.id] === Kind.command
-					? `${profile.names[frame.id]} ${frame.thread.lane.tid}`
-					: profile.nameOf(frame.id);
 			context.fillStyle = isDimmed ? palette.theme.faint : LABEL_INK;
-			context.fillText(fitted(context, name, width - 8), x + 4, top + ROW / 2);
+			context.fillText(
+				fitted(context, frame.label ?? profile.nameOf(frame.id), width - 8),
+				x + 4,
+				top + ROW / 2,
+			);
 		}
 		if (frame.id === scene.state.picked && frame.id !== NO_FUNCTION) {
 			context.strokeStyle = palette.theme.ink;

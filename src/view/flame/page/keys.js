@@ -22,7 +22,7 @@ function handleKeys(page, event) {
 		if (id !== NO_FUNCTION) action.call(page, id);
 	};
 	const openTab = (tab) =>
-		onSubject((picked) => page.set({ picked, tab, line: 0, hidesPanel: false }));
+		onSubject((id) => page.set({ ...picking(id), tab, hidesPanel: false }));
 	const isInPanel = byId("panel").contains(target);
 	handleKey(event, {
 		ArrowLeft: !isInPanel && (() => graph.move(-1, 0)),
@@ -32,7 +32,10 @@ function handleKeys(page, event) {
 		Enter: !target.matches("button") && (() => graph.zoomIn()),
 		Backspace: () => graph.zoomOut(),
 		Escape: () => page.stepBack(),
-		"/": () => (byId("search").focus(), byId("search").select()),
+		"/": () => {
+			byId("search").focus();
+			byId("search").select();
+		},
 		n: () => page.stepMatch(1),
 		N: () => page.stepMatch(-1),
 		p: openTab("calls"),

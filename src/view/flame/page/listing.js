@@ -1,198 +1,133 @@
-// The tabs of source lines and of instructions.
+// The tabs of source lines and of instructions. Their weights are always the new profile's.
 
-const FOR_TEXT = "For the text, make the page with --source.";
+const NOTES = {
+	noText: "For the text, make the page with --source.",
+	notOld: "These are the new profile's weights.",
+	changed: "This file is newer than the code that ran, so its lines may be the wrong ones.",
+	unread: (why) => `It could not be read: ${why}. If the tree is elsewhere, give --prefix.`,
+	noSamples: "It has no samples here.",
+	noSource: "It has no source.",
+	noLines:
+		"No lines are known. The page has those of functions with 0.1% of the weight or more, " +
+		"if they were built with -g or their debug package is installed.",
+	noInstructions:
+		"The page has the instructions of native functions that run for 0.1% or more themselves.",
+};
 
-const gapRow = () => element("tr", { className: "gap" }, element("td", { colSpan: 4 }, "⋯"));
-const heaviestOf = (items, weigh) =>
-	items.reduce((best, item) => (!best || weigh(item) > weigh(best) ? item : best), null);
+function* startOfListing({ profile, state }, ...titles) {
+	yield tr("columns", ...titles.map((title) => td("", title)));
+	if (!profile.code.hasText) yield wideRow("note", NOTES.noText);
+	if (state.byOld) yield wideRow("note", NOTES.notOld);
+}
 
-// Lines have only the new profile's weights. Most have none, and stay blank.
+// Most lines have no weight, and stay blank.
 function weightCell(scene, size, most) {
-	return size
-		? shareCell(scene, size, scene.selection.total.weight, most)
-		: element("td", { className: "share" });
+	return size ? shareCell(scene, size, scene.selection.total.weight, most) : td("share");
 }
 
-function columnsRow(...titles) {
-	return element(
-		"tr",
-		{ className: "columns" },
-		...titles.map((title) => element("td", {}, title)),
-	);
-}
-
-function notesFor({ profile, state }) {
-	return [
-		...(profile.code.hasText ? [] : [noteRow(FOR_TEXT)]),
-		...(state.byOld ? [noteRow("These are the new profile's weights.")] : []),
-	];
+// A listing starts at its heaviest row: among the marked ones, if there are any.
+function listing(rows) {
+	const stops = rows.filter((row) => row.subject);
+	const marked = stops.filter((row) => row.className === "marked");
+	return { rows, first: heaviest(marked.length ? marked : stops, (row) => row.weight) };
 }
 
 function sourceTab(page) {
-	const { scene, profile } = page,
-		{ files, unplaced } = scene.sourceOfPicked,
-		{ picked, line: marked } = scene.state;
-	if (!files.length) return { rows: [noteRow(whyNoLines(scene))] };
-	const most = scene.aroundPicked.total.weight,
-		share = (size) => percent(size, scene.selection.total.weight);
-	const rows = [columnsRow("Self", "Total", "Line", ""), ...notesFor(scene)],
-		weighed = [];
+	const { scene, profile } = page;
+	if (scene.sourceOfPicked.files.length) return listing([...sourceRows(page)]);
+	if (!scene.aroundPicked.total.weight) return listing([wideRow("note", NOTES.noSamples)]);
+	const hasBinary = profile.moduleName(scene.state.picked);
+	return listing([wideRow("note", hasBinary ? NOTES.noLines : NOTES.noSource)]);
+}
+
+function* sourceRows(page) {
+	const { scene } = page;
+	const { files, unplaced } = scene.sourceOfPicked;
+	const leadsOn = instructionsOf(page.profile, scene.selection, scene.state.picked).length > 0;
+	yield* startOfListing(scene, "Self", "Total", "Line", "");
 	for (const { path, unread, hasChanged, lines } of files) {
-		rows.push(headingRow(path));
-		if (unread)
-			rows.push(
-				noteRow(
-					`It could not be read: ${unread}. If the tree is elsewhere, give --prefix.`,
-				),
-			);
-		if (hasChanged)
-			rows.push(
-				noteRow(
-					"This file is newer than the code that ran, so its lines may be the wrong ones.",
-				),
-			);
+		yield wideRow("heading", path);
+		if (unread) yield wideRow("note", NOTES.unread(unread));
+		if (hasChanged) yield wideRow("note", NOTES.changed);
 		const indent = commonIndent(lines);
-		lines.forEach(({ number, text, self, total }, at) => {
-			if (at && text !== undefined && number > lines[at - 1].number + 1) rows.push(gapRow());
-			const row = element(
-				"tr",
-				{ className: number === marked ? "marked" : "", weight: total },
-				weightCell(scene, self, most),
-				weightCell(scene, total, most),
-				element("td", { className: "number" }, number),
-				element("td", { className: "code" }, text?.slice(indent) ?? ""),
-			);
-			if (total)
-				weighed.push(
-					Object.assign(row, {
-						tabIndex: -1,
-						subject: {
-							name: `${path}:${number}`,
-							figures: [
-								`self ${share(self)}`,
-								`total ${share(total)}`,
-								amount(total, scene.event),
-							],
-						},
-						activate: hasInstructions(profile, picked)
-							? () => page.set({ tab: "instructions", line: number })
-							: null,
-					}),
-				);
-			rows.push(row);
-		});
+		for (const [at, line] of lines.entries()) {
+			if ("text" in line && line.number > lines[at - 1]?.number + 1)
+				yield wideRow("gap", "⋯");
+			yield lineRow(page, { ...line, path, text: line.text?.slice(indent) ?? "" }, leadsOn);
+		}
 	}
 	if (unplaced)
-		rows.push(
-			element(
-				"tr",
-				{},
-				weightCell(scene, unplaced.self, most),
-				weightCell(scene, unplaced.total, most),
-				element("td", { colSpan: 2, className: "noise" }, "without a line"),
-			),
-		);
-	return {
-		rows,
-		first:
-			weighed.find((row) => row.className === "marked") ??
-			heaviestOf(weighed, (row) => row.weight),
-	};
+		yield tr("", ...lineWeights(scene, unplaced), td(""), td("noise", "without a line"));
+}
+
+function lineWeights(scene, { self, total }) {
+	return [self, total].map((size) => weightCell(scene, size, scene.aroundPicked.total.weight));
+}
+
+function lineRow(page, line, leadsOn) {
+	const { scene } = page;
+	const { path, number, text, self, total } = line;
+	const share = (size) => percent(size, scene.selection.total.weight);
+	const row = tr(number === scene.state.line ? "marked" : "");
+	row.append(...lineWeights(scene, line), td("number", number), td("code", text));
+	if (!total) return row;
+	const figures = [`self ${share(self)}`, `total ${share(total)}`, amount(total, scene.event)];
+	const open = () => page.set({ tab: "instructions", line: number });
+	row.weight = total;
+	return asStop(row, { name: `${path}:${number}`, figures }, leadsOn ? open : null);
 }
 
 function commonIndent(lines) {
-	return lines.reduce(
-		(least, { text }) => (text?.trim() ? Math.min(least, text.search(/\S/)) : least),
-		Infinity,
-	);
-}
-
-function whyNoLines({ profile, state: { picked }, aroundPicked: { total } }) {
-	if (!total.weight) return "It has no samples here.";
-	if (!profile.moduleName(picked)) return "It has no source.";
-	return (
-		"No lines are known. The page has those of functions with a thousandth of the weight or more, " +
-		"if they were built with -g or their debug package is installed."
-	);
-}
-
-function hasInstructions({ code, kinds, names }, id) {
-	return code.listings.some((listing) =>
-		kinds[id] === Kind.inlined
-			? listing.instructions.some(({ inlined }) => inlined === names[id])
-			: listing.function === id,
-	);
+	const indents = lines.map(({ text = "" }) => text.search(/\S/)).filter((at) => at >= 0);
+	return indents.reduce((a, b) => Math.min(a, b), Infinity);
 }
 
 function instructionsTab(page) {
-	const { scene, profile } = page,
-		{ picked, line: marked } = scene.state,
-		isInlined = profile.kinds[picked] === Kind.inlined;
-	const listings = instructionsOf(profile, scene.selection, picked);
-	if (!listings.length)
-		return {
-			rows: [
-				noteRow(
-					"The page has the instructions of native functions that run for a thousandth of the weight or more.",
-				),
-			],
-		};
-	const most = heaviestOf(
-		listings.flatMap(({ instructions }) => instructions),
-		({ self }) => self,
-	).self;
-	const texts = new Map(
-		scene.sourceOfPicked.files[0]?.lines.map(({ number, text }) => [number, text]),
-	);
-	const rows = [columnsRow("Share", "Offset", ""), ...notesFor(scene)],
-		weighed = [];
+	const listings = instructionsOf(page.profile, page.scene.selection, page.scene.state.picked);
+	if (!listings.length) return listing([wideRow("note", NOTES.noInstructions)]);
+	return listing([...instructionRows(page, listings)]);
+}
+
+function* instructionRows(page, listings) {
+	const { scene, profile } = page;
+	const all = listings.flatMap(({ instructions }) => instructions);
+	const most = heaviest(all, ({ self }) => self).self;
+	const lines = scene.sourceOfPicked.files[0]?.lines ?? [];
+	const texts = new Map(lines.map(({ number, text }) => [number, text?.trim()]));
+	yield* startOfListing(scene, "Share", "Offset", "");
 	for (const { function: holder, problem, instructions } of listings) {
-		if (isInlined || listings.length > 1) rows.push(headingRow(`In ${profile.names[holder]}`));
-		if (problem) rows.push(noteRow(problem));
-		instructions.forEach(({ offset, text, self, line, inlined, followsGap }, at) => {
-			const before = instructions[at - 1],
-				place = `+0x${offset.toString(16)}`;
-			if (followsGap) rows.push(gapRow());
-			if (line && !isInlined && line !== before?.line)
-				rows.push(
-					element(
-						"tr",
-						{ className: "origin" },
-						element("td"),
-						element("td", { className: "number" }, `line ${line}`),
-						element("td", { className: "code" }, texts.get(line)?.trim() ?? ""),
-					),
+		const name = profile.names[holder];
+		if (holder !== scene.state.picked || listings.length > 1)
+			yield wideRow("heading", `In ${name}`);
+		if (problem) yield wideRow("note", problem);
+		for (const [at, instruction] of instructions.entries()) {
+			const { line, followsGap } = instruction;
+			if (followsGap) yield wideRow("gap", "⋯");
+			if (line && line !== instructions[at - 1]?.line)
+				yield tr(
+					"origin",
+					td(""),
+					td("number", `line ${line}`),
+					td("code", texts.get(line) ?? ""),
 				);
-			const row = element(
-				"tr",
-				{ className: line === marked && !isInlined ? "marked" : "", weight: self },
-				weightCell(scene, self, most),
-				element("td", { className: "number" }, place),
-				element(
-					"td",
-					{ className: "code" },
-					text ?? "",
-					element("small", {}, inlined && !isInlined ? `in ${inlined}` : ""),
-				),
-			);
-			if (self || row.className)
-				weighed.push(
-					Object.assign(row, {
-						tabIndex: -1,
-						subject: {
-							name: profile.names[holder] + place,
-							figures: [
-								percent(self, scene.selection.total.weight),
-								amount(self, scene.event),
-							],
-						},
-						activate: () =>
-							page.set({ tab: "source", line: isInlined ? 0 : (line ?? 0) }),
-					}),
-				);
-			rows.push(row);
-		});
+			yield instructionRow(page, name, instruction, most);
+		}
 	}
-	const chosen = weighed.filter((row) => row.className === "marked");
-	return { rows, first: heaviestOf(chosen.length ? chosen : weighed, (row) => row.weight) };
+}
+
+function instructionRow(page, holder, { offset, text = "", self, line = 0, inlined }, most) {
+	const { scene } = page;
+	const place = `+0x${offset.toString(16)}`;
+	const isMarked = line && line === scene.state.line;
+	const code = td("code", text, small(inlined ? `in ${inlined}` : ""));
+	const row = tr(
+		isMarked ? "marked" : "",
+		weightCell(scene, self, most),
+		td("number", place),
+		code,
+	);
+	if (!self && !isMarked) return row;
+	const figures = [percent(self, scene.selection.total.weight), amount(self, scene.event)];
+	row.weight = self;
+	return asStop(row, { name: holder + place, figures }, () => page.set({ tab: "source", line }));
 }

@@ -46,9 +46,8 @@ class Page {
 		const { view } = this.scene.state;
 		this.set({
 			...UNZOOMED,
+			...picking(id),
 			joined: id,
-			picked: id,
-			line: 0,
 			view: view === "time" ? "flames" : view,
 		});
 	}
@@ -93,19 +92,11 @@ class Page {
 
 	stepBack() {
 		const { search, zoom, joined, picked, range } = this.scene.state;
-		this.set(
-			search
-				? { search: "" }
-				: zoom.length
-					? UNZOOMED
-					: joined !== NO_FUNCTION
-						? UNJOINED
-						: range
-							? { range: null }
-							: picked !== NO_FUNCTION
-								? { picked: NO_FUNCTION, line: 0 }
-								: {},
-		);
+		if (search) this.set({ search: "" });
+		else if (zoom.length) this.set(UNZOOMED);
+		else if (joined !== NO_FUNCTION) this.set(UNJOINED);
+		else if (range) this.set({ range: null });
+		else if (picked !== NO_FUNCTION) this.set(picking(NO_FUNCTION));
 	}
 }
 

@@ -1,67 +1,7 @@
 // The status line, the tooltip and the legend. The line describes one subject, on which the keys
 // act: what the pointer is on, or else what has the focus.
-//
-// A subject is { id, name, origin, figures }. The id is a function's, if it is one, and the figures
-// are strings.
 
 const HINT = "Click a frame to zoom in and see its callers and source. Press ? for the keys.";
-
-function changeOf({ selection, event }, sum) {
-	const change = sum.weight - sum.oldWeight,
-		isReal = change && selection.isSignificant(sum);
-	return {
-		text: change ? `${change > 0 ? "+" : "−"}${amount(Math.abs(change), event)}` : "0",
-		className: !isReal ? "noise" : change > 0 ? "worse" : "better",
-	};
-}
-
-function figuresOf(scene, sum) {
-	const { event, profile, state } = scene,
-		figures = [percent(sum[scene.measure], scene.whole)];
-	figures.push(
-		state.byOld
-			? `${amountWithSamples(sum.oldWeight, sum.oldSamples, event)} before`
-			: amountWithSamples(sum.weight, sum.samples, event),
-	);
-	if (sum.offCpu)
-		figures.push(
-			`${amount(sum.offCpu, event)} off the CPU, most for: ${profile.reasons[sum.mainReason].name}`,
-		);
-	if (profile.compared) {
-		const { text, className } = changeOf(scene, sum);
-		const ratio = !sum.oldWeight
-			? "new"
-			: !sum.weight
-				? "gone"
-				: `${(sum.weight / sum.oldWeight).toFixed(2)}×`;
-		figures.push(
-			state.byOld
-				? `now ${amount(sum.weight, event)}`
-				: `was ${amount(sum.oldWeight, event)}`,
-			`${text}, ${ratio}${className === "noise" ? ", within noise" : ""}`,
-		);
-	}
-	return figures;
-}
-
-function describeFunction({ profile }, id, figures) {
-	return {
-		id,
-		name: profile.nameOf(id),
-		origin: id === NO_FUNCTION ? "" : profile.originOf(id),
-		figures,
-	};
-}
-
-function describeFrame(scene, frame) {
-	const { zoomed } = scene.layout,
-		figures = figuresOf(scene, frame.sum);
-	if (frame instanceof Call)
-		figures.push(`${interval(frame.range)} in ${frame.thread.lane.label}`);
-	else if (zoomed.parent && frame.tree === zoomed.tree && frame.depth > zoomed.depth)
-		figures.push(`${percent(frame.size, zoomed.size)} of the zoomed frame`);
-	return describeFunction(scene, frame.id, figures);
-}
 
 class Status {
 	pointer = null; // The mouse event that brought the tooltip.
@@ -119,7 +59,7 @@ class Status {
 		if (tooltip.hidden) return;
 		tooltip.replaceChildren(
 			element("b", {}, subject.name),
-			element("small", {}, subject.origin ?? ""),
+			small(subject.origin ?? ""),
 			element("div", {}, subject.figures.slice(0, 2).join(" · ")),
 			...subject.figures.slice(2).map((figure) => element("div", {}, figure)),
 		);

@@ -32,12 +32,10 @@ class FunctionTable {
 		const change = ({ self }) =>
 			Math.abs(self.weight - self.oldWeight) *
 			(scene.selection.isSignificant(self) ? 1 : 1e-9);
-		const changeCell = ({ text, className }) =>
-			element(
-				"td",
-				{ className, title: className === "noise" ? `${text}, within noise` : text },
-				text,
-			);
+		const changeCell = ({ text, verdict }) => {
+			const title = verdict === "noise" ? `${text}, within noise` : text;
+			return element("td", { className: verdict, title }, text);
+		};
 		return [
 			{
 				name: "change",
@@ -117,30 +115,21 @@ class FunctionTable {
 	}
 
 	#rowsFrom(first) {
+		return this.functions.slice(first, first + ROWS_AT_ONCE).map((each) => this.#rowOf(each));
+	}
+
+	#rowOf(weighed) {
 		const { scene } = this.page;
-		return this.functions.slice(first, first + ROWS_AT_ONCE).map((each) => {
-			const { id, self, total } = each,
-				share = (size) => `${percent(size, scene.whole)}, ${amount(size, scene.event)}`;
-			const row = element(
-				"tr",
-				{
-					tabIndex: -1,
-					subject: describeFunction(scene, id, [
-						`self ${share(self[scene.measure])}`,
-						`total ${share(total)}`,
-					]),
-					activate: () => {
-						this.page.set({
-							picked: id === scene.state.picked ? NO_FUNCTION : id,
-							line: 0,
-						});
-						row.scrollIntoView({ block: "nearest" });
-					},
-				},
-				...this.columns.map(({ cell }) => cell(each)),
-			);
-			row.setAttribute("aria-selected", id === scene.state.picked);
-			return row;
+		const { id, self, total } = weighed;
+		const share = (size) => `${percent(size, scene.whole)}, ${amount(size, scene.event)}`;
+		const figures = [`self ${share(self[scene.measure])}`, `total ${share(total)}`];
+		if (scene.profile.compared && (self.weight || self.oldWeight))
+			figures.push(`self ${changeOf(scene, self).text}, ${ratioOf(self)}`);
+		const row = tr("", ...this.columns.map(({ cell }) => cell(weighed)));
+		row.setAttribute("aria-selected", id === scene.state.picked);
+		return asStop(row, describeFunction(scene, id, figures), () => {
+			this.page.set(picking(id === scene.state.picked ? NO_FUNCTION : id));
+			row.scrollIntoView({ block: "nearest" });
 		});
 	}
 }

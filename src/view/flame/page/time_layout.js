@@ -13,6 +13,17 @@ class Call {
 		return this.thread.chosen.slice(this.first, this.after);
 	}
 
+	// A thread's name comes with its id.
+	get label() {
+		const {
+			lane,
+			selection: { profile },
+		} = this.thread;
+		return profile.kinds[this.id] === Kind.command
+			? `${profile.names[this.id]} ${lane.tid}`
+			: null;
+	}
+
 	get sum() {
 		return (this.#sum ??= this.thread.selection.sumOfTallies(this.tallies));
 	}
@@ -125,6 +136,10 @@ class TimeLayout {
 			{ durationNs } = this.profile,
 			length = to - from;
 		return length < durationNs ? { range: { from: from - length, to: to + length } } : null;
+	}
+
+	remarksOn(call) {
+		return [`${interval(call.range)} in ${call.thread.lane.label}`];
 	}
 
 	leadsToMatch() {
