@@ -1,6 +1,6 @@
 .PHONY: all library test-programs sanitize fuzz demo test-tools test test-guest \
 	test-machines test-runtimes test-threads lint-quick lint bench bench-scale bench-stacks soak \
-	docs install deb portable clean bench-trace bench-heap bench-scripts test-firefox
+	docs install deb portable clean bench-trace bench-heap bench-page bench-scripts test-firefox
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
@@ -130,6 +130,11 @@ bench-runtimes:
 		micromamba create -q -y -p $(TOOLS)/peers -c conda-forge py-spy openjdk=21
 	@$(MAKE) all
 	@PATH=$(TOOLS)/peers/bin:$$PATH $(PYTHON) bench/runtimes.py
+
+bench-page:
+	@scripts/install-packages build bench test
+	@$(MAKE) all
+	@$(PYTHON) bench/page.py
 
 bench-scale:
 	@scripts/install-packages build bench

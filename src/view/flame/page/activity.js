@@ -37,6 +37,7 @@ class Activities {
 		const { kinds, functionOfSite } = profile;
 		const isLanguage = (kind) => kind >= Kind.jit && kind < Kind.truncated;
 		this.profile = profile;
+		this.tallies = profile.tallies;
 		this.count = FIRST_WAIT + profile.reasons.length;
 		// The kernel if it ran, or else the innermost language: native code works on its behalf.
 		this.ofStack = new Uint8Array(profile.stackCount);
@@ -49,7 +50,7 @@ class Activities {
 	}
 
 	of(tally) {
-		const { side, reason, stack } = this.profile.tallies;
+		const { side, reason, stack } = this.tallies;
 		return side[tally] === Side.offCpu
 			? FIRST_WAIT + reason[tally]
 			: this.ofStack[stack[tally]];
@@ -67,8 +68,8 @@ class Activities {
 		const bins = new Bins(0, binNs, Math.ceil(durationNs / binNs), byActivity ? this.count : 1);
 		for (let tally = 0; tally < tallies.count; tally++) {
 			if (!passes(tally)) continue;
-			const time = tallies.time[tally],
-				activity = byActivity ? this.of(tally) : 0;
+			const time = tallies.time[tally];
+			const activity = byActivity ? this.of(tally) : 0;
 			if (tallies.isSpan[tally]) bins.addSpan(time, time + tallies.weight[tally], activity);
 			else bins.addAt(time, tallies.weight[tally], activity);
 		}
@@ -120,8 +121,8 @@ class Activities {
 			if (at >= after)
 				// The samples of one tick share it.
 				for (first = at, after = at + 1; time[chosen[after]] === time[tally]; after++);
-			const share = tickNs / (after - first),
-				reach = Math.max(gap || weight[tally], share);
+			const share = tickNs / (after - first);
+			const reach = Math.max(gap || weight[tally], share);
 			const end = Math.max(time[tally] + (at - first + 1) * share, last);
 			visit(at, end - last < 1.5 * reach ? last : end - reach, (last = end));
 		}
@@ -130,8 +131,8 @@ class Activities {
 	// The median time between two samples of the busiest threads.
 	usualGap(event) {
 		if (!this.#gaps.has(event)) {
-			const { tallies, lanes } = this.profile,
-				gaps = [];
+			const { tallies, lanes } = this.profile;
+			const gaps = [];
 			for (let lane = 0; lane < lanes.length && gaps.length < ENOUGH_FOR_MEDIAN; lane++) {
 				const own = lanes[lane].tallies.filter((tally) => tallies.event[tally] === event);
 				for (let at = 1; at < Math.min(own.length, ENOUGH_FOR_MEDIAN); at++)

@@ -1,9 +1,9 @@
 // What the views that draw on a canvas share.
 
-const MARGIN = 8,
-	AXIS_HEIGHT = 16;
-const FONT = "12px system-ui, sans-serif",
-	SMALL_FONT = "10px system-ui, sans-serif";
+const MARGIN = 8;
+const AXIS_HEIGHT = 16;
+const FONT = "12px system-ui, sans-serif";
+const SMALL_FONT = "10px system-ui, sans-serif";
 
 // Clears a canvas at the screen's resolution, and gives a context that draws in CSS pixels.
 function freshContext(canvas) {
@@ -49,8 +49,8 @@ class TimeScale {
 	}
 
 	drawAxis(context, palette, top) {
-		const least = 80 * this.nsPerPixel,
-			power = powerOfTenBelow(least);
+		const least = 80 * this.nsPerPixel;
+		const power = powerOfTenBelow(least);
 		const step = [1, 2, 5, 10].map((digit) => digit * power).find((each) => each >= least);
 		context.font = SMALL_FONT;
 		context.fillStyle = palette.theme.faint;

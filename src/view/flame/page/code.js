@@ -4,8 +4,8 @@
 function weighSites(profile, selection, stacks, id) {
 	const { tallies, functionOfSite, code } = profile;
 	const callsIn = new Array(profile.stackCount).fill(null); // Its sites, outermost first.
-	const endsIn = new Uint8Array(profile.stackCount),
-		weights = new Map();
+	const endsIn = new Uint8Array(profile.stackCount);
+	const weights = new Map();
 	profile.eachStack((stack, sites, depth) => {
 		if (!selection.weight[stack]) return;
 		endsIn[stack] = sites[depth - 1] === id;
@@ -21,9 +21,9 @@ function weighSites(profile, selection, stacks, id) {
 			of(sites.at(-1)).self += selection.weight[stack];
 	});
 	for (let tally = 0; tally < tallies.count; tally++) {
-		const stack = tallies.stack[tally],
-			spot = tallies.spot[tally],
-			weight = selection.ofTally[tally];
+		const stack = tallies.stack[tally];
+		const spot = tallies.spot[tally];
+		const weight = selection.ofTally[tally];
 		if (!endsIn[stack] || weight === LEFT_OUT) continue;
 		const site = spot ? code.spotSites[spot] : id;
 		of(site).self += weight;
@@ -35,9 +35,9 @@ function weighSites(profile, selection, stacks, id) {
 // { files, unplaced }. A file is { path, unread, hasChanged, lines }, the heaviest first, and a line
 // is { number, text, self, total }. What has no line is unplaced: { self, total }, or undefined.
 function sourceOf(profile, selection, stacks, id) {
-	const { code, names } = profile,
-		weights = weighSites(profile, selection, stacks, id),
-		files = new Map();
+	const { code, names } = profile;
+	const weights = weighSites(profile, selection, stacks, id);
+	const files = new Map();
 	const fileOf = (file) =>
 		files.get(file) ??
 		files.set(file, { path: code.files[file], lines: new Map(), total: 0 }).get(file);
@@ -71,8 +71,8 @@ function sourceOf(profile, selection, stacks, id) {
 // The listings of the function, with each instruction's .self. An inlined function has none of its
 // own: it gets its instructions in those of its holders.
 function instructionsOf(profile, selection, id) {
-	const { tallies, code, names } = profile,
-		ofSpot = new Float64Array(code.spotSites.length);
+	const { tallies, code, names } = profile;
+	const ofSpot = new Float64Array(code.spotSites.length);
 	for (let tally = 0; tally < tallies.count; tally++)
 		if (selection.ofTally[tally] > 0) ofSpot[tallies.spot[tally]] += selection.ofTally[tally];
 	const weighed = (instruction) => ({

@@ -37,8 +37,8 @@ function pointIn(target, { clientX, clientY }) {
 
 // Of the main button: @drag(from, to, isDone) while it moves, or @click(point) if it never does.
 function watchDrags(target, { drag, click, cancel }) {
-	let from = null,
-		hasMoved = false;
+	let from = null;
+	let hasMoved = false;
 	target.addEventListener("pointerdown", (event) => {
 		if (event.button !== 0 || event.ctrlKey) return;
 		target.setPointerCapture(event.pointerId);

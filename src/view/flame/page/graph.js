@@ -1,7 +1,7 @@
 // Draws the scene's layout, as far as it is in sight, and lets the pointer and the keys move in it.
 
-const ROW = 18,
-	LABEL_INK = "#16191d";
+const ROW = 18;
+const LABEL_INK = "#16191d";
 
 class Graph {
 	layout = null;
@@ -36,8 +36,8 @@ class Graph {
 			layout.matchCount && state.search,
 			state.view === "time" && state.range,
 		);
-		const kept = this.cursor?.box.frame,
-			wasEmpty = !this.layout?.rows.length;
+		const kept = this.cursor?.box.frame;
+		const wasEmpty = !this.layout?.rows.length;
 		if (this.#extent.sees(layout, this.scroller.clientHeight) || hasMoved)
 			this.#fit(layout, hasMoved || wasEmpty);
 		this.cursor =
@@ -56,8 +56,8 @@ class Graph {
 		const rootWas =
 			this.layout &&
 			this.topOf(this.layout.rootRow) - layout.gravity * this.canvas.clientHeight;
-		const above = MARGIN + (layout.range ? AXIS_HEIGHT : 0),
-			needed = above + layout.rows.length * ROW + MARGIN;
+		const above = MARGIN + (layout.range ? AXIS_HEIGHT : 0);
+		const needed = above + layout.rows.length * ROW + MARGIN;
 		this.layout = layout;
 		this.top = above + Math.round(Math.max(clientHeight - needed, 0) * layout.gravity);
 		this.canvas.style.height = `${clientHeight}px`;
@@ -70,12 +70,12 @@ class Graph {
 
 	// Starts from the root, if that leaves the target well in sight.
 	#scrollToTarget() {
-		const { rootRow, target, targetAt, gravity } = this.layout,
-			{ clientHeight } = this.scroller;
+		const { rootRow, target, targetAt, gravity } = this.layout;
+		const { clientHeight } = this.scroller;
 		const scrollFor = (row, at) => this.top + (row + 0.5) * ROW - at * clientHeight;
 		const forRoot = scrollFor(rootRow, gravity) + (gravity - 0.5) * 4 * ROW;
-		const row = this.#placeOf(target)?.row ?? rootRow,
-			forTarget = scrollFor(row, targetAt);
+		const row = this.#placeOf(target)?.row ?? rootRow;
+		const forTarget = scrollFor(row, targetAt);
 		this.scroller.scrollTop =
 			row < rootRow
 				? Math.min(forRoot, forTarget)
@@ -101,8 +101,8 @@ class Graph {
 	}
 
 	placeAt(event) {
-		const { x, y } = pointIn(this.canvas, event),
-			row = Math.floor((y - this.topOf(0)) / ROW);
+		const { x, y } = pointIn(this.canvas, event);
+		const row = Math.floor((y - this.topOf(0)) / ROW);
 		const across = (x - MARGIN) / this.width;
 		const box = this.layout.rows[row]?.find(
 			(each) => across >= each.x && across < each.x + each.width,
@@ -137,8 +137,8 @@ class Graph {
 
 	#enter(place) {
 		if (!place) return;
-		const { frame } = place.box,
-			isFunction = this.page.profile.kinds[frame.id] < Kind.truncated;
+		const { frame } = place.box;
+		const isFunction = this.page.profile.kinds[frame.id] < Kind.truncated;
 		this.cursor = place;
 		this.page.set({
 			...this.layout.zoomInto(frame),
@@ -159,8 +159,8 @@ class Graph {
 		this.scroller.focus();
 		this.#hover(null);
 		if (!this.cursor) return;
-		const { box: from } = this.cursor,
-			{ rows } = this.layout;
+		const { box: from } = this.cursor;
+		const { rows } = this.layout;
 		let row = this.cursor.row + down;
 		if (rows[row]?.length === 0) row += down;
 		const boxes = (rows[row] ?? []).filter(
@@ -178,12 +178,12 @@ class Graph {
 	}
 
 	draw() {
-		const context = freshContext(this.canvas),
-			{
-				layout,
-				width,
-				page: { palette, status },
-			} = this;
+		const context = freshContext(this.canvas);
+		const {
+			layout,
+			width,
+			page: { palette, status },
+		} = this;
 		const first = Math.max(Math.floor(-this.topOf(0) / ROW), 0);
 		const rows = layout.rows.slice(
 			first,
@@ -206,10 +206,10 @@ class Graph {
 	}
 
 	#drawBox(context, { frame, isContext }, x, width, top) {
-		const { scene, palette, profile } = this.page,
-			{ found } = scene;
-		const isFound = found?.[frame.id],
-			isDimmed = found && !isFound && this.layout.matchCount;
+		const { scene, palette, profile } = this.page;
+		const { found } = scene;
+		const isFound = found?.[frame.id];
+		const isDimmed = found && !isFound && this.layout.matchCount;
 		const drawn = width > 3 ? width - 1 : isFound ? Math.max(width, 1) : width;
 		context.globalAlpha = isDimmed ? 0.25 : isContext ? 0.7 : 1;
 		context.fillStyle = palette.ofFrame(frame, scene);

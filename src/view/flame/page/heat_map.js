@@ -49,8 +49,8 @@ class HeatMap extends TimeStrip {
 	}
 
 	cellAt({ x, y }) {
-		const { scale } = this,
-			across = (x - scale.left) * scale.nsPerPixel;
+		const { scale } = this;
+		const across = (x - scale.left) * scale.nsPerPixel;
 		const column = clamp(Math.floor(across / this.columnNs), 0, this.columns - 1);
 		const row = clamp(
 			Math.floor((1 - y / this.floor) * CELLS_IN_COLUMN),
@@ -86,12 +86,12 @@ class HeatMap extends TimeStrip {
 	}
 
 	draw() {
-		const context = freshContext(this.canvas),
-			{
-				scale,
-				floor,
-				page: { palette },
-			} = this;
+		const context = freshContext(this.canvas);
+		const {
+			scale,
+			floor,
+			page: { palette },
+		} = this;
 		const range = this.dragged ?? this.page.scene.state.range;
 		context.imageSmoothingEnabled = this.columns > scale.right - scale.left;
 		context.drawImage(this.mask(), scale.left, 0, scale.right - scale.left, floor);
@@ -113,12 +113,12 @@ class HeatMap extends TimeStrip {
 
 	// A picture with a pixel for each cell, as opaque as the cell is heavy.
 	mask() {
-		const { cells, columns } = this,
-			most = cells.reduce((a, b) => Math.max(a, b), 0);
+		const { cells, columns } = this;
+		const most = cells.reduce((a, b) => Math.max(a, b), 0);
 		const image = new ImageData(columns, CELLS_IN_COLUMN);
 		cells.forEach((weight, cell) => {
-			const column = Math.floor(cell / CELLS_IN_COLUMN),
-				row = CELLS_IN_COLUMN - 1 - (cell % CELLS_IN_COLUMN);
+			const column = Math.floor(cell / CELLS_IN_COLUMN);
+			const row = CELLS_IN_COLUMN - 1 - (cell % CELLS_IN_COLUMN);
 			image.data[4 * (row * columns + column) + 3] = weight ? 30 + (225 * weight) / most : 0;
 		});
 		const canvas = element("canvas", { width: columns, height: CELLS_IN_COLUMN });
@@ -128,13 +128,13 @@ class HeatMap extends TimeStrip {
 
 	// A range starts part of the way up one column, and ends part of the way up another.
 	outline(context, scale, { from, to }) {
-		const { columnNs, floor } = this,
-			first = Math.floor(from / columnNs),
-			last = Math.ceil(to / columnNs) - 1;
-		const x = (column) => scale.x(column * columnNs),
-			y = (ns, column) => floor * (1 - (ns / columnNs - column));
-		const start = y(from, first),
-			end = y(to, last);
+		const { columnNs, floor } = this;
+		const first = Math.floor(from / columnNs);
+		const last = Math.ceil(to / columnNs) - 1;
+		const x = (column) => scale.x(column * columnNs);
+		const y = (ns, column) => floor * (1 - (ns / columnNs - column));
+		const start = y(from, first);
+		const end = y(to, last);
 		const corners =
 			first === last
 				? [

@@ -1,8 +1,8 @@
 // The keys that work anywhere in the page. Lists and the timeline take their own first.
 
 function handleKeys(page, event) {
-	const { graph } = page,
-		{ target, shiftKey } = event;
+	const { graph } = page;
+	const { target, shiftKey } = event;
 	if (byId("help").open) return;
 	const leave = () => {
 		page.stepBack();

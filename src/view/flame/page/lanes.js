@@ -55,10 +55,10 @@ class Lanes extends TimeStrip {
 	// The lane's activities, in a bin for each pixel.
 	coverOf(lane) {
 		const {
-				profile,
-				scene: { state, range, activities, unsampled },
-			} = this.page,
-			{ left, right } = this.scale;
+			profile,
+			scene: { state, range, activities, unsampled },
+		} = this.page;
+		const { left, right } = this.scale;
 		if (
 			this.#inputs.sees(state.event, state.wait, range, left, right) ||
 			this.#covers.size > 200
@@ -102,9 +102,9 @@ class Lanes extends TimeStrip {
 	}
 
 	describe(point) {
-		const lane = this.laneAt(point),
-			{ scale } = this,
-			bin = Math.floor(point.x - scale.left);
+		const lane = this.laneAt(point);
+		const { scale } = this;
+		const bin = Math.floor(point.x - scale.left);
 		const isInTime = lane && bin >= 0 && point.x < scale.right;
 		return !lane
 			? null
@@ -124,13 +124,13 @@ class Lanes extends TimeStrip {
 	}
 
 	draw() {
-		const context = freshContext(this.canvas),
-			{
-				scale,
-				page: { palette },
-			} = this;
-		const { scrollTop } = this.scroller,
-			height = this.canvas.clientHeight - this.axisHeight;
+		const context = freshContext(this.canvas);
+		const {
+			scale,
+			page: { palette },
+		} = this;
+		const { scrollTop } = this.scroller;
+		const height = this.canvas.clientHeight - this.axisHeight;
 		for (
 			let at = Math.floor(scrollTop / LANE);
 			at < this.lanes.length && at * LANE - scrollTop < height;
@@ -146,14 +146,14 @@ class Lanes extends TimeStrip {
 
 	drawLane(context, scale, lane, top) {
 		const {
-				profile,
-				palette: { theme },
-				scene: { state },
-			} = this.page,
-			cover = this.coverOf(lane);
+			profile,
+			palette: { theme },
+			scene: { state },
+		} = this.page;
+		const cover = this.coverOf(lane);
 		const chosen = profile.threadChoices.get(state.thread)?.threads;
-		const isChosen = chosen?.some((id) => lane.threads.includes(id)),
-			tid = ` ${lane.tid}`;
+		const isChosen = chosen?.some((id) => lane.threads.includes(id));
+		const tid = ` ${lane.tid}`;
 		context.globalAlpha = chosen && !isChosen ? 0.35 : 1;
 		context.font = isChosen ? `bold ${SMALL_FONT}` : SMALL_FONT;
 		context.fillStyle = isChosen ? theme.accent : theme.ink;
@@ -163,8 +163,8 @@ class Lanes extends TimeStrip {
 		context.fillRect(scale.left, top + LANE - 2, scale.right - scale.left, 1);
 		for (let bin = 0; bin < cover.count; bin++) {
 			// The briefest activity is still to be seen.
-			const sums = cover.at(bin),
-				busy = sums.reduce((a, b) => a + b);
+			const sums = cover.at(bin);
+			const busy = sums.reduce((a, b) => a + b);
 			const height = Math.max((busy / cover.binNs) * (LANE - 3), 2);
 			if (busy)
 				this.drawStack(

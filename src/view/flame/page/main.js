@@ -60,8 +60,8 @@ class Page {
 	}
 
 	hideBinary(id) {
-		const { moduleOf } = this.profile,
-			module = moduleOf[id];
+		const { moduleOf } = this.profile;
+		const module = moduleOf[id];
 		if (this.profile.modules[module])
 			this.#leaveOut(
 				{ hiddenModules: [...new Set([...this.scene.state.hiddenModules, module])] },

@@ -37,8 +37,8 @@ class Palette {
 	}
 
 	ofFrame(frame, { selection }) {
-		const { kinds, names, compared, functionColors } = this.profile,
-			{ id } = frame;
+		const { kinds, names, compared, functionColors } = this.profile;
+		const { id } = frame;
 		if (compared && kinds[id] !== Kind.truncated)
 			return this.ofChange(frame.sum, selection.isSignificant(frame.sum));
 		if (id === NO_FUNCTION || names[id].startsWith("[woken by ")) return this.named("command");

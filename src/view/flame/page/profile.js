@@ -43,27 +43,28 @@ function readColumn(text, numbers) {
 
 // An array for each member of struct flame_tally. A tally is a position in them.
 function readTallies(packed, tickNs) {
-	const types = {
-		isSpan: Uint8Array,
-		side: Uint8Array,
-		reason: Uint8Array,
-		stack: Int32Array,
-		spot: Int32Array,
-		event: Int32Array,
-		thread: Int32Array,
-		weight: Float64Array,
-		samples: Float64Array,
-		rootOfSquares: Float64Array,
+	const { count } = packed;
+	const column = (name, Type) => readColumn(packed[name], new Type(count));
+	const ticksLater = column("ticksLater", Int32Array);
+	const time = column("intoTick", Float64Array);
+	for (let tally = 0, tick = 0; tally < count; tally++) {
+		tick += ticksLater[tally];
+		time[tally] += tick * tickNs;
+	}
+	return {
+		count,
+		time,
+		isSpan: column("isSpan", Uint8Array),
+		side: column("side", Uint8Array),
+		reason: column("reason", Uint8Array),
+		stack: column("stack", Int32Array),
+		spot: column("spot", Int32Array),
+		event: column("event", Int32Array),
+		thread: column("thread", Int32Array),
+		weight: column("weight", Float64Array),
+		samples: column("samples", Float64Array),
+		rootOfSquares: column("rootOfSquares", Float64Array),
 	};
-	const { count } = packed,
-		tallies = { count };
-	for (const [name, Type] of Object.entries(types))
-		tallies[name] = readColumn(packed[name], new Type(count));
-	const ticksLater = readColumn(packed.ticksLater, new Int32Array(count));
-	tallies.time = readColumn(packed.intoTick, new Float64Array(count));
-	for (let tally = 0, tick = 0; tally < count; tally++)
-		tallies.time[tally] += (tick += ticksLater[tally]) * tickNs;
-	return tallies;
 }
 
 class Profile {
@@ -89,8 +90,8 @@ class Profile {
 
 	// Calls @visit(stack, sites, depth) for each. The sites are root first, and are overwritten.
 	eachStack(visit) {
-		const packed = this.packedStacks,
-			sites = new Int32Array(this.deepest);
+		const packed = this.packedStacks;
+		const sites = new Int32Array(this.deepest);
 		for (let at = 0, stack = 0; at < packed.length; stack++) {
 			let depth = packed[at++];
 			for (let left = packed[at++]; left > 0; left--) sites[depth++] = packed[at++];
@@ -100,8 +101,8 @@ class Profile {
 
 	// A lane is a thread under all of its names, with its tallies. The busiest comes first.
 	findLanes() {
-		const { threads, tallies } = this,
-			byTid = new Map();
+		const { threads, tallies } = this;
+		const byTid = new Map();
 		const laneOf = threads.map(({ pid, tid }, id) => {
 			if (!byTid.has(tid)) byTid.set(tid, { pid, tid, threads: [], tallies: [], running: 0 });
 			byTid.get(tid).threads.push(id);
@@ -126,8 +127,8 @@ class Profile {
 
 	// From its word in the address to { label, threads }: names that several share, then each lane.
 	findThreadChoices() {
-		const byName = new Map(),
-			choices = new Map();
+		const byName = new Map();
+		const choices = new Map();
 		for (const id of this.lanes.flatMap((lane) => lane.threads)) {
 			const { name } = this.threads[id];
 			(byName.get(name) ?? byName.set(name, []).get(name)).push(id);
@@ -143,8 +144,8 @@ class Profile {
 	}
 
 	findReasons() {
-		const { count, side, reason } = this.tallies,
-			isSeen = [];
+		const { count, side, reason } = this.tallies;
+		const isSeen = [];
 		for (let tally = 0; tally < count; tally++)
 			if (side[tally] === Side.offCpu) isSeen[reason[tally]] = true;
 		return this.reasons.filter((_, id) => isSeen[id]);
@@ -160,9 +161,9 @@ class Profile {
 
 	// What tells a function from others of its name: "libc.so.6, inlined", "parser.py:31, Python".
 	originOf(id) {
-		const kind = this.kinds[id],
-			module = this.moduleName(id),
-			line = this.firstLines[id];
+		const kind = this.kinds[id];
+		const module = this.moduleName(id);
+		const line = this.firstLines[id];
 		if (kind === Kind.truncated) return "its callers are unknown";
 		if (kind === Kind.command) return "thread";
 		if (module && [module, `[${module}]`].includes(this.names[id]))

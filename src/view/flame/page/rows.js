@@ -43,8 +43,8 @@ class RowList {
 	}
 
 	#move(row, distance) {
-		const stops = this.#stops,
-			next = stops[clamp(stops.indexOf(row) + distance, 0, stops.length - 1)];
+		const stops = this.#stops;
+		const next = stops[clamp(stops.indexOf(row) + distance, 0, stops.length - 1)];
 		next.focus({ preventScroll: true });
 		next.scrollIntoView({ block: "nearest" });
 	}
@@ -53,8 +53,8 @@ class RowList {
 	replace(rows, first = null) {
 		const focused = this.body.contains(document.activeElement) && document.activeElement;
 		this.body.replaceChildren(...rows);
-		const stops = this.#stops,
-			id = focused.subject?.id;
+		const stops = this.#stops;
+		const id = focused.subject?.id;
 		const stop =
 			stops.find((row) => id !== undefined && row.subject?.id === id) ?? first ?? stops[0];
 		stop?.setAttribute("tabindex", 0);

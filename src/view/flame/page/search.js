@@ -29,15 +29,15 @@ class Matches {
 	}
 
 	#search(tree, found) {
-		const byPath = new Map(),
-			depths = new Int32Array(tree.first.length);
+		const byPath = new Map();
+		const depths = new Int32Array(tree.first.length);
 		this.#depths.set(tree.toCallers, depths);
 		for (const stack of tree.order.filter((each) => tree.sizes[each]).sort()) {
 			// Two hashes of the path, which together are as wide as a number can be.
-			let depth = 0,
-				low = 0,
-				high = 0,
-				id;
+			let depth = 0;
+			let low = 0;
+			let high = 0;
+			let id;
 			do {
 				id = tree.functionAt(stack, ++depth);
 				low = Math.imul(low ^ (low >>> 15) ^ (id + 1), 0x9e3779b1);
@@ -72,8 +72,8 @@ class Matches {
 	// How much of @frame goes on to a match.
 	sizeBeyond(frame) {
 		if (!this.#beyond.has(frame)) {
-			const depths = this.#depths.get(frame.tree.toCallers),
-				{ sizes } = frame.tree;
+			const depths = this.#depths.get(frame.tree.toCallers);
+			const { sizes } = frame.tree;
 			this.#beyond.set(
 				frame,
 				frame.stacks.reduce(

@@ -44,15 +44,10 @@ class Selection {
 	constructor(profile, state) {
 		this.profile = profile;
 		this.ofTally = new Float64Array(profile.tallies.count).fill(LEFT_OUT);
-		for (const name of [
-			"weight",
-			"samples",
-			"squares",
-			"oldWeight",
-			"oldSamples",
-			"oldSquares",
-		])
-			this[name] = new Float64Array(profile.stackCount);
+		this.tallies = profile.tallies;
+		const byStack = () => new Float64Array(profile.stackCount);
+		[this.weight, this.samples, this.squares] = [byStack(), byStack(), byStack()];
+		[this.oldWeight, this.oldSamples, this.oldSquares] = [byStack(), byStack(), byStack()];
 		this.waits = new Array(profile.stackCount).fill(null); // As in a Sum.
 		this.addTallies(tallyTest(profile, state), state.range ?? { from: 0, to: Infinity });
 		this.stacks = new Int32Array(profile.stackCount)
@@ -62,22 +57,20 @@ class Selection {
 	}
 
 	addTallies(passes, { from, to }) {
-		const { tallies } = this.profile;
+		const { tallies } = this;
 		for (let tally = 0; tally < tallies.count && tallies.time[tally] < to; tally++) {
-			const start = tallies.time[tally],
-				isSpan = tallies.isSpan[tally];
+			const start = tallies.time[tally];
+			const isSpan = tallies.isSpan[tally];
 			const end = isSpan ? start + tallies.weight[tally] : start + 1;
-			if (end > from && passes(tally))
-				this.addTally(
-					tally,
-					isSpan ? Math.min(end, to) - Math.max(start, from) : tallies.weight[tally],
-				);
+			if (end <= from || !passes(tally)) continue;
+			const overlap = Math.min(end, to) - Math.max(start, from);
+			this.addTally(tally, isSpan ? overlap : tallies.weight[tally]);
 		}
 	}
 
 	addTally(tally, weight) {
-		const { tallies } = this.profile,
-			stack = tallies.stack[tally];
+		const { tallies } = this;
+		const stack = tallies.stack[tally];
 		if (tallies.side[tally] === Side.old) {
 			this.oldWeight[stack] += weight;
 			this.oldSamples[stack] += tallies.samples[tally];
@@ -89,8 +82,8 @@ class Selection {
 		this.samples[stack] += tallies.samples[tally];
 		this.squares[stack] += tallies.rootOfSquares[tally] ** 2;
 		if (tallies.side[tally] === Side.offCpu) {
-			const waits = (this.waits[stack] ??= []),
-				reason = tallies.reason[tally];
+			const waits = (this.waits[stack] ??= []);
+			const reason = tallies.reason[tally];
 			waits[reason] = (waits[reason] ?? 0) + weight;
 		}
 	}
@@ -112,8 +105,8 @@ class Selection {
 	}
 
 	sumOfTallies(chosen) {
-		const { tallies } = this.profile,
-			sum = new Sum();
+		const { tallies } = this;
+		const sum = new Sum();
 		for (const tally of chosen) {
 			sum.weight += this.ofTally[tally];
 			sum.samples += tallies.samples[tally];
@@ -125,13 +118,13 @@ class Selection {
 
 	// { id, self, total } for each function, by @measure. A recursive one counts once for each stack.
 	functions(stacks, measure) {
-		const { frames, starts } = stacks,
-			{ names, kinds } = this.profile,
-			sizes = this[measure];
-		const selves = new Map(),
-			totals = new Float64Array(names.length);
-		const lastStack = new Int32Array(names.length).fill(-1),
-			nothing = new Sum();
+		const { frames, starts } = stacks;
+		const { names, kinds } = this.profile;
+		const sizes = this[measure];
+		const selves = new Map();
+		const totals = new Float64Array(names.length);
+		const lastStack = new Int32Array(names.length).fill(-1);
+		const nothing = new Sum();
 		for (const stack of this.stacks) {
 			const leaf = frames[stacks.leafAt(stack)];
 			for (let at = starts[stack], id; (id = frames[at]) !== NO_FUNCTION; at++) {
@@ -147,11 +140,11 @@ class Selection {
 
 	// What is known of the function @id: two Sums, and [id, size] for each of its neighbours.
 	around(stacks, measure, id) {
-		const { frames, starts } = stacks,
-			self = new Sum(),
-			total = new Sum();
-		const callers = new Map(),
-			callees = new Map();
+		const { frames, starts } = stacks;
+		const self = new Sum();
+		const total = new Sum();
+		const callers = new Map();
+		const callees = new Map();
 		const count = (neighbours, neighbour, stack) => {
 			const known = neighbours.get(neighbour) ?? { size: 0, stack: -1 };
 			if (neighbour !== NO_FUNCTION && known.stack !== stack && this[measure][stack])

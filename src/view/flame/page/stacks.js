@@ -59,8 +59,8 @@ class RecursionFolder {
 		let kept = start;
 		for (let at = start; at < end; at++) calls[frames[at]]++;
 		for (let at = start; at < end; at++) {
-			const id = frames[at],
-				earlier = keptAt[id];
+			const id = frames[at];
+			const earlier = keptAt[id];
 			const loops = earlier >= start && earlier < kept && frames[earlier] === id;
 			if (loops && this.dropCalls(frames, earlier, kept)) kept = earlier;
 			keptAt[id] = kept;

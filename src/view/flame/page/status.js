@@ -48,8 +48,8 @@ class Status {
 	}
 
 	#write() {
-		const { subject, pointer } = this,
-			tooltip = byId("tooltip");
+		const { subject, pointer } = this;
+		const tooltip = byId("tooltip");
 		tooltip.hidden = !(this.#hovered && pointer);
 		if (!subject) return this.say(HINT);
 		this.say(subject.name);
@@ -63,8 +63,8 @@ class Status {
 			element("div", {}, subject.figures.slice(0, 2).join(" · ")),
 			...subject.figures.slice(2).map((figure) => element("div", {}, figure)),
 		);
-		const { clientX: x, clientY: y } = pointer,
-			{ offsetWidth: width, offsetHeight: height } = tooltip;
+		const { clientX: x, clientY: y } = pointer;
+		const { offsetWidth: width, offsetHeight: height } = tooltip;
 		tooltip.style.left = `${Math.max(Math.min(x + 14, document.documentElement.clientWidth - width - 4), 0)}px`;
 		tooltip.style.top = `${y + 18 + height < innerHeight ? y + 18 : Math.max(y - 10 - height, 0)}px`;
 	}

@@ -79,9 +79,9 @@ class FunctionTable {
 	}
 
 	show(scene) {
-		const { state } = scene,
-			panel = byId("panel"),
-			wasHidden = panel.hidden;
+		const { state } = scene;
+		const panel = byId("panel");
+		const wasHidden = panel.hidden;
 		if (!wasHidden) this.#scrolled = this.scroller.scrollTop; // The browser forgets it while it is hidden.
 		panel.hidden = state.hidesPanel;
 		if (panel.hidden) return;
@@ -93,8 +93,8 @@ class FunctionTable {
 	}
 
 	#fill({ functions, found, state: { sort, isReversed } }) {
-		const sorted = this.columns.find(({ name }) => name === sort),
-			sign = isReversed ? -1 : 1;
+		const sorted = this.columns.find(({ name }) => name === sort);
+		const sign = isReversed ? -1 : 1;
 		this.functions = functions
 			.filter(({ id }) => !found || found[id])
 			.map((row) => ({ ...row, key: sorted.key(row) }))

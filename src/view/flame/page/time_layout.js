@@ -59,11 +59,11 @@ class ThreadInTime {
 	constructor(lane, { selection, stacks, activities, unsampled, found, range }) {
 		Object.assign(this, { lane, selection, found, range });
 		this.chosen = lane.tallies.filter((tally) => selection.ofTally[tally] !== LEFT_OUT);
-		const { frames, starts } = stacks,
-			stackOf = selection.profile.tallies.stack;
+		const { frames, starts } = stacks;
+		const stackOf = selection.profile.tallies.stack;
 		const unseen = Math.max((range.to - range.from) * THINNEST, unsampled);
-		let depth = 0,
-			lastEnd = 0;
+		let depth = 0;
+		let lastEnd = 0;
 		activities.eachStretch(this.chosen, (at, start, end) => {
 			const first = starts[stackOf[this.chosen[at]]];
 			let shared = 0;
@@ -88,11 +88,11 @@ class ThreadInTime {
 	#close(fromDepth, toDepth, after, end) {
 		const { from, to } = this.range;
 		for (let depth = fromDepth; depth < toDepth; depth++) {
-			const id = this.#open[depth],
-				width = (end - this.#openTime[depth]) / (to - from);
+			const id = this.#open[depth];
+			const width = (end - this.#openTime[depth]) / (to - from);
 			if (width < THINNEST && depth && !this.found?.[id]) continue;
-			const x = (this.#openTime[depth] - from) / (to - from),
-				row = (this.rows[depth] ??= []);
+			const x = (this.#openTime[depth] - from) / (to - from);
+			const row = (this.rows[depth] ??= []);
 			if (width >= THINNEST || !(x < row.at(-1)?.x + THINNEST))
 				row.push({
 					frame: new Call(this, id, depth, this.#openAt[depth], after),
@@ -132,9 +132,9 @@ class TimeLayout {
 	}
 
 	zoomOut() {
-		const { from, to } = this.range,
-			{ durationNs } = this.profile,
-			length = to - from;
+		const { from, to } = this.range;
+		const { durationNs } = this.profile;
+		const length = to - from;
 		return length < durationNs ? { range: { from: from - length, to: to + length } } : null;
 	}
 

@@ -20,6 +20,9 @@ class Frame {
 	}
 
 	get sum() {
+		const { parent } = this;
+		if (parent && parent.#sum && parent.to - parent.from === this.to - this.from)
+			this.#sum = parent.#sum;
 		return (this.#sum ??= this.tree.selection.sumOfStacks(this.stacks));
 	}
 
@@ -74,15 +77,18 @@ class Tree {
 	}
 
 	split(frame) {
-		const stacks = frame.stacks.slice(),
-			byId = new Map(),
-			owners = new Array(stacks.length);
+		const { first, sizes } = this;
+		const { frames } = this.stacks;
+		const shift = frame.depth * this.step;
+		const stacks = frame.stacks.slice();
+		const byId = new Map();
+		const owners = new Array(stacks.length);
 		// The stacks start out sorted, so the next one often has the same child.
 		for (let at = 0, child = null; at < stacks.length; at++) {
-			const id = this.functionAt(stacks[at], frame.depth + 1);
+			const id = frames[first[stacks[at]] + shift];
 			if (child?.id !== id && !(child = byId.get(id)))
 				byId.set(id, (child = new Frame(this, id, frame)));
-			child.size += this.sizes[stacks[at]];
+			child.size += sizes[stacks[at]];
 			child.to++;
 			owners[at] = child;
 		}
