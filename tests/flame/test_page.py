@@ -37,7 +37,7 @@ def visit(browser):
     visited, serial = set(), itertools.count()
 
     def check():
-        assert not visited or browser.execute_script("return errors") == []
+        assert not visited or browser.execute_script("return window.errors") == []
         browser.switch_to.default_content()
 
     def open_page(path, address="", width=None):
@@ -575,7 +575,7 @@ def test_wakers_and_the_critical_path(page, waits):
     assert shown.graph() == [["[woken by t2]"], ["[unknown]"], ["t1"], ["all"]]
     shown = page("--critical-path", address="#view=time")
     assert "· 1.4 s in " in shown.text("#summary")
-    assert shown.graph()[0] == ["t2"] and "t3" not in sum(shown.graph(), [])
+    assert shown.graph() == [["t2", "t1"], ["[unknown]", "[unknown]"]]
     assert shown.status(shown.frame("t2"))[1].startswith("64.29% · 900 ms")
 
 

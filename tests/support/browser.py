@@ -15,7 +15,11 @@ from support import wait_until
 IS_FIREFOX = os.environ.get("SONDE_BROWSER") == "firefox"
 CHROMIUM_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-smooth-scrolling --window-size=1300,900"
+    "--disable-component-update --disable-sync --disable-smooth-scrolling --screen-info={1100x750} "
+    # These spare it a new process for each page, and the drawing of its own controls.
+    "--disable-site-isolation-trials --process-per-site --disable-extensions --kiosk "
+    "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,PaintHolding,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,Translate,OptimizationHints"
 )
 FIREFOX_PREFERENCES = {"network.dns.disabled": True, "general.smoothScroll": False}
 
@@ -74,7 +78,9 @@ class Page:
     def __init__(self, driver):
         self.driver = driver
         self.ask = driver.execute_script
-        self.ask("errors = []; addEventListener('error', (event) => errors.push(event.message))")
+        self.ask(
+            "window.errors = []; window.addEventListener('error', (event) => window.errors.push(event.message))"
+        )
 
     def __getitem__(self, selector):
         return self.driver.find_element("css selector", selector)

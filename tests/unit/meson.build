@@ -3,6 +3,7 @@ foreach name : [
   'binary_test',
   'count_test',
   'disassemble_test',
+  'flame_test',
   'jit_test',
   'machine_test',
   'perfdata_test',

@@ -8,7 +8,9 @@ enum {
 	SHORTEST_TICK_NS = 1000,
 	MOST_TICKS = 1000000,
 	FEW_TICKS = 10000, // Still more than a screen has pixels.
-	MOST_TALLIES = 1500000,
+	MANY_TALLIES = 1500000,
+	TOO_MANY_TALLIES = 4000000,
+	HEAT_MAP_TICK_NS = 10 * 1000 * 1000, // The longest that lets its columns be seconds.
 	LARGE_RECORDING = 512 << 20, // At the finest ticks, its tallies would crowd the memory.
 };
 
@@ -115,10 +117,16 @@ static struct error *join_equal(struct flame *flame)
 	return NULL;
 }
 
+static bool needs_longer_ticks(const struct flame *flame)
+{
+	size_t most = flame->tick_ns < HEAT_MAP_TICK_NS ? MANY_TALLIES : TOO_MANY_TALLIES;
+	return flame->tallies.count > most && flame->tick_count >= FEW_TICKS;
+}
+
 struct error *flame_join_tallies(struct flame *flame)
 {
 	TRY(join_equal(flame));
-	while (flame->tallies.count > MOST_TALLIES && flame->tick_count > FEW_TICKS / 10) {
+	while (needs_longer_ticks(flame)) {
 		flame->tick_ns *= 10;
 		flame->tick_count = (flame->tick_count + 9) / 10;
 		vec_for_each(tally, &flame->tallies)

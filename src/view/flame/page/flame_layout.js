@@ -13,7 +13,8 @@
 //   remarksOn(frame)     More figures for the status line.
 //   leadsToMatch(frame)  The part of its width that does.
 
-const THINNEST = 1 / 3000;
+const SLICES = 3000; // Of the graph's width: more than a screen has pixels.
+const THINNEST = 1 / SLICES;
 const WIDE_ENOUGH = 0.01; // For a match to be seen without a zoom.
 
 class FlameLayout {

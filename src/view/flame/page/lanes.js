@@ -5,7 +5,7 @@ const LANE = 15;
 class Lanes extends TimeStrip {
 	lanes = [];
 	#covers = new Map();
-	#event = new Watch();
+	#listed = new Watch();
 	#inputs = new Watch();
 	#thread = new Watch();
 
@@ -25,10 +25,8 @@ class Lanes extends TimeStrip {
 			scene: { state },
 		} = this.page;
 		this.scroller.hidden = state.showsHeat;
-		if (this.#event.sees(state.event))
-			this.lanes = profile.lanes.filter(({ tallies }) =>
-				tallies.some((tally) => profile.tallies.event[tally] === state.event),
-			);
+		if (this.#listed.sees(state.event, state.range))
+			this.lanes = profile.lanes.filter((lane) => this.#isAlive(lane));
 		// Lanes that show a part of the time have an axis of their own.
 		this.axisHeight = state.range ? AXIS_HEIGHT : 0;
 		this.scroller.style.setProperty(
@@ -46,6 +44,15 @@ class Lanes extends TimeStrip {
 			);
 		}
 		super.show();
+	}
+
+	// Whether it has samples of the event, and its life reaches into the range.
+	#isAlive(lane) {
+		const { event, time, isSpan, weight } = this.page.profile.tallies;
+		const { state, range } = this.page.scene;
+		const isOwn = (tally) => event[tally] === state.event;
+		const [first, last] = [lane.tallies.find(isOwn), lane.tallies.findLast(isOwn)];
+		return time[first] < range.to && time[last] + isSpan[last] * weight[last] >= range.from;
 	}
 
 	get chosenAt() {

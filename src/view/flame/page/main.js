@@ -11,16 +11,9 @@ class Page {
 		this.strips = profile.durationNs
 			? [new (profile.heap ? HeapCurve : Overview)(this), new Lanes(this), new HeatMap(this)]
 			: [];
-		// The graph comes last, since the others decide how much room it has.
-		this.views = [
-			this.palette,
-			new Controls(this),
-			new FunctionTable(this),
-			new Details(this),
-			this.status,
-			...this.strips,
-			this.graph,
-		];
+		// Those that decide how much room the others have come first.
+		const above = [this.palette, new Controls(this), this.status, ...this.strips];
+		this.views = [...above, new FunctionTable(this), new Details(this), this.graph];
 		document.addEventListener("keydown", (event) => handleKeys(this, event));
 	}
 

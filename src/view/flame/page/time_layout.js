@@ -147,16 +147,27 @@ class TimeLayout {
 	}
 }
 
-// Joins the rows of threads that do not overlap. The band that ran most comes first.
+// Joins the rows of threads that never overlap. The band that ran most comes first.
 function bandsOf(threads) {
 	const bands = [];
-	for (const { rows, lane } of threads.sort((a, b) => a.rows[0][0].x - b.rows[0][0].x)) {
-		let band = bands.find(({ end }) => end <= rows[0][0].x);
-		if (!band) bands.push((band = { rows: [], running: 0 }));
-		band.end = rows[0].at(-1).x + rows[0].at(-1).width;
+	for (const { rows, lane } of threads) {
+		const slices = rows[0].map(sliceOf);
+		const hasRoom = ({ isTaken }) =>
+			slices.every((slice) => !isTaken.subarray(...slice).includes(1));
+		let band = bands.find(hasRoom);
+		if (!band)
+			bands.push((band = { rows: [], running: 0, isTaken: new Uint8Array(SLICES + 1) }));
+		slices.forEach((slice) => band.isTaken.fill(1, ...slice));
 		band.running += lane.running;
 		for (let depth = 0; depth < rows.length; depth++)
 			(band.rows[depth] ??= []).push(...(rows[depth] ?? []));
 	}
+	bands.forEach(({ rows }) => rows.forEach((boxes) => boxes.sort((a, b) => a.x - b.x)));
 	return bands.sort((a, b) => b.running - a.running);
+}
+
+// [first, after] among the thinnest slices of the graph. Boxes that only touch have none in common.
+function sliceOf({ x, width }) {
+	const first = Math.round(x * SLICES);
+	return [first, Math.max(Math.round((x + width) * SLICES), first + 1)];
 }
