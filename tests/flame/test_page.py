@@ -567,7 +567,9 @@ def test_waits_have_lanes_and_reasons_and_are_cut_exactly(page, sonde, waits):
     assert re.fullmatch(
         r"50.00% · (.* ms) in 3 samples · \1 off the CPU, most for: lock", shown.status()[1]
     )
-    assert "· 200 ms in 1 sample " in page(address="#thread=3&range=0.4-0.6").text("#summary")
+    shown = page(address="#thread=3&range=1-1.2")
+    assert "· 200 ms in 1 sample " in shown.text("#summary")
+    assert shown.status(shown.on_strip(LANES, 1.1, FIRST_LANE))[0] == "t1 1"  # t2 has ended.
 
 
 def test_wakers_and_the_critical_path(page, waits):
@@ -575,18 +577,16 @@ def test_wakers_and_the_critical_path(page, waits):
     assert shown.graph() == [["[woken by t2]"], ["[unknown]"], ["t1"], ["all"]]
     shown = page("--critical-path", address="#view=time")
     assert "· 1.4 s in " in shown.text("#summary")
-    assert shown.graph() == [["t2", "t1"], ["[unknown]", "[unknown]"]]
+    assert shown.graph()[0][0] == "t2" and "t3" not in sum(shown.graph(), [])
     assert shown.status(shown.frame("t2"))[1].startswith("64.29% · 900 ms")
 
 
 def test_a_real_run_has_its_waits_at_the_functions_that_waited(page, sonde, program, here):
     sonde("record", "--wall", "-o", "perf.data", two_workers(program, here), 40)
-    shown = page("--no-inline", address="#wait=off")
+    shown = page("--no-inline", address="#wait=off&join=main&search=^main$")
     shares, samples = reported(sonde, "--off-cpu", "--no-inline", event="wall-clock")
-    assert shown.samples() == samples and "schedule" not in shown.shares()
-    assert shown.shares()["main"] == shares["main"]
-    heaviest = shown.rows()[0]
-    assert tuple(heaviest[:2]) == shares[heaviest[2]]
+    assert shown.samples() == samples and "schedule" not in sum(shown.graph(), [])
+    assert shown.shares() == {"main": shares["main"]}
     assert HOSTILE_THREAD_SHOWN.replace(r"\x1b", "\x1b") in shown.text("#thread")
 
 

@@ -13,8 +13,8 @@ static void too_many_tallies_get_longer_ticks_and_keep_their_weight(void **state
 	assert_ok(vec_push(&flame.tallies, brief));
 	assert_ok(vec_resize(&flame.tallies, 2 + 2 * flame.tick_count));
 	for (size_t i = 0; i < 2 * flame.tick_count; i++)
-		flame.tallies.items[2 + i] =
-			(struct flame_tally){ i / 2 * 1000, .stack = i % 2, .weight = { 7, 1 } };
+		flame.tallies.items[2 + i] = (struct flame_tally){ i / 2 * 1000, .stack = i % 2,
+								   .weight = { 7, 1 } };
 	assert_ok(flame_join_tallies(&flame));
 
 	assert_int_equal(flame.tick_ns, 10000);
