@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import statistics
 from pathlib import Path
 
@@ -78,9 +77,8 @@ def time_page(driver: webdriver.Chrome, page: Path) -> dict[str, tuple[float, fl
 def start_chromium() -> webdriver.Chrome:
     options = webdriver.ChromeOptions()
     flags = "--headless --disable-gpu --disable-background-networking --window-size=1600,1000"
-    for flag in flags.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    options.arguments.extend(flags.split() + ["--no-sandbox"] * (os.geteuid() == 0))
+    return webdriver.Chrome(service=Service("chromedriver"), options=options)
 
 
 def main() -> None:
