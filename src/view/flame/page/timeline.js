@@ -60,11 +60,11 @@ class TimeStrip {
 			},
 		} = this.page;
 		const ticks = (ns) => Math.max(Math.floor(ns / tickNs), 1) * tickNs;
-		const grain = powerOfTenBelow(durationNs / 20),
-			stride = ticks(Math.round(durationNs / 20 / grain) * grain);
+		const grain = powerOfTenBelow(durationNs / 20);
+		const stride = ticks(Math.round(durationNs / 20 / grain) * grain);
 		if (!range) return this.page.set({ range: { from: 0, to: stride } }, "nudge");
-		const { from, to } = range,
-			length = to - from;
+		const { from, to } = range;
+		const length = to - from;
 		const step =
 			onlyItsEnd && direction < 0 && length <= stride
 				? ticks(length / 2)
@@ -106,9 +106,9 @@ class TimeStrip {
 
 	// Pales what lies outside the range.
 	drawRange(context, scale, range, height) {
-		const { theme } = this.page.palette,
-			left = Math.round(scale.x(range.from)),
-			right = Math.round(scale.x(range.to));
+		const { theme } = this.page.palette;
+		const left = Math.round(scale.x(range.from));
+		const right = Math.round(scale.x(range.to));
 		context.globalAlpha = 0.7;
 		context.fillStyle = theme.paper;
 		context.fillRect(scale.left, 0, left - scale.left, height);
@@ -120,8 +120,8 @@ class TimeStrip {
 
 	// "running: user 80%" and so on, for the heaviest of a bin's activities.
 	sharesOf(sums) {
-		const whole = sums.reduce((a, b) => a + b),
-			{ activities } = this.page.scene;
+		const whole = sums.reduce((a, b) => a + b);
+		const { activities } = this.page.scene;
 		return [...sums.keys()]
 			.filter((activity) => sums[activity])
 			.sort((a, b) => sums[b] - sums[a])
@@ -145,8 +145,8 @@ class Overview extends TimeStrip {
 	}
 
 	get bins() {
-		const { profile, scene } = this.page,
-			{ state } = scene;
+		const { profile, scene } = this.page;
+		const { state } = scene;
 		if (this.#filter.sees(state.event, state.wait, state.thread)) {
 			// With too few samples in a bar, the bars would show only their rhythm.
 			const count = clamp(
@@ -169,10 +169,10 @@ class Overview extends TimeStrip {
 	}
 
 	describe({ x }) {
-		const { bins, scale } = this,
-			bin = Math.min(Math.floor(scale.timeAt(x) / bins.binNs), bins.count - 1);
-		const weight = bins.at(bin).reduce((a, b) => a + b),
-			from = bin * bins.binNs;
+		const { bins, scale } = this;
+		const bin = Math.min(Math.floor(scale.timeAt(x) / bins.binNs), bins.count - 1);
+		const weight = bins.at(bin).reduce((a, b) => a + b);
+		const from = bin * bins.binNs;
 		return x < scale.left
 			? null
 			: {
@@ -186,9 +186,9 @@ class Overview extends TimeStrip {
 	}
 
 	draw() {
-		const context = freshContext(this.canvas),
-			{ scale } = this,
-			floor = this.canvas.clientHeight - AXIS_HEIGHT;
+		const context = freshContext(this.canvas);
+		const { scale } = this;
+		const floor = this.canvas.clientHeight - AXIS_HEIGHT;
 		const range = this.dragged ?? this.page.scene.state.range;
 		this.drawBars(context, scale, floor);
 		if (range) this.drawRange(context, scale, range, floor);
@@ -196,8 +196,8 @@ class Overview extends TimeStrip {
 	}
 
 	drawBars(context, scale, floor) {
-		const { bins } = this,
-			edge = (bin) => Math.round(Math.min(scale.x(bin * bins.binNs), scale.right));
+		const { bins } = this;
+		const edge = (bin) => Math.round(Math.min(scale.x(bin * bins.binNs), scale.right));
 		const heights = Array.from({ length: bins.count }, (_, bin) =>
 			bins.at(bin).reduce((a, b) => a + b),
 		);
