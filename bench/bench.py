@@ -9,11 +9,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from measure import SONDE, Cost, compare, cpu_seconds, enter_directory, floor, output_of, run_once
 from recordings import CASES, WORKLOADS, program, recording
+
+Rows = Callable[[Callable[[str], bool], float], Iterator[str]]
 
 
 @dataclass
@@ -23,12 +25,13 @@ class Reading:
     recording: str
     arguments: str
     peer: str = ""
+    target: float | None = None  # How many times as fast as the peer it should be.
 
 
 READINGS = [
     Reading("flat", "report --stdio"),
     Reading("flat", "script"),
-    Reading("flat", "annotate --stdio -s _PyEval_EvalFrameDefault"),
+    Reading("flat", "annotate --stdio -s _PyEval_EvalFrameDefault", target=4),
     Reading("flat", "report --stdio --sort srcline"),
     Reading("deep", "report --stdio"),
     Reading("deep", "report --stdio --no-children"),
@@ -36,10 +39,20 @@ READINGS = [
     Reading("deep", "export --format folded", "perf script -i"),
     Reading("dwarf", "report --stdio --no-inline"),
     Reading("dwarf", "script --no-inline"),
-    Reading("dwarf", "export --format firefox", "samply import --save-only -o samply.json"),
+    Reading(
+        "dwarf", "export --format firefox", "samply import --save-only -o samply.json", target=5
+    ),
     Reading("dwarf", "report --stdio --inline"),
     Reading("dwarf", "script --inline"),
+    Reading("cpython-flat", "report --stdio", target=10),
+    Reading("cpython-flat", "script", target=6),
+    Reading("cpython-dwarf", "report --stdio --no-inline", target=30),
+    Reading("cpython-dwarf", "script --no-inline", target=15),
+    Reading("cpython-dwarf", "report --stdio --inline", target=70),
+    Reading("cpython-dwarf", "script --inline", target=60),
     Reading("build", "report --stdio"),
+    Reading("flat-build", "report --stdio", target=10),
+    Reading("huge", "report --stdio --inline"),
     Reading("tracepoints", "report --stdio"),
     Reading("tracepoints", "script"),
 ]
@@ -86,6 +99,9 @@ def reading_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
         least = floor(path, Path("stdout").stat().st_size)
         ours, theirs = compare([command, f"{peer} {path}"], limit, path)
         work = f"{reading.recording}, {samples // 1000}k samples: `{reading.arguments}`"
+        if reading.target:
+            verdict = "met" if theirs.seconds >= reading.target * ours.seconds else "missed"
+            work += f" ({reading.target}×: {verdict})"
         yield row(work, name, ours, theirs, least)
 
 
@@ -93,6 +109,20 @@ def start_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
     for arguments in filter(wanted, STARTS):
         ours, theirs = compare([f"{SONDE} {arguments}", f"perf {arguments}"], limit)
         yield row(f"`{arguments}`", "perf", ours, theirs)
+
+
+def rows_beside(other: Path, wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+    """Another build of sonde as the peer, to see what a change costs."""
+    for reading in READINGS:
+        if wanted(f"{reading.recording} {reading.arguments}"):
+            path = recording(reading.recording)
+            commands = [f"{tool} {reading.arguments} -i {path}" for tool in (SONDE, other)]
+            ours, theirs = compare(commands, limit, path)
+            yield row(f"{reading.recording}: `{reading.arguments}`", "other", ours, theirs)
+    loop = f"trace -o trace.txt {program(WORKLOADS / 'cheap_calls.c')} 1000000"
+    for arguments in filter(wanted, [*STARTS, loop]):
+        ours, theirs = compare([f"{tool} {arguments}" for tool in (SONDE, other)], limit)
+        yield row(f"`{arguments}`", "other", ours, theirs)
 
 
 def tracing_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
@@ -146,11 +176,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run only the rows that match")
     parser.add_argument("--limit", type=float, default=100, help="seconds before a run is stopped")
+    parser.add_argument("--beside", type=Path, help="another build of sonde, in place of the peers")
     options = parser.parse_args()
+    kinds: list[Rows] = [reading_rows, start_rows, tracing_rows, recording_rows]
+    if options.beside:
+        kinds = [partial(rows_beside, options.beside.resolve())]
 
     enter_directory()
     print("| Work | sonde | Peer | Faster | Smaller | Floor |\n|---|---|---|---|---|---|")
-    for rows in (reading_rows, start_rows, tracing_rows, recording_rows):
+    for rows in kinds:
         for line in rows(lambda name: bool(re.search(options.pattern, name)), options.limit):
             print(line, flush=True)
 

@@ -1,8 +1,11 @@
-"""The recordings that the benchmark reads. Stock perf makes them, once, from real programs."""
+"""The recordings that the benchmark reads. All but one are made by stock perf, once."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
+
+from measure import SONDE, output_of
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 CASES = WORKLOADS.parent.parent / "tests/cases"
@@ -35,8 +38,22 @@ def write_project() -> str:
     return "make -s -B -j2 -C project CFLAGS=-O2"
 
 
+def huge_program(megabytes: int) -> str:
+    """One object, which keeps its symbols to itself, linked in over and over."""
+    output_of(
+        "g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp"
+    )
+    output_of("objcopy", "--remove-section=.group", "unit.o")
+    output_of("objcopy", "--keep-global-symbol=nothing", "unit.o")
+    sections = output_of("size", "-A", "unit.o")
+    size = sum(map(int, re.findall(r"^\.debug_(?:info|line|\w+lists) +(\d+)", sections, re.M)))
+    Path("empty.c").write_text("int main(void) {}\n")
+    output_of("g++", "-o", "huge", "empty.c", *["unit.o"] * (megabytes * 10**6 // size + 1))
+    return "./huge"
+
+
 def recipe(name: str) -> str:
-    """The arguments of perf record."""
+    """The arguments of record."""
     clock = "-e cpu-clock -m 4096"
     match name:
         case "flat":
@@ -47,6 +64,14 @@ def recipe(name: str) -> str:
             return f"{clock} -F 3000 --call-graph dwarf -- python3-dbg {WORKLOADS}/work.py 10"
         case "build":
             return f"{clock} -F 4000 -g -- {write_project()}"
+        case "cpython-flat":
+            return f"{clock} -F 50000 -- /usr/bin/python3 {WORKLOADS}/work.py 55"
+        case "cpython-dwarf":
+            return f"{clock} -F 3000 --call-graph dwarf -- /usr/bin/python3 {WORKLOADS}/work.py 10"
+        case "flat-build":
+            return f"{clock} -F 4000 -- {write_project()}"
+        case "huge":
+            return f"-N --embed none -g {huge_program(500)}"
         case "tracepoints":
             copy = "dd if=/dev/zero of=/dev/null bs=1 count=250000"
             return f"-m 16384 -e raw_syscalls:sys_enter,raw_syscalls:sys_exit -- {copy}"
@@ -56,7 +81,8 @@ def recipe(name: str) -> str:
 def recording(name: str) -> Path:
     path = Path(f"{name}.data")
     if not path.exists():
-        command = f"perf record -q -o {name}.part {recipe(name)} && mv {name}.part {path}"
+        tool = SONDE if name == "huge" else "perf"  # Its stacks need no frame pointers.
+        command = f"{tool} record -q -o {name}.part {recipe(name)} && mv {name}.part {path}"
         subprocess.run(command, shell=True, check=True, stderr=subprocess.DEVNULL)
     return path
 

@@ -10,7 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measure import SONDE, compare, cpu_seconds, enter_directory, output_of
-from recordings import PROGRAMS, WORKLOADS, compile_and_interpret, for_seconds, program
+from recordings import (
+    PROGRAMS,
+    WORKLOADS,
+    compile_and_interpret,
+    for_seconds,
+    huge_program,
+    program,
+)
 
 FAULTS = "-N -e page-faults:u -c 1"
 
@@ -50,17 +57,7 @@ def threads(count: int) -> None:
 
 
 def debug_megabytes(count: int) -> None:
-    """One object, which keeps its symbols to itself, linked in over and over."""
-    output_of(
-        "g++", "-O2", "-g", "-fno-gnu-unique", "-c", "-o", "unit.o", WORKLOADS / "one_unit.cpp"
-    )
-    output_of("objcopy", "--remove-section=.group", "unit.o")
-    output_of("objcopy", "--keep-global-symbol=nothing", "unit.o")
-    sections = output_of("size", "-A", "unit.o")
-    size = sum(map(int, re.findall(r"^\.debug_(?:info|line|\w+lists) +(\d+)", sections, re.M)))
-    Path("empty.c").write_text("int main(void) {}\n")
-    output_of("g++", "-o", "huge", "empty.c", *["unit.o"] * (count * 10**6 // size + 1))
-    record("-N --embed none -g ./huge")
+    record(f"-N --embed none -g {huge_program(count)}")
 
 
 INPUTS: list[tuple[str, Callable[[int], None], int]] = [
