@@ -36,6 +36,8 @@ function round(mill, turns) {
 // Counted in turns, so that a busy machine gives as many samples.
 function main(turns, seconds) {
 	const mill = new Mill();
+	// Short calls come first. In long ones V8 may leave one of the loops in a slower tier.
+	for (let left = seconds * 2e7; left > 0; left -= 2000) round(mill, 200);
 	for (let left = seconds * 7e8; left > 0; left -= 10 * turns) round(mill, turns);
 }
 

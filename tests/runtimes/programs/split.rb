@@ -4,7 +4,7 @@
 class Mill
   def grind(turns)
     total = turn = 0
-    total += turn * turn while (turn += 1) < turns # THE HOT LINE
+    total += turn & 7 while (turn += 1) < turns # THE HOT LINE
     total
   end
 end
@@ -13,14 +13,14 @@ module Sieve
   def self.sift(turns)
     { turns => 0 }.each_key do |count|
       total = turn = 0
-      total += turn * turn while (turn += 1) < count
+      total += turn & 7 while (turn += 1) < count
     end
   end
 end
 
 def pack(turns)
   total = turn = 0
-  total += turn * turn while (turn += 1) < turns
+  total += turn & 7 while (turn += 1) < turns
   total
 end
 
