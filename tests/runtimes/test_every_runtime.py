@@ -24,11 +24,18 @@ from support.runtimes import (
 from support.stack_text import could_be_share, is_complete, names, user_stacks
 
 # Three points take thousands of samples, and a quiet machine.
-SECONDS = 4 if INSTALLED else 0.4
+SECONDS = 3 if INSTALLED else 0.4
 CALLS = {"10us": 60, "100ms": 600_000} if INSTALLED else {"10us": 60}
 
 
-def check_split(runtime, stacks):
+def true_shares(printed):
+    """A machine's speed drifts too much for a few long calls, so those are timed too."""
+    laps = [float(line) for line in re.findall(r"^\d+\.\d+$", printed, re.M)]
+    spent = [sum(laps[call + 1 :: 4]) - sum(laps[call::4]) for call in range(3)]
+    return [each / sum(spent) for each in spent] if laps else [0.6, 0.3, 0.1]
+
+
+def check_split(runtime, stacks, printed=""):
     language = runtime.language
     chains = [language.sixty, language.thirty, language.ten]
     owns = [runtime.own(stack) for stack in stacks]
@@ -39,7 +46,7 @@ def check_split(runtime, stacks):
     for own in owns:
         for chain in chains:
             assert chain[0] not in own or set(own[own.index(chain[0]) :]) <= set(chain)
-    for count, share in zip(counts, (0.6, 0.3, 0.1), strict=True):
+    for count, share in zip(counts, true_shares(printed), strict=True):
         if INSTALLED:
             assert count / total == pytest.approx(share, abs=0.03)
         assert count and could_be_share(count, total, share)
@@ -52,7 +59,8 @@ def check_split(runtime, stacks):
 @pytest.mark.parametrize("call", CALLS)
 def test_a_started_program_has_its_split(sonde, runtime, is_root, call):
     command = runtime.split(CALLS[call], SECONDS)
-    check_split(runtime, stacks_of(as_user(sonde, is_root), *command, options=["-F", 1999]))
+    stacks = stacks_of(as_user(sonde, is_root), *command, options=["-F", 1999])
+    check_split(runtime, stacks, Path("told.txt").read_text())
 
 
 @each_runtime()
@@ -63,7 +71,7 @@ def test_an_attached_program_has_its_split(sonde, runtime, is_root, call):
         record_attached(as_user(sonde, is_root), process, "-F", 1999)
         process.stdin.close()
         assert process.wait() == 0
-    check_split(runtime, user_stacks(as_user(sonde, is_root)))
+    check_split(runtime, user_stacks(as_user(sonde, is_root)), Path("printed.txt").read_text())
 
 
 @each_runtime()

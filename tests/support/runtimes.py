@@ -144,7 +144,7 @@ def as_user(tool, is_root):
 def waiting(command, is_root):
     """A program that has said `ready`, and goes on when it gets a line."""
     tool = as_user(Tool(command[0]), is_root)
-    with tool.start(*command[1:], **PIPES) as process:
+    with open("printed.txt", "w") as out, tool.start(*command[1:], stderr=out, **PIPES) as process:
         try:
             assert process.stdout.readline() == "ready\n"
             yield process

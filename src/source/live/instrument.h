@@ -14,6 +14,8 @@ struct DESIGNATED instrument {
 	struct error *(*add_events)(struct instrument *instrument, struct live *live);
 	/** The events are open, but off. It may add a stage. */
 	struct error *(*attach)(struct instrument *instrument, struct live *live);
+	/** What exists already has been described, and the events are about to come on. */
+	struct error *(*get_ready)(struct instrument *instrument, struct live *live);
 	/** The events are on, and the workload is about to be released. */
 	struct error *(*start)(struct instrument *instrument, struct live *live);
 

@@ -79,7 +79,7 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	return source_add_stage(&live->source, &languages->stage);
 }
 
-static struct error *start(struct instrument *instrument, struct live *live)
+static struct error *get_ready(struct instrument *instrument, struct live *live)
 {
 	if (languages_of(instrument)->live)
 		watcher_settle(languages_of(instrument)->watcher);
@@ -124,7 +124,7 @@ struct instrument *languages_init(struct languages *languages)
 	*languages = (struct languages){
 		.instrument = { .add_events = add_events,
 				.attach = attach,
-				.start = start,
+				.get_ready = get_ready,
 				.switched = switched,
 				.patience = patience,
 				.see_mapping = see_side,

@@ -455,6 +455,7 @@ static struct error *observe(struct live *live)
 	TRY(check_memory(watched));
 	if (live->sampler.capture->start_disabled)
 		TRY(grant(live, (struct control_requests){ .disabled = true }));
+	CALL_INSTRUMENTS(live, get_ready, live);
 	capture_start(live->sampler.capture);
 	CALL_INSTRUMENTS(live, start, live);
 	if (workload)

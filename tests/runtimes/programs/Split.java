@@ -1,5 +1,8 @@
 // Spends 60%, 30% and 10% of its time in three methods.
 // Usage: Split TURNS_OF_A_CALL SECONDS [wait]
+// Around long calls it prints its CPU time.
+import java.lang.management.ManagementFactory;
+
 public class Split {
 	static final int SCALE = 30; // Compiled code needs more turns for a call of the same length.
 	static volatile long sink;
@@ -28,10 +31,19 @@ public class Split {
 		return total;
 	}
 
+	static void lap(int turns) {
+		if (turns > 1000000)
+			System.err.println(ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e9);
+	}
+
 	static void round(Mill mill, int turns) {
+		lap(turns);
 		sink = mill.grind(6 * turns); // THE CALL
+		lap(turns);
 		sink = sift(3 * turns);
+		lap(turns);
 		sink = pack(turns);
+		lap(turns);
 	}
 
 	public static void main(String[] arguments) throws Exception {

@@ -1,5 +1,6 @@
 // Spends 60%, 30% and 10% of its time in three functions.
 // Usage: split.js TURNS_OF_A_CALL SECONDS [wait]
+// Around long calls it prints its CPU time.
 const SCALE = 30; // Compiled code needs more turns for a call of the same length.
 let sink = 0;
 
@@ -27,10 +28,21 @@ function pack(turns) {
 	return total;
 }
 
+// Of this thread alone, since the compilers have others.
+const cpuTime = () => parseInt(require("fs").readFileSync("/proc/thread-self/schedstat")) / 1e9;
+
+function lap(turns) {
+	if (turns > 1e6) require("fs").writeSync(2, `${cpuTime()}\n`);
+}
+
 function round(mill, turns) {
+	lap(turns);
 	sink = mill.grind(6 * turns); // THE CALL
+	lap(turns);
 	sink = sift(3 * turns);
+	lap(turns);
 	sink = pack(turns);
+	lap(turns);
 }
 
 // Counted in turns, so that a busy machine gives as many samples.

@@ -1,6 +1,7 @@
 """Spends 60%, 30% and 10% of its time in three functions.
 
 Usage: split.py TURNS_OF_A_CALL SECONDS [wait]
+Around long calls it prints its CPU time.
 """
 
 import sys
@@ -43,13 +44,22 @@ def drive(coroutine):
         return
 
 
+def lap(turns):
+    if turns > 100_000:
+        print(time.process_time(), file=sys.stderr)
+
+
 def main(turns, seconds):
     mill, until = Mill(), time.process_time() + seconds
     while time.process_time() < until:
         for _ in range(1 + 20000 // turns):
+            lap(turns)
             mill.grind(6 * turns)  # THE CALL
+            lap(turns)
             through_c(3 * turns)
+            lap(turns)
             drive(pack(turns))
+            lap(turns)
 
 
 if "wait" in sys.argv:

@@ -1,5 +1,6 @@
 # Spends 60%, 30% and 10% of its time in three methods.
 # Usage: split.rb TURNS_OF_A_CALL SECONDS [wait]
+# Around long calls it prints its CPU time.
 
 class Mill
   def grind(turns)
@@ -24,13 +25,21 @@ def pack(turns)
   total
 end
 
+def lap(turns)
+  $stderr.puts Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) if turns > 100_000
+end
+
 def main(turns, seconds)
   mill = Mill.new
   deadline = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + seconds
   while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < deadline
+    lap(turns)
     mill.grind(6 * turns) # THE CALL
+    lap(turns)
     Sieve.sift(3 * turns)
+    lap(turns)
     pack(turns)
+    lap(turns)
   end
 end
 
