@@ -95,3 +95,10 @@ def test_code_that_is_not_optimised_has_its_lines_if_v8_keeps_them(sonde, runtim
     lines = Counter(re.findall(r" grind\n +split.js:(\d+)\n.* round\n +split.js:(\d+)", shown))
     right = str(runtime.line_of("THE HOT LINE")), str(runtime.line_of("THE CALL"))
     assert lines[right] > 0.9 * lines.total() > 0
+
+
+def test_a_stale_return_address_adds_no_caller(sonde, runtime):
+    """Code that takes over a running loop has slots that it never writes."""
+    stacks = stacks_of(sonde, *runtime.split(600_000, 0.8))
+    callers = {runtime.own(stack)[1] for stack in stacks if runtime.own(stack)[:1] == ["shake"]}
+    assert callers == {"sift"}

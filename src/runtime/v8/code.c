@@ -5,6 +5,8 @@
 #define CODE_ALIGNMENT 16
 #define LARGEST_CODE (4 << 20)
 #define PAGE 4096
+#define LONGEST_PROLOGUE 256
+#define LONGEST_EPILOGUE 28
 #define INLINING_SHIFT 31 // A position's bits from here on: which inlined call it is in, plus 1.
 
 struct v8_code {
@@ -177,6 +179,27 @@ static uint32_t baseline_offset(struct v8_heap *v8, const struct v8_code *code, 
 		       V8_AT(BYTECODE_HEAD) - 1 + (bytecodes.at - code->bytecodes.at);
 }
 
+/** V8 has used both encodings of a move between registers. */
+static const uint8_t *find_code(const uint8_t *code, size_t size, const char *one,
+				const char *other)
+{
+	return memmem(code, size, one, strlen(one)) ?: memmem(code, size, other, strlen(other));
+}
+
+static bool has_record_at(const struct v8_heap *v8, const struct v8_code *code, uint64_t pc)
+{
+	uint8_t bytes[LONGEST_PROLOGUE];
+	size_t size = remote_read_some(v8->process->pid, bytes, sizeof(bytes), code->start);
+	// push %rbp; mov %rsp,%rbp. Code that takes over a running loop has its record already.
+	const uint8_t *push = find_code(bytes, size, "\x55\x48\x89\xe5", "\x55\x48\x8b\xec");
+
+	if (push && pc - code->start <= (size_t)(push + 1 - bytes))
+		return false;
+	// mov %rbp,%rsp; pop %rbp
+	return interpreter_read(v8->process, bytes, LONGEST_EPILOGUE, pc - LONGEST_EPILOGUE) &&
+	       !find_code(bytes, LONGEST_EPILOGUE, "\x48\x8b\xe5\x5d", "\x48\x89\xec\x5d");
+}
+
 const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start)
 {
 	struct v8_site *site = findings_get(v8->found, V8_SITES, pc);
@@ -193,14 +216,20 @@ const struct v8_site *v8_site_at(struct v8_heap *v8, uint64_t pc, uint64_t start
 	bool is_baseline = v8_type(v8, code->data) == V8_AT(TYPE_BYTECODE), is_whole = true;
 	if (!is_baseline)
 		add_functions(v8, code, pc, &named);
-	if (!is_baseline && !named.count)
+	bool is_stub = !is_baseline && !named.count;
+	if (is_stub)
 		managed_frame_add(&named, interpreter_plain_frame(v8->process,
 								  "[regular expression or stub]"));
 	if (!(site = findings_alloc(v8->found,
 				    sizeof(*site) + named.count * sizeof(*named.functions))))
 		return NULL;
-	*site = (struct v8_site){ code, is_baseline ? code->data : 0,
-				  is_baseline ? baseline_offset(v8, code, pc) : 0, named.count };
+	*site = (struct v8_site){ code, .is_stub = is_stub, .count = named.count };
+	if (is_baseline) {
+		site->bytecode = code->data;
+		site->has_record = (site->offset = baseline_offset(v8, code, pc));
+	} else if (!is_stub) {
+		site->has_record = has_record_at(v8, code, pc);
+	}
 	for (uint32_t i = 0; i < named.count; i++)
 		is_whole &= (site->functions[i] = named.functions[i]) != unknown;
 	// The collector may have moved what the code points to.

@@ -20,6 +20,8 @@ struct v8_site {
 	struct v8_code *code;
 	uint64_t bytecode; // Of baseline code, which has no functions of its own here; else 0.
 	uint32_t offset;   // In that, as a frame keeps it; or 0.
+	bool is_stub;	   // It is no function's code.
+	bool has_record; // For certain. Near the start and the end of a function it may have none.
 	uint32_t count;
 	uint64_t functions[]; // Innermost first.
 };

@@ -26,6 +26,7 @@ enum v8_setting {
 #define V8_AT(setting) (v8->process->settings.at[V8_##setting])
 #define V8_MAJOR (v8->process->settings.version)
 #define V8_ARRAY_HEAD 16
+#define V8_SHARED_DATA 8 // Where a function's shared part has its bytecode.
 
 enum v8_finding {
 	V8_TYPES = OWN_FINDINGS, // Of maps, which give objects theirs: those that never move.

@@ -10,11 +10,11 @@
 #define REST_FACTOR 4 // After a census, so many times as long is left to the samples.
 
 // These have not moved in the versions that sonde knows.
-enum { ARRAY_LENGTH = 8, LIST_LENGTH = 16, LIST_HEAD = 24, SCRIPT_FUNCTIONS = 88, SHARED_DATA = 8 };
+enum { ARRAY_LENGTH = 8, LIST_LENGTH = 16, LIST_HEAD = 24, SCRIPT_FUNCTIONS = 88 };
 
 static bool owns(struct v8_heap *v8, uint64_t shared, uint64_t array)
 {
-	uint64_t data = v8_member(v8, shared, SHARED_DATA);
+	uint64_t data = v8_member(v8, shared, V8_SHARED_DATA);
 
 	// In 10, baseline code is reached through a container.
 	if (V8_MAJOR == 10 && v8_type(v8, data) == V8_AT(TYPE_CODE) + 1)
@@ -89,7 +89,7 @@ static void take_census(struct v8_heap *v8)
 	map_deinit(&v8->found->kinds[V8_OWNERS]);
 	// A function has its bytecode, or else baseline code that has it.
 	for (int step = 0; !err && step < 2; step++) {
-		take_members(v8, &data, step ? v8_code_data_offset(v8) : SHARED_DATA);
+		take_members(v8, &data, step ? v8_code_data_offset(v8) : V8_SHARED_DATA);
 		for (size_t i = 0; i < data.count; i++)
 			if (data.items[i] & 1)
 				error_destroy(map_set(&v8->found->kinds[V8_OWNERS], data.items[i],

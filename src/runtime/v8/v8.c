@@ -97,6 +97,28 @@ static void add_interpreted(struct v8_heap *v8, const struct v8_bytecode *byteco
 	managed_frame_add(frame, v8_bytecode_frame(v8, bytecode, offset));
 }
 
+/**
+ * Whether @pc could be a return to the code whose record the frame has. Stale ones lie in the slots
+ * that a frame has yet to use.
+ */
+static bool could_own_record(struct v8_heap *v8, struct managed_frame *frame, uint64_t pc)
+{
+	const struct mapping *mapping = code_at(v8, frame, pc);
+	const struct v8_site *site = mapping && mapping->jit ?
+					     v8_site_at(v8, pc - 1, mapping->start) :
+					     NULL;
+	uint64_t record = register_of(frame, RBP);
+
+	if (!site || site->is_stub)
+		return mapping;
+	if (!(word_at(frame, record - CONTEXT) & 1))
+		return false;
+	// In place of bytecode, a builtin has an integer.
+	uint64_t shared = v8_member(v8, word_at(frame, record - CLOSURE), V8_AT(FUNCTION_SHARED));
+	return v8_member(v8, shared, V8_SHARED_DATA) & 1 ||
+	       v8_type(v8, shared) != V8_AT(TYPE_SHARED);
+}
+
 /** How many bytes the sampled code has on the stack, if it has no record of its own; else 0. */
 static uint64_t size_without_record(struct v8_heap *v8, struct managed_frame *frame,
 				    bool is_builtin)
@@ -111,7 +133,7 @@ static uint64_t size_without_record(struct v8_heap *v8, struct managed_frame *fr
 	uint64_t limit = is_builtin && word_at(frame, record - CONTEXT) & 1 ? MOST_PUSHED * WORD :
 									      WORD;
 	for (uint64_t size = WORD; size <= min(limit, record - top); size += WORD)
-		if (code_at(v8, frame, word_at(frame, top + size - WORD)))
+		if (could_own_record(v8, frame, word_at(frame, top + size - WORD)))
 			return size;
 	return 0;
 }
@@ -128,20 +150,13 @@ static void add_baseline(struct v8_heap *v8, const struct v8_site *site,
 					    v8->process->unknown_frame);
 }
 
-/** False if the code is not V8's, or is gone. */
-static bool add_compiled(struct v8_heap *v8, struct managed_frame *frame, uint64_t start,
-			 bool is_unmade)
+static void add_compiled(struct v8_heap *v8, const struct v8_site *site,
+			 struct managed_frame *frame, bool is_unmade)
 {
-	const struct v8_site *site = v8_site_at(v8, frame->registers->pc - frame->is_return_address,
-						start);
-
-	if (!site)
-		return false;
 	for (uint32_t i = 0; i < site->count; i++)
 		managed_frame_add(frame, site->functions[i]);
 	if (site->bytecode)
 		add_baseline(v8, site, frame, is_unmade);
-	return true;
 }
 
 /** Whether the frame's closure cannot be read at all, so that it may be any function's. */
@@ -163,12 +178,19 @@ static enum managed_step read_frame(struct interpreter *process, struct managed_
 	// A jitdump gives generated code rules too.
 	if (!mapping || !(mapping->jit || frame->lacks_cfi))
 		return MANAGED_AS_NATIVE;
-	uint64_t size = frame->is_return_address ? 0 :
-						   size_without_record(v8, frame, !mapping->jit);
+	const struct v8_site *site =
+		mapping->jit ? v8_site_at(v8, frame->registers->pc - frame->is_return_address,
+					  mapping->start) :
+			       NULL;
+	uint64_t size = frame->is_return_address || (site && site->has_record) ?
+				0 :
+				size_without_record(v8, frame, !mapping->jit);
 	uint64_t record = register_of(frame, RBP);
 	uint32_t known = frame->registers->known;
 	v8->roots = register_of(frame, R13);
-	if (!(mapping->jit && add_compiled(v8, frame, mapping->start, size)) && !size) {
+	if (site) {
+		add_compiled(v8, site, frame, size);
+	} else if (!size) {
 		const struct v8_bytecode *bytecode = bytecode_of(v8, frame);
 		if (bytecode)
 			add_interpreted(v8, bytecode, frame);
