@@ -153,8 +153,31 @@ nap()
 
 
 @needs_bpf
+def test_a_waker_has_its_python_frames(sonde, runtime):
+    text = """
+import os, threading
+pipe = os.pipe()
+def ring(): os.write(pipe[1], b".")
+def listen(): os.read(pipe[0], 1)
+for _ in range(5):
+    threading.Timer(0.02, ring).start()
+    listen()
+"""
+    record_started(sonde, *script(runtime, text), options=["--wall"])
+    folded = sonde("export", "--format", "folded", "--wakers", "-o", "-").stdout
+    assert re.search(r";listen;.*\[woken by .*;ring;", folded)
+
+
+@needs_bpf
 def test_a_traced_call_has_its_python_caller(sonde, runtime):
-    command = script(runtime, "import os\ndef ask(): os.getppid()\nspin(0.05)\nask()")
+    text = """
+import os
+def ask(): os.getppid()
+os.system("true")
+spin(0.05)
+ask()
+"""
+    command = script(runtime, text)
     traced = sonde("trace", "-e", "getppid", "--max-stack", 30, "--", *command).stderr
     assert re.search(r"getppid.*\n(.*\n)*? +ask \(.*work.py\)\n(.*\n)*? +<module> \(", traced)
 

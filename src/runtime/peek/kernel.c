@@ -13,10 +13,12 @@
 
 struct kernel_peeks {
 	struct peek_sink sink;
-	struct int_vec tracepoints; // A counter of each. Their programs run for every task.
-	int slot;		    // The map that the other events jump through, or -1.
+	VEC(const struct open_event *) tracepoints; // Their programs run for every task.
+	int slot; // The map that the other events jump through, or -1.
 	struct peek_bpf *bpf;
 	struct ring_buffer *results;
+	struct int_vec holders; // An event for each tracepoint, which only holds its program.
+	bool has_wakers;	// Whose samples another BPF program makes.
 };
 
 #ifdef __aarch64__
@@ -58,9 +60,11 @@ struct error *kernel_peeks_create(const struct open_event *const *events, size_t
 	if (jump < 0)
 		return bpf_refusal("5.17");
 	for (size_t i = 0; i < count; i++) {
+		peeks->has_wakers |= event_is(events[i]->event, PERF_TYPE_SOFTWARE,
+					      PERF_COUNT_SW_BPF_OUTPUT);
 		vec_for_each(counter, &events[i]->counters) {
 			if (events[i]->attr.type == PERF_TYPE_TRACEPOINT) {
-				TRY(vec_push(&peeks->tracepoints, counter->fd));
+				TRY(vec_push(&peeks->tracepoints, events[i]));
 				break;
 			}
 			if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, jump))
@@ -79,6 +83,9 @@ void kernel_peeks_destroy(struct kernel_peeks *peeks)
 	peek_bpf__destroy(peeks->bpf);
 	fd_leave(&peeks->slot);
 	vec_deinit(&peeks->tracepoints);
+	vec_for_each(fd, &peeks->holders)
+		close(*fd);
+	vec_deinit(&peeks->holders);
 	free(peeks);
 }
 
@@ -90,6 +97,33 @@ static int take_result(void *context, void *result, size_t size)
 	return 0;
 }
 
+/**
+ * The program goes on an event of its own. From one that is inherited, newer kernels take it off
+ * the tracepoint as soon as any child or thread ends.
+ */
+static struct error *attach_to_tracepoint(struct kernel_peeks *peeks,
+					  const struct open_event *event)
+{
+	struct perf_event_attr attr = { PERF_TYPE_TRACEPOINT, PERF_ATTR_SIZE_VER5,
+					event->attr.config, .disabled = 1 };
+	const struct counter *like = event->counters.items;
+	SCOPED(fd)
+	int fd = (int)syscall(SYS_perf_event_open, &attr, like->task.tid, like->cpu, -1,
+			      PERF_FLAG_FD_CLOEXEC);
+
+	// Only if that task has gone, since a user's probe is planted in whichever is named.
+	if (fd < 0)
+		fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	// Only the kernel knows which of the two kinds a tracepoint is.
+	if (fd < 0 ||
+	    (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(peeks->bpf->progs.at_tracepoint)) &&
+	     ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(peeks->bpf->progs.at_probe))))
+		return error_os(errno, "cannot give a tracepoint a BPF program");
+	TRY(vec_push(&peeks->holders, fd));
+	fd = -1;
+	return NULL;
+}
+
 struct error *kernel_peeks_load(struct kernel_peeks *peeks)
 {
 	struct peek_bpf *bpf = peeks->bpf = peek_bpf__open();
@@ -97,6 +131,7 @@ struct error *kernel_peeks_load(struct kernel_peeks *peeks)
 	if (bpf) {
 		bpf_program__set_autoload(bpf->progs.at_tracepoint, peeks->tracepoints.count);
 		bpf_program__set_autoload(bpf->progs.at_probe, peeks->tracepoints.count);
+		bpf_program__set_autoload(bpf->progs.at_waking, peeks->has_wakers);
 	}
 	if (!bpf || peek_bpf__load(bpf))
 		return bpf_refusal("5.17");
@@ -110,12 +145,9 @@ struct error *kernel_peeks_load(struct kernel_peeks *peeks)
 	int at_overflow = bpf_program__fd(bpf->progs.at_overflow);
 	if (!peeks->results || bpf_map_update_elem(peeks->slot, &(int){ 0 }, &at_overflow, BPF_ANY))
 		return bpf_refusal("5.17");
-	// Only the kernel knows which of the two kinds a tracepoint is.
-	vec_for_each(fd, &peeks->tracepoints)
-		if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(bpf->progs.at_tracepoint)) &&
-		    ioctl(*fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(bpf->progs.at_probe)))
-			return error_os(errno, "cannot give a tracepoint a BPF program");
-	return NULL;
+	vec_for_each(event, &peeks->tracepoints)
+		TRY(attach_to_tracepoint(peeks, *event));
+	return peeks->has_wakers ? BPF_ATTACH(bpf, at_waking) : NULL;
 }
 
 void kernel_peeks_watch(struct kernel_peeks *peeks, pid_t pid, const struct peek_settings *settings)

@@ -120,3 +120,10 @@ int at_probe(void *context)
 {
 	return look(1);
 }
+
+SEC("raw_tp/sched_waking")
+int at_waking(void *context)
+{
+	look(0);
+	return 0;
+}
