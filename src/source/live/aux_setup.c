@@ -92,9 +92,10 @@ struct error *aux_setup(struct live_options *options)
 
 	const struct event *first = aux_event_of(options->events);
 	if (!first && (options->aux.size || options->aux.snapshots))
-		return error_new(ERROR_USAGE,
-				 "snapshots and the size of an AUX area are for an event "
-				 "that writes a trace: intel_pt//, arm_spe// or cs_etm//");
+		return error_new(
+			ERROR_USAGE,
+			"%s is for an event that writes a trace: intel_pt//, arm_spe// or cs_etm//",
+			options->aux.snapshots ? "--snapshot" : "the size of an AUX area");
 	if (!first)
 		return NULL;
 	choose_size(&options->aux);
