@@ -52,6 +52,14 @@ def test_an_ordinary_users_interpreter_has_its_frames_in_a_time_namespace(sonde)
 
 
 @needs_root
+def test_a_heap_in_a_time_namespace(sonde):
+    told = sonde.under(*shifted_by(86400))("record", "--heap=all", "-N", "-o", "perf.data", "ls")
+    assert "was not observed" not in told.stderr
+    times = sonde("script", "-G", "-F", "time").stdout.replace(":", "").split()
+    assert times and max(map(float, times)) < time.monotonic() + 3600
+
+
+@needs_root
 def test_trace_names_descriptors_in_a_time_namespace(sonde):
     # It gets the file by a call that trace does not follow, and so only /proc can tell.
     work = """import os, socket, time

@@ -155,14 +155,23 @@ static struct error *look_at_interpreter(struct inbox *inbox, const struct lette
 	return NULL;
 }
 
+/** Writers are taken to be in sonde's own time namespace. */
+static uint64_t on_records_clock(const struct inbox *inbox, uint64_t time)
+{
+	return time - inbox->live->sampler.clock.offset_ns;
+}
+
 static struct error *take_letter(struct inbox *inbox, struct letter letter, const uint8_t *rest)
 {
 	struct inbox_item item = { letter.deed };
-	struct sample sample = {
-		inbox->event,	   .time = letter.time,	    .id = inbox->event->ids.items[0],
-		.pid = letter.pid, .tid = letter.tid,	    .cpumode = PERF_RECORD_MISC_USER,
-		.raw = &item,	   .raw_size = sizeof(item)
-	};
+	struct sample sample = { inbox->event,
+				 .time = on_records_clock(inbox, letter.time),
+				 .id = inbox->event->ids.items[0],
+				 .pid = letter.pid,
+				 .tid = letter.tid,
+				 .cpumode = PERF_RECORD_MISC_USER,
+				 .raw = &item,
+				 .raw_size = sizeof(item) };
 	struct letter_place place;
 	union record_buffer *room;
 
@@ -231,7 +240,8 @@ static struct error *keep_losses(struct inbox *inbox)
 
 	uint64_t samples = atomic_exchange(&mailbox->lost_samples, 0);
 	uint64_t frees = atomic_exchange(&mailbox->lost_frees, 0), now = live_now(inbox->live);
-	uint64_t since = min(atomic_exchange(&mailbox->first_loss, 0) ?: now, now);
+	uint64_t first = atomic_exchange(&mailbox->first_loss, 0);
+	uint64_t since = first ? min(on_records_clock(inbox, first), now) : now;
 
 	TRY(keep_caveat(inbox, (struct stored_caveat){ since, now, samples, BLIND_TO_SAMPLES }));
 	return keep_caveat(inbox, (struct stored_caveat){ since, now, frees, BLIND_TO_FREES });
