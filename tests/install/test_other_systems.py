@@ -43,6 +43,10 @@ sonde stat -e page-faults ./leaf 2>stat
 sonde trace -o trace -e openat cat version
 sonde latency -x app -o latency work -- ./app 10
 sonde probe -x app -D 'work%return' >probe
+sonde record --wall -o wall.data sleep 0.3; sonde export -i wall.data >wall
+sonde data convert --to-json samples.json
+sonde config report.children=true; sonde config >config
+
 """
 SHOWN = {
     "help": "--call-graph",
@@ -62,14 +66,18 @@ SHOWN = {
     "trace": r'openat\(.*"version"',
     "latency": r"work.*\b10\b",
     "probe": r"^r.*/app:0x",
+    "wall": r"__libc_start_main.*nanosleep",
+    "samples.json": '"symbol": "leaf"',
+    "config": "report.children=true",
 }
 
 
-def check_every_command(folder):
+def check_every_command(folder, left_out=()):
     for name, pattern in SHOWN.items():
-        assert re.search(pattern, (folder / name).read_text(errors="replace")), name
+        if name not in left_out:
+            assert re.search(pattern, (folder / name).read_text(errors="replace")), name
     check_stacks(folder)
-    assert "OFF" not in (folder / "version").read_text()
+    assert left_out or "OFF" not in (folder / "version").read_text()
     assert set(re.findall(r"install the package (\w+)", (folder / "doctor").read_text())) <= {
         "libdebuginfod1"
     }
@@ -143,13 +151,30 @@ def test_the_archive_on_another_kernel(suite, release, archive, programs, guest)
         {EVERY_COMMAND}
         sonde sched record -o sched.data sleep 1; sonde sched latency -i sched.data >sched
         sonde kmem record -o kmem.data true; sonde kmem stat -i kmem.data >kmem
+        sonde script -s count.py >python; sonde kallsyms vfs_read >kallsyms
         sonde probe -a vfs_read; sonde stat -e probe:vfs_read cat release 2>kprobe"""
-    folder = guest(script, archive, *programs, options=["--suite", suite, "--timeout", "1700"])
+    Path("count.py").write_text("def process_event(sample): print(sample.get('symbol'))")
+    files = [archive, *programs, "count.py"]
+    folder = guest(script, *files, options=["--suite", suite, "--timeout", "1700"])
     assert (folder / "release").read_text().startswith(release)
     check_every_command(folder)
+    assert "leaf" in (folder / "python").read_text().split()
+    assert "vfs_read" in (folder / "kallsyms").read_text()
     assert "sleep" in (folder / "sched").read_text()
     assert re.search(r"bytes allocated: +[1-9]", (folder / "kmem").read_text())
     assert re.search(r"[1-9]\d* +probe:vfs_read", (folder / "kprobe").read_text())
+
+
+def check_without_bpf_and_zydis(user):
+    """Only the commands that decode x86 code are lost, and the strings of trace."""
+    lines = EVERY_COMMAND.splitlines()
+    decoding = [line for line in lines if re.match("sonde (annotate|latency) ", line)]
+    user("-euxc", "\n".join(line for line in lines if line not in decoding))
+    check_every_command(Path("user/tmp"), left_out=["annotate", "latency", "trace"])
+    for line in decoding:
+        assert "not in this build" in user.fails("-c", line)
+    traced = user("-c", "sonde trace -e openat true").stderr
+    assert "BPF is not in this build" in traced and "openat(" in traced
 
 
 @pytest.mark.parametrize("suite, lacks", [("bullseye", ["bpf", "libzydis"]), ("trixie", [])])
@@ -168,13 +193,7 @@ def test_the_package_builds_and_installs(suite, lacks, programs):
     assert re.findall(r"(\w+): \[ OFF", user("-c", "sonde version --build-options").stdout) == lacks
     assert user("-c", "sonde doctor libraries").stdout.count("not in this build") == len(lacks)
     if lacks:
-        user(
-            "-ec", "sonde record -o perf.data ./leaf 2>record; sonde export --format folded >folded"
-        )
-        check_stacks(Path("user/tmp"))
-        assert "not in this build" in user.fails("-c", "sonde annotate --stdio leaf")
-        traced = user("-c", "sonde trace -e openat true").stderr
-        assert "BPF is not in this build" in traced and "openat(" in traced
+        check_without_bpf_and_zydis(user)
     else:
         user("-euxc", EVERY_COMMAND)
         check_every_command(Path("user/tmp"))

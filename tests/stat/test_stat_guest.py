@@ -128,6 +128,8 @@ sonde stat '-x;' -M IPC,Kernel_Utilization --metric-only $work 2>ipc
 sonde doctor -v parsing pmu stack >doctor
 sonde record -o perf.data -g -e cycles ./deep-stack
 sonde script -i perf.data -F ip,sym >stacks
+sonde record -o fp.data --call-graph fp -e cycles:u -c 5000000 ./fp-leaf-caller
+sonde export -i fp.data >by_frame_pointers
 """
 
 
@@ -137,8 +139,9 @@ def arm64(guest, program):
     cross = {"compiler": "aarch64-linux-gnu-gcc"}
     countable = program(PROGRAMS / "countable.c", "-O1", "-static", **cross)
     deep = program(CASES / "deep-stack/main.c", "-O2", **cross)
+    leaf = program(CASES / "fp-leaf-caller/main.c", "-O2", "-fno-omit-frame-pointer", **cross)
     binary = ROOT / "build/arm64/sonde"
-    results = guest(HARDWARE, countable, deep, options=["--arm64"], binary=binary)
+    results = guest(HARDWARE, countable, deep, leaf, options=["--arm64"], binary=binary)
     return lambda name: (results / name).read_text()
 
 
@@ -180,3 +183,9 @@ def test_complete_stacks_on_cycles(arm64):
     assert arm64("doctor").count(": Ok\n") == 3 and "samples of cycles" in arm64("doctor")
     stacks = arm64("stacks").strip().split("\n\n")
     assert len(stacks) > 50 and sum(" main\n" in stack for stack in stacks) > 0.9 * len(stacks)
+
+
+@pytest.mark.slow_guest
+def test_frame_pointers_keep_the_caller_of_a_leaf(arm64):
+    callers = re.findall(r"(\w+;\w+);leaf \d", arm64("by_frame_pointers"))
+    assert set(callers) == {"main;heavy", "main;light"}
