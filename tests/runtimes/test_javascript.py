@@ -83,18 +83,16 @@ def test_a_closure_that_was_collected_before_it_was_read_has_its_name(sonde, run
 
 @pytest.mark.parametrize("flag", ["--jitless", "--always-sparkplug"])
 def test_code_that_is_not_optimised_has_its_lines_if_v8_keeps_them(sonde, runtime, flag):
-    flags = [
-        flag,
-        "--max-optimized-bytecode-size=0",
-        "--no-maglev",
-        "--no-enable-lazy-source-positions",
-    ]
+    flags = [flag, "--max-optimized-bytecode-size=0", "--no-enable-lazy-source-positions"]
+    flags += ["--no-maglev"] * (runtime.version in ("22", "24", "26"))
     program, *arguments = runtime.split(600, 0.02)
     record_started(sonde, program, *flags, *arguments)
     shown = sonde("script", "-F", "ip,sym,srcline").stdout
     lines = Counter(re.findall(r" grind\n +split.js:(\d+)\n.* round\n +split.js:(\d+)", shown))
-    right = str(runtime.line_of("THE HOT LINE")), str(runtime.line_of("THE CALL"))
-    assert lines[right] > 0.9 * lines.total() > 0
+    hot, call = runtime.line_of("THE HOT LINE"), str(runtime.line_of("THE CALL"))
+    # Where the interpreter's place is not to be had, the line is the function's first.
+    assert lines[str(hot), call] > 0.5 * lines.total() > 0
+    assert lines[str(hot + 1), call] < 0.05 * lines.total()
 
 
 def test_a_stale_return_address_adds_no_caller(sonde, runtime):

@@ -55,6 +55,7 @@ const struct v8_bytecode *v8_bytecode_at(struct v8_heap *v8, uint64_t array, uin
 		// Its length and what it is first to point to, in one word, cannot both stay the
 		// same.
 		bytecode->witness = witness_take(v8->process, array - 1 + 12, sizeof(uint64_t));
+		bytecode->length = (uint32_t)bytecode->witness.value;
 		bytecode->positions = v8_bytes(v8, v8_member(v8, array, V8_MAJOR >= 12 ? 24 : 32),
 					       V8_ARRAY_HEAD);
 		findings_add(v8->found, V8_BYTECODES, array, bytecode);
@@ -68,10 +69,10 @@ uint64_t v8_bytecode_frame(const struct v8_heap *v8, const struct v8_bytecode *b
 			   uint64_t offset)
 {
 	// A frame counts from the array's pointer, and a table from one before the first bytecode.
-	uint64_t position = offset + 2 < V8_AT(BYTECODE_HEAD) ?
-				    0 :
-				    position_at(v8, bytecode->positions,
-						offset + 2 - V8_AT(BYTECODE_HEAD));
+	uint64_t at = offset + 2 - V8_AT(BYTECODE_HEAD);
+	// A handler may have put the register of the offset to other use.
+	uint64_t position = at <= bytecode->length ? position_at(v8, bytecode->positions, at) : 0;
+
 	return v8_function_frame(v8, bytecode->function, position);
 }
 

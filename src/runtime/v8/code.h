@@ -5,6 +5,7 @@
 
 struct v8_bytecode {
 	struct witness witness;
+	uint32_t length;
 	const struct v8_function *function; // NULL until a frame has shown whose it is.
 	struct cursor positions;	    // Empty unless V8 has had a need for them.
 };
