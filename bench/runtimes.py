@@ -93,7 +93,7 @@ def tsc(sonde: str) -> None:
     command = ["node", "--cpu-prof", "--cpu-prof-name=node.json", "/usr/bin/tsc", "--noEmit"]
     stacks = whole_stacks(sonde, "tsc", [*command, "--allowJs", "--checkJs", "compiler.js"])
     # Node's profiler counts the collector apart, and has stopped when it writes its file.
-    apart = re.compile("Heap::Collect|Environment::Exit")
+    apart = re.compile("Heap::Collect|RunAtExitCallbacks")
     ours = Counter(innermost(each for each in stacks if not apart.search(str(each))))
     profile = json.loads(Path("node.json").read_text())
     names = {node["id"]: node["callFrame"]["functionName"] for node in profile["nodes"]}
