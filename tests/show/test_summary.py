@@ -121,7 +121,7 @@ def test_the_cause_is_named_beside_idle_threads(sonde, program):
     found = summary(sonde)
     functions = {name for each in found["stacks"] for name in each["stack"]}
     assert functions >= {"compute_under_lock", "nap"} and not functions & {"idle", "stand_by"}
-    assert found["total"] == pytest.approx(found["elapsed_ns"], rel=0.1)
+    assert 0.89e9 < found["total"] < 1.01 * found["elapsed_ns"]  # Other threads may end later.
     follow_advice(sonde, found)
 
 
