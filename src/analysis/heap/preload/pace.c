@@ -106,7 +106,9 @@ static uint32_t choose_distance(unsigned site, uint64_t bytes)
 	uint64_t enough = min(SHARED(pace.total) / ENOUGH_SAMPLES, (uint64_t)USUAL_DISTANCE);
 	uint64_t common = min(max(paced, enough), (uint64_t)COARSEST);
 	uint64_t sites = max(SHARED(pace.sites), (uint32_t)FEWEST_SITES);
-	uint64_t own = (before + bytes) / 16 * sites * cost / (SITES_COST_NS / 16);
+	// Among many sites, each matters less.
+	uint64_t own = (before + bytes) / 16 * (sites + sites * sites / 128) * cost /
+		       (SITES_COST_NS / 16);
 
 	if (own < common)
 		return max(own, finest);

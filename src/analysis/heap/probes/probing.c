@@ -299,7 +299,7 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 		if (probing->used >> each & 1)
 			TRY(bind_tracepoint(probing, live, index++, each));
 	notice(live->source.notices,
-	       "probing the allocator, which adds a few microseconds to each allocation and free");
+	       "probing the allocator, which adds some 10 microseconds to each allocation and free");
 	probing->now = live_now(live);
 	probing->scribe->stage = &probing->stage;
 	return source_add_stage(&live->source, &probing->stage);
