@@ -57,6 +57,9 @@ struct sample {
 	const void *user_stack;	      // From the stack pointer up.
 	uint64_t user_stack_size;     // The part that the kernel filled.
 	uint64_t user_stack_capacity; // The room that the record has for it.
+	const struct walk_report
+		*walk; // Live only: in their place, the frames that the kernel found.
+
 	uint64_t weight;
 	uint16_t instruction_latency, pipeline_cycles; // The other parts of a WEIGHT_STRUCT.
 	uint64_t data_src, transaction, phys_addr, cgroup, data_page_size, code_page_size;

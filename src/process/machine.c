@@ -168,7 +168,7 @@ static const struct mapping *find_moved_text(const struct process *process,
 	return old->binary->id + 1 == process->program || is_whole || is_aligned ? old : NULL;
 }
 
-static bool is_made_at_run_time(const struct side_mmap *mmap, const struct binary *binary)
+bool is_made_at_run_time(const struct side_mmap *mmap, const struct binary *binary)
 {
 	if (is_page_of_probes(mmap->path))
 		return false;

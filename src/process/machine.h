@@ -52,6 +52,9 @@ MUST_CHECK struct error *machine_apply(struct machine *machine, const struct sid
  * generated code that has been replaced.
  */
 MUST_CHECK struct error *machine_forget(struct machine *machine, uint64_t settled, uint64_t now);
+/** Whether @mmap, which maps @binary, is taken to hold generated code. */
+bool is_made_at_run_time(const struct side_mmap *mmap, const struct binary *binary);
+
 bool machine_has_process(const struct machine *machine, int32_t pid);
 bool machine_has_thread(const struct machine *machine, int32_t tid);
 

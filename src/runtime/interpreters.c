@@ -106,6 +106,15 @@ static bool may_export(struct binary *binary, const char *symbol)
 	       memmem(names.at, cursor_left(&names), symbol, strlen(symbol) + 1);
 }
 
+bool may_have_frames_on_stack(struct binary *binary)
+{
+	for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+		if ((*runtime)->read_frame && (is_named_as(*runtime, binary->path) ||
+					       may_export(binary, (*runtime)->exported)))
+			return true;
+	return false;
+}
+
 /** Only what was worth a closer look is remembered, as any number of programs can come and go. */
 static struct interpreter *examine(struct interpreters *interpreters, struct binary *binary)
 {

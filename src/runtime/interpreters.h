@@ -20,6 +20,8 @@ void interpreters_deinit(struct interpreters *interpreters);
 bool names_a_runtime(const char *path);
 /** The same, of those whose frames are on the heap. */
 bool needs_walker(const char *path);
+/** Whether @binary may hold one of the others. Any thread may ask. */
+bool may_have_frames_on_stack(struct binary *binary);
 /**
  * What a process gains by @mmap, or NULL. *@bias is to be added to its addresses. It may take a
  * while, and touches only .by_binary.

@@ -501,10 +501,10 @@ void watcher_attach(struct watcher *watcher, const struct watched_run *run)
 						       machine_languages(run->machine),
 						       watcher->notices };
 
-	if (watcher->threads_wait)
+	if (watcher->threads_wait || !run->hooks)
 		return;
 
-	struct error *err = kernel_peeks_create(run->events, run->event_count,
+	struct error *err = kernel_peeks_create(run->events, run->event_count, run->hooks,
 						(struct peek_sink){ take_result, watcher },
 						&watcher->kernel);
 	if (err)

@@ -15,7 +15,7 @@ struct waker;
 struct observation {
 	/** With its event, time and period. A group's read gives one for each counter that rose. */
 	const struct sample *sample;
-	const struct record *record; // NULL if a stage has made it.
+	const struct record *record; // NULL if a stage or a BPF program has made it.
 	struct task task;
 	/**
 	 * The final chain, leaf included: the kernel's part, then the user's, unwound if the sample

@@ -185,20 +185,15 @@ static struct error *deliver(struct dispatcher *dispatcher, struct sample *whole
 				   hand_over(dispatcher, seen);
 }
 
-struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
-			      uint64_t offset, const struct task *task)
+static inline __attribute__((always_inline)) struct error *observe_sample(
+	struct dispatcher *dispatcher, struct sample *sample, const struct record *record,
+	uint64_t offset, const struct task *task)
 {
 	const struct source *source = dispatcher->source;
-	struct sample sample, member;
+	struct sample member;
 	struct observation seen;
 
-	if (!dispatcher->consumer->sample)
-		return NULL;
-	if (unlikely(!sample_decode(source->header, record, &sample))) {
-		dispatcher->totals->malformed++;
-		return NULL;
-	}
-	seen.sample = &sample;
+	seen.sample = sample;
 	seen.record = record;
 	seen.chain = (struct chain){};
 	seen.offset = offset;
@@ -206,21 +201,41 @@ struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record
 	seen.detail = NULL;
 	seen.waker = NULL;
 	seen.task = *(task  ?:
-			      machine_peek_again(source->machine, sample.pid, sample.tid,
-						 sample.time, &dispatcher->last_task));
-	task_set_time(&seen.task, sample.time);
-	if (unlikely(may_be_outsider(&sample)) && !source->header->swapped)
-		name_outsider(&sample, &seen.task);
-	if (likely(!sample.read.count) || dispatcher->consumer->keeps_groups_whole)
-		return deliver(dispatcher, &sample, &seen);
+			      machine_peek_again(source->machine, sample->pid, sample->tid,
+						 sample->time, &dispatcher->last_task));
+	task_set_time(&seen.task, sample->time);
+	if (unlikely(may_be_outsider(sample)) && !source->header->swapped)
+		name_outsider(sample, &seen.task);
+	if (likely(!sample->read.count) || dispatcher->consumer->keeps_groups_whole)
+		return deliver(dispatcher, sample, &seen);
 
 	seen.sample = &member;
-	for (unsigned i = 0; i < sample.read.count; i++) {
-		TRY(sample_of_counter(&dispatcher->counters, source->header, &sample, i, &member));
+	for (unsigned i = 0; i < sample->read.count; i++) {
+		TRY(sample_of_counter(&dispatcher->counters, source->header, sample, i, &member));
 		if (member.period)
-			TRY(deliver(dispatcher, &sample, &seen));
+			TRY(deliver(dispatcher, sample, &seen));
 	}
 	return NULL;
+}
+
+struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
+			      uint64_t offset, const struct task *task)
+{
+	struct sample sample;
+
+	if (!dispatcher->consumer->sample)
+		return NULL;
+	if (unlikely(!sample_decode(dispatcher->source->header, record, &sample))) {
+		dispatcher->totals->malformed++;
+		return NULL;
+	}
+	return observe_sample(dispatcher, &sample, record, offset, task);
+}
+
+struct error *dispatch_decoded(struct dispatcher *dispatcher, struct sample *sample)
+{
+	return dispatcher->consumer->sample ? observe_sample(dispatcher, sample, NULL, 0, NULL) :
+					      NULL;
 }
 
 /** Each ring has gaps of its own. They overlap, and a file can start within one. */

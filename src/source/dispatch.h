@@ -19,6 +19,8 @@ MUST_CHECK struct error *dispatch(struct dispatcher *dispatcher, const struct re
 /** With a @task, which machine_peek_task() gave, the machine is not asked. */
 MUST_CHECK struct error *dispatch_sample(struct dispatcher *dispatcher, const struct record *record,
 					 uint64_t offset, const struct task *task);
+/** For a sample that has no record of its own. */
+MUST_CHECK struct error *dispatch_decoded(struct dispatcher *dispatcher, struct sample *sample);
 
 MUST_CHECK struct error *dispatch_forget(struct dispatcher *dispatcher,
 					 const struct binary_vec *binaries);

@@ -100,23 +100,30 @@ static bool compile_expressions(Dwarf_Frame *frame, bool is_signal_frame, struct
 	return true;
 }
 
-bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
-		   struct arena *arena, struct rule *rule)
+uint64_t rule_from_cfi_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+			   struct arena *arena, struct rule *rule)
 {
 	SCOPED(free) Dwarf_Frame *frame = NULL;
 	bool is_signal_frame;
 	struct whereabouts caller;
+	Dwarf_Addr end;
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) ||
-	    dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) != frames->return_address ||
+	    dwarf_frame_info(frame, NULL, &end, &is_signal_frame) != frames->return_address ||
 	    !find_register(frame, frames->return_address, &caller))
-		return false;
-	if (!caller.count && caller.operations) { // The return address is "undefined".
+		return 0;
+	if (!caller.count && caller.operations) // The return address is "undefined".
 		*rule = (struct rule){ RULE_ROOT };
-		return true;
-	}
-	return (!is_signal_frame && compile_offsets(frames, frame, rule)) ||
-	       compile_expressions(frame, is_signal_frame, arena, rule);
+	else if ((is_signal_frame || !compile_offsets(frames, frame, rule)) &&
+		 !compile_expressions(frame, is_signal_frame, arena, rule))
+		return 0;
+	return end > address ? end - address : 1;
+}
+
+bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+		   struct arena *arena, struct rule *rule)
+{
+	return rule_from_cfi_row(frames, cfi, address, arena, rule);
 }
 
 struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra)

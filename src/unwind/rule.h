@@ -54,6 +54,16 @@ struct rule {
 /** False if @cfi, which may be NULL, does not cover @address. Expressions go into @arena. */
 bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
 		   struct arena *arena, struct rule *rule);
+/** The same, but returns for how many bytes from @address on the rule holds, or 0. */
+uint64_t rule_from_cfi_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+			   struct arena *arena, struct rule *rule);
+
+static inline bool rule_lacks_cfi(const struct rule *rule)
+{
+	return rule->kind == RULE_FRAME_POINTER || rule->kind == RULE_GUESS ||
+	       rule->flags & (RULE_IS_INFERRED | RULE_NEVER_RETURNS);
+}
+
 /** A guess for a frame that has @extra bytes on the stack beside what the call put there. */
 struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra);
 /** For the innermost frame, stopped before the four bytes @code. False if they tell nothing. */

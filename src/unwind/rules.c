@@ -197,6 +197,23 @@ static bool rule_for_narrow_vdso(const struct arch_frames *frames, const struct 
 	return rule_add_slot(rule, frames->frame_pointer, -rule->cfa_offset);
 }
 
+uint64_t rule_book_survey(const struct rule_book *book, struct binary *binary, uint64_t offset,
+			  bool is_return_address, struct arena *arena, struct rule *rule)
+{
+	const struct arch_frames *frames = book->arch->frames;
+	SCOPED(lock) pthread_mutex_t *held = binary_lock(binary);
+	uint64_t address = binary_address(binary, offset);
+	uint64_t length = rule_from_cfi_row(frames, binary_eh_frame(binary), address, arena, rule);
+
+	if (length && is_entry_function(binary, offset, address))
+		*rule = (struct rule){ RULE_ROOT };
+	for (const struct runtime *const *runtime = book->runtimes; !length && *runtime; runtime++)
+		length = (*runtime)->rule_for_compiled &&
+			 (*runtime)->rule_for_compiled(frames, binary, offset, is_return_address,
+						       rule);
+	return length;
+}
+
 static bool rule_from_file(struct rule_book *book, const struct rule_site *place, struct rule *rule)
 {
 	const struct arch_frames *frames = book->arch->frames;
@@ -214,16 +231,9 @@ static bool rule_from_file(struct rule_book *book, const struct rule_site *place
 	if (binary->kind == BINARY_VDSO && rule_from_code(frames, place, rule) &&
 	    rule->kind == RULE_SIGNAL_RETURN)
 		return true;
-	if (rule_from_cfi(frames, binary_eh_frame(binary), address, place->arena, rule)) {
-		if (is_entry_function(binary, place->location.offset, address))
-			*rule = (struct rule){ RULE_ROOT };
+	if (rule_book_survey(book, binary, place->location.offset, place->is_return_address,
+			     place->arena, rule))
 		return true;
-	}
-	for (const struct runtime *const *runtime = book->runtimes; *runtime; runtime++)
-		if ((*runtime)->rule_for_compiled &&
-		    (*runtime)->rule_for_compiled(frames, binary, place->location.offset,
-						  place->is_return_address, rule))
-			return true;
 	if (is_entry_code(frames, binary, address)) {
 		*rule = (struct rule){ RULE_ROOT };
 		return true;
@@ -327,29 +337,37 @@ static const struct rule *compile(struct rule_book *book, struct chapter *chapte
 	return err ? NULL : interner_bytes(&chapter->distinct, id);
 }
 
-const struct rule *rule_book_look_up(struct rule_book *book, const struct space *space, uint64_t pc,
-				     bool is_return_address)
+static const struct rule *look_up(struct rule_book *book, struct rule_site place)
 {
-	struct rule_site place = {
-		space_locate(space, PERF_RECORD_MISC_USER, pc - is_return_address),
-		is_return_address,
-		pc,
-	};
-
-	book->located++;
-	if (!place.location.mapping || !(place.location.mapping->prot & PROT_EXEC))
-		return NULL;
 	struct chapter *chapter = map_ensure_object(&book->chapters, place.location.binary->id,
 						    sizeof(*chapter));
 	if (!chapter)
 		return NULL;
 	place.arena = &chapter->arena;
 
-	struct map_entry *entry = map_ensure(&chapter->by_offset,
-					     hash_pair(place.location.offset, is_return_address));
+	struct map_entry *entry = map_ensure(
+		&chapter->by_offset, hash_pair(place.location.offset, place.is_return_address));
 	if (entry && !entry->pointer)
 		entry->pointer = (void *)compile(book, chapter, &place);
 	return entry ? entry->pointer : NULL;
+}
+
+const struct rule *rule_book_look_up(struct rule_book *book, const struct space *space, uint64_t pc,
+				     bool is_return_address)
+{
+	struct location at = space_locate(space, PERF_RECORD_MISC_USER, pc - is_return_address);
+
+	book->located++;
+	if (!at.mapping || !(at.mapping->prot & PROT_EXEC))
+		return NULL;
+	return look_up(book, (struct rule_site){ at, is_return_address, pc });
+}
+
+const struct rule *rule_book_of_file(struct rule_book *book, struct binary *binary, uint64_t offset,
+				     bool is_return_address)
+{
+	return look_up(book, (struct rule_site){ { &(struct mapping){}, binary, offset },
+						 is_return_address });
 }
 
 bool rule_book_place_frame_pointer(struct rule_book *book, const struct space *space, uint64_t pc,

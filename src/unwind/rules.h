@@ -31,6 +31,17 @@ void rule_book_forget(struct rule_book *book, const struct binary *binary);
 const struct rule *rule_book_look_up(struct rule_book *book, const struct space *space, uint64_t pc,
 				     bool is_return_address);
 
+/** The same by the @offset in a file, which for a return address is that of the byte before. */
+const struct rule *rule_book_of_file(struct rule_book *book, struct binary *binary, uint64_t offset,
+				     bool is_return_address);
+
+/**
+ * Only what is quick to find, in .eh_frame or a runtime's table, without the flags about a return
+ * address, and without remembering it. Returns for how many bytes the rule holds, or 0.
+ */
+uint64_t rule_book_survey(const struct rule_book *book, struct binary *binary, uint64_t offset,
+			  bool is_return_address, struct arena *arena, struct rule *rule);
+
 /** How far above the stack pointer the frame pointer is at @pc, by the code. It is slow. */
 bool rule_book_place_frame_pointer(struct rule_book *book, const struct space *space, uint64_t pc,
 				   bool is_return_address, int64_t *distance);

@@ -11,6 +11,7 @@
 
 #include "process/ranges.h"
 #include "unwind/calls.h"
+#include "unwind/kernel/reports.h"
 #include "unwind/managed.h"
 #include "unwind/recall.h"
 #include "unwind/records.h"
@@ -345,9 +346,7 @@ static enum step step_up_managed(struct unwinding *walk, bool is_return_address)
 	frame->space = walk->space;
 	frame->is_return_address = is_return_address;
 	frame->follows_managed = is_return_address && frame->count;
-	frame->lacks_cfi = walk->rule->kind == RULE_FRAME_POINTER ||
-			   walk->rule->kind == RULE_GUESS ||
-			   walk->rule->flags & (RULE_IS_INFERRED | RULE_NEVER_RETURNS);
+	frame->lacks_cfi = rule_lacks_cfi(walk->rule);
 	frame->count = 0;
 	enum managed_step step = unwinder->reader->read(unwinder->reader, frame);
 	unwinder->length -= !!frame->count;
@@ -543,6 +542,17 @@ static enum stack_end unwind_copy(struct unwinder *unwinder, const struct sample
 	return was_full && walk.stack.was_too_short ? STACK_BEYOND_COPY : STACK_CUT;
 }
 
+static enum stack_end take_walk(struct unwinder *unwinder, const struct sample *sample,
+				const struct space *space)
+{
+	struct walked_frames frames = { unwinder->entries, unwinder->stack_pointers,
+					unwinder->length, CHAIN_MAX_LENGTH - 1 };
+	bool is_proved = report_add_frames(sample->walk, space, &frames);
+
+	unwinder->length = frames.length;
+	return is_proved ? STACK_COMPLETE : STACK_CUT;
+}
+
 static enum stack_end follow_branches(struct unwinder *unwinder, const struct sample *sample)
 {
 	uint32_t user_part = user_part_of(sample);
@@ -627,6 +637,10 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct sample *sam
 	const struct perf_event_attr *attr = &sample->event->attr;
 	uint64_t pc;
 
+	if (sample->walk) {
+		start_with_kernel_part(unwinder, sample);
+		return finish(unwinder, take_walk(unwinder, sample, space), chain);
+	}
 	// Some tools unwind while recording, leave the attr as it was, and store no registers.
 	if (attr->sample_type & PERF_SAMPLE_STACK_USER &&
 	    (sample->user_stack_size || sample->user_stack_capacity ||

@@ -139,6 +139,7 @@ static void close_events(struct sampler *sampler)
 	drain_destroy(TAKE(sampler->side_records));
 	capture_destroy(TAKE(sampler->capture));
 	capture_destroy(TAKE(sampler->tracker));
+	carrier_close(&sampler->carrier);
 	event_list_deinit(&sampler->tracker_list);
 	sampler->tracker_list = (struct event_list){};
 }
@@ -159,6 +160,7 @@ static struct error *map_rings(struct sampler *sampler, const struct sampler_opt
 		.ring_size = max(sizes.samples, page),
 		.aux = options->drain.aux,
 		.header = &sampler->header,
+		.carrier = &sampler->carrier,
 		.marks_gaps = options->drain.marks_gaps,
 		.on_stack = keeps_stacks(sampler) ? NULL : options->drain.on_stack,
 		.context = options->drain.context,
@@ -188,6 +190,11 @@ static struct error *open_events(struct sampler *sampler, const struct sampler_o
 		fit_events_to_ring(sampler, options, sizes.samples);
 		TRY(capture_open(options->events, options->target, &how, &sampler->capture));
 		TRY(open_tracker(sampler, options));
+		if (options->wants_carrier)
+			notice_error(how.notices, NOTICE_VERBOSE,
+				     carrier_open(&sampler->carrier,
+						  &sampler->capture->events.items->attr,
+						  options->target));
 		struct error *err = map_rings(sampler, options, sizes);
 		if (!err || (err->errnum != EPERM && err->errnum != ENOMEM) ||
 		    !shrink(&sizes, options->drain.ring_size))
@@ -228,6 +235,9 @@ static struct error *describe_events(struct sampler *sampler, const struct event
 		TRY(host_describe_pmus(header));
 	// The first event stands for the tracker too, whose mappings come with build ids.
 	header->events.items[0]->attr.build_id = sampler->tracker->events.items->attr.build_id;
+	if (sampler->carrier.capture)
+		TRY(add_ids(header, header->events.items[0],
+			    sampler->carrier.capture->events.items));
 	return add_ids(header, header->events.items[0], sampler->tracker->events.items);
 }
 
@@ -390,7 +400,7 @@ static uint64_t count_lost(const struct capture *capture, struct drain *drain)
 
 	// Newer kernels also count the ticks that a clock's timer was too late for. Those are no
 	// loss: the next sample's period covers them.
-	if (!drain_was_full(drain))
+	if (!capture || !drain_was_full(drain))
 		return 0;
 
 	vec_for_each(open, &capture->events) {
@@ -406,5 +416,6 @@ static uint64_t count_lost(const struct capture *capture, struct drain *drain)
 uint64_t sampler_lost(const struct sampler *sampler)
 {
 	return count_lost(sampler->capture, sampler->samples) +
+	       count_lost(sampler->carrier.capture, sampler->samples) +
 	       count_lost(sampler->tracker, sampler->side_records);
 }

@@ -5,6 +5,7 @@
 // still be opened, and a flood of samples cannot push out the mappings that explain them.
 #pragma once
 
+#include "capture/open/carrier.h"
 #include "capture/open/sampling.h"
 #include "capture/ring/drain.h"
 #include "system/namespaces.h"
@@ -16,6 +17,7 @@ struct DESIGNATED sampler_options {
 	const struct sampling_options *sampling;
 	bool threadless;    // The caller polls the counters, which wake at every record.
 	bool excludes_self; // From the tracepoints.
+	bool wants_carrier; // If it can be had.
 	struct capture_options capture;
 	/** A ring_size of 0 is chosen here, as is .header. .on_side goes to the tracker. */
 	struct drain_options drain;
@@ -32,6 +34,7 @@ struct sampler {
 	uint32_t shortened_copy;  // Bytes of a stack, if the rings were too small for all.
 	pid_t excluded_pid;	  // See sampler_excludes().
 	struct event_list tracker_list;
+	struct carrier carrier;	  // Its ids too count among those of the first event.
 	struct int_vec lingering; // See linger.h.
 };
 
@@ -57,5 +60,6 @@ static inline bool sampler_excludes(const struct sampler *sampler, const struct 
 {
 	return unlikely(sampler->excluded_pid) && record->type == PERF_RECORD_SAMPLE &&
 	       (pid_t)header_thread_of(&sampler->header, record) == sampler->excluded_pid &&
+	       !carrier_has(&sampler->carrier, record) &&
 	       header_event_of(&sampler->header, record)->attr.type == PERF_TYPE_TRACEPOINT;
 }

@@ -78,6 +78,12 @@ static struct error *map_rings(struct drain *drain, const struct capture *captur
 			vec_for_each(counter, &open->counters)
 				if ((counter->task.tid < 0) == cpu_wide)
 					TRY(add_counter(drain, &by_place, open, counter));
+
+	const struct capture *carried = drain->options.carrier ? drain->options.carrier->capture :
+								 NULL;
+	for (size_t i = 0; carried && i < carried->events.items->counters.count; i++)
+		TRY(add_counter(drain, &by_place, carried->events.items,
+				&carried->events.items->counters.items[i]));
 	return NULL;
 }
 
@@ -144,7 +150,8 @@ static struct error *keep_sample(struct drain *drain, const struct record *recor
 {
 	struct sample sample;
 
-	if (!sample_decode(drain->options.header, record, &sample))
+	if ((drain->options.carrier && carrier_has(drain->options.carrier, record)) ||
+	    !sample_decode(drain->options.header, record, &sample))
 		return keep(drain, record);
 	if (drain->options.on_stack)
 		drain->options.on_stack(drain->options.context, &sample);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/open/capture.h"
+#include "capture/open/carrier.h"
 #include "capture/ring/aux_area.h"
 #include "perfdata/sample.h"
 #include "perfdata/side.h"
@@ -15,8 +16,9 @@ struct drain;
 struct DESIGNATED drain_options {
 	size_t ring_size;
 	struct aux_options aux;
-	const struct header *header; // Must describe the events by drain_start().
-	bool marks_gaps;	     // See struct gap_mark.
+	const struct header *header;   // Must describe the events by drain_start().
+	const struct carrier *carrier; // It writes to the same rings. May be NULL, or closed.
+	bool marks_gaps;	       // See struct gap_mark.
 	// Both are optional, and called as a record leaves the ring, on any thread, one at a time.
 	/** Sees an MMAP2, which it may change, a FORK, an EXIT or a COMM. */
 	struct error *(*on_side)(void *context, struct side_record *side);

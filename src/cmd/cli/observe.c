@@ -35,6 +35,7 @@ struct error *observe(struct invocation *call, struct live_options *options,
 
 	if (!options->has_chosen_runtimes)
 		options->runtimes = call->persona->unwinds ? RUNTIMES_ON : RUNTIMES_OFF;
+	options->may_walk_in_kernel = true;
 	options->notices = &call->terminal.notices;
 	options->binaries.cache_directory = call->buildid_dir;
 	if (call->persona->keeps_perfs_names)

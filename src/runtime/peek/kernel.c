@@ -14,7 +14,7 @@
 struct kernel_peeks {
 	struct peek_sink sink;
 	VEC(const struct open_event *) tracepoints; // Their programs run for every task.
-	int slot; // The map that the other events jump through, or -1.
+	const struct hooks *hooks;		    // On the other events.
 	struct peek_bpf *bpf;
 	struct ring_buffer *results;
 	struct int_vec holders; // An event for each tracepoint, which only holds its program.
@@ -31,46 +31,19 @@ static const struct peek_host this_host = { .stack_pointer_word = 19,
 					    .first_argument_word = 14 };
 #endif
 
-/** Written out, as opening an object would cost every recording a few milliseconds. */
-static int load_jump(int slot)
-{
-	const struct bpf_insn jump[] = {
-		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = slot },
-		{},
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3 },
-		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = KEEP_SAMPLE },
-		{ BPF_JMP | BPF_EXIT },
-	};
-	return bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual MIT/GPL", jump, ARRAY_SIZE(jump),
-			     NULL);
-}
-
 struct error *kernel_peeks_create(const struct open_event *const *events, size_t count,
-				  struct peek_sink sink, struct kernel_peeks **ret)
+				  const struct hooks *hooks, struct peek_sink sink,
+				  struct kernel_peeks **ret)
 {
 	struct kernel_peeks *peeks = *ret = malloc(sizeof(*peeks));
 
 	TRY(check_memory(peeks));
-	bpf_silence();
-	*peeks = (struct kernel_peeks){ sink,
-					.slot = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL,
-							       sizeof(int), sizeof(int), 1, NULL) };
-	SCOPED(fd) int jump = peeks->slot < 0 ? -1 : load_jump(peeks->slot);
-	if (jump < 0)
-		return bpf_refusal("5.17");
+	*peeks = (struct kernel_peeks){ sink, .hooks = hooks };
 	for (size_t i = 0; i < count; i++) {
 		peeks->has_wakers |= event_is(events[i]->event, PERF_TYPE_SOFTWARE,
 					      PERF_COUNT_SW_BPF_OUTPUT);
-		vec_for_each(counter, &events[i]->counters) {
-			if (events[i]->attr.type == PERF_TYPE_TRACEPOINT) {
-				TRY(vec_push(&peeks->tracepoints, events[i]));
-				break;
-			}
-			if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, jump))
-				return error_os(errno, "cannot give %s a BPF program",
-						events[i]->event->name);
-		}
+		if (events[i]->attr.type == PERF_TYPE_TRACEPOINT && events[i]->counters.count)
+			TRY(vec_push(&peeks->tracepoints, events[i]));
 	}
 	return NULL;
 }
@@ -81,7 +54,7 @@ void kernel_peeks_destroy(struct kernel_peeks *peeks)
 		return;
 	ring_buffer__free(peeks->results);
 	peek_bpf__destroy(peeks->bpf);
-	fd_leave(&peeks->slot);
+
 	vec_deinit(&peeks->tracepoints);
 	vec_for_each(fd, &peeks->holders)
 		close(*fd);
@@ -133,7 +106,8 @@ struct error *kernel_peeks_load(struct kernel_peeks *peeks)
 		bpf_program__set_autoload(bpf->progs.at_probe, peeks->tracepoints.count);
 		bpf_program__set_autoload(bpf->progs.at_waking, peeks->has_wakers);
 	}
-	if (!bpf || peek_bpf__load(bpf))
+	if (!bpf || bpf_map__reuse_fd(bpf->maps.hook_slots, peeks->hooks->slots) ||
+	    peek_bpf__load(bpf))
 		return bpf_refusal("5.17");
 	struct peek_host *host = &bpf->bss->host;
 	*host = this_host;
@@ -142,9 +116,9 @@ struct error *kernel_peeks_load(struct kernel_peeks *peeks)
 
 	peeks->results = ring_buffer__new(bpf_map__fd(bpf->maps.results), take_result, &peeks->sink,
 					  NULL);
-	int at_overflow = bpf_program__fd(bpf->progs.at_overflow);
-	if (!peeks->results || bpf_map_update_elem(peeks->slot, &(int){ 0 }, &at_overflow, BPF_ANY))
+	if (!peeks->results)
 		return bpf_refusal("5.17");
+	TRY(hooks_fill(peeks->hooks, HOOK_PEEK, bpf_program__fd(bpf->progs.at_overflow)));
 	vec_for_each(event, &peeks->tracepoints)
 		TRY(attach_to_tracepoint(peeks, *event));
 	return peeks->has_wakers ? BPF_ATTACH(bpf, at_waking) : NULL;
@@ -172,7 +146,8 @@ void kernel_peeks_collect(struct kernel_peeks *peeks)
 }
 #else
 struct error *kernel_peeks_create(const struct open_event *const *events, size_t count,
-				  struct peek_sink sink, struct kernel_peeks **ret)
+				  const struct hooks *hooks, struct peek_sink sink,
+				  struct kernel_peeks **ret)
 {
 	return bpf_not_built();
 }

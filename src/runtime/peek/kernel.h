@@ -1,12 +1,11 @@
 // Has the kernel walk interpreters' frames, at each sample of the events with copied stacks.
 //
-// A child inherits an event's program as it is at the fork, but the walkers take a while to load
-// and most runs never need them. So the events get a tiny program that only jumps to a slot, and
-// the walkers go there when the first interpreter is seen.
+// The walkers take a while to load and most runs never need them. So they go into their slot of the
+// hooks when the first interpreter is seen.
 #pragma once
 
 #include "base/vec.h"
-#include "capture/open/capture.h"
+#include "capture/bpf/hooks.h"
 #include "runtime/peek/peek.h"
 
 struct kernel_peeks;
@@ -16,10 +15,10 @@ struct peek_sink {
 	void *context;
 };
 
-/** For these @events, whose counters must outlive it. Fails where BPF is not allowed,
- * and *@ret is to be destroyed even then. */
+/** For these @events, whose counters and @hooks must outlive it. Destroy *@ret even on failure. */
 MUST_CHECK struct error *kernel_peeks_create(const struct open_event *const *events, size_t count,
-					     struct peek_sink sink, struct kernel_peeks **ret);
+					     const struct hooks *hooks, struct peek_sink sink,
+					     struct kernel_peeks **ret);
 /** Accepts NULL. */
 void kernel_peeks_destroy(struct kernel_peeks *peeks);
 

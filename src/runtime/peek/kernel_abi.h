@@ -4,7 +4,6 @@
 #include <linux/types.h>
 
 #define PEEK_RING_SIZE (8 << 20)
-#define KEEP_SAMPLE 1 // What a program returns so that its event goes on as without it.
 
 struct peek_host {
 	__u64 namespace_device, namespace_inode; // Of sonde's PID namespace; 0 for the first one.

@@ -1,6 +1,7 @@
 // Runs the walker of a thread's language just before each of its samples is written.
 #include "system/program.bpf.h"
 
+#include "capture/bpf/hooks_abi.h"
 #include "runtime/peek/kernel_abi.h"
 #include "runtime/walkers.h"
 
@@ -8,6 +9,7 @@ struct peek_host host;
 DEFINE_MAP(processes, HASH, __u32, struct peek_settings, 8192);
 DEFINE_MAP(threads, LRU_HASH, __u32, __u64, 4096); // To struct peek's .thread.
 DEFINE_MAP(known, LRU_HASH, __u64, __u8, 32768);
+DEFINE_MAP(hook_slots, PROG_ARRAY, __u32, __u32, HOOK_SLOTS);
 DEFINE_MAP(peeks, PERCPU_ARRAY, __u32, struct peek, 2);
 
 struct {
@@ -106,7 +108,9 @@ static __always_inline int look(__u32 slot)
 SEC("perf_event")
 int at_overflow(void *context)
 {
-	return look(0);
+	look(0);
+	bpf_tail_call(context, &hook_slots, HOOK_PEEK + 1);
+	return KEEP_SAMPLE;
 }
 
 SEC("tracepoint")

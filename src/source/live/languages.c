@@ -72,6 +72,7 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 		       &(struct watched_run){
 			       live->source.binaries, live->source.machine, live->options.target,
 			       events.items, events.count,
+			       live->kernel_stacks.has_hooks ? &live->kernel_stacks.hooks : NULL,
 			       .may_merge = events.count == 1 &&
 					    may_merge(&live->options, events.items[0]->event) });
 	languages->live = live;

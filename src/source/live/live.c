@@ -69,6 +69,7 @@ static struct error *choose_events(struct live *live)
 	for (size_t i = 0; i < INSTRUMENTS_MAX; i++)
 		if (options->instruments[i])
 			TRY(vec_push(&live->instruments, options->instruments[i]));
+	TRY(vec_push(&live->instruments, kernel_stacks_init(&live->kernel_stacks)));
 	if (options->runtimes == RUNTIMES_ON)
 		TRY(vec_push(&live->instruments, languages_init(&live->languages)));
 	options->events->groups += options->one_group;
@@ -89,6 +90,7 @@ static struct error *open_events(struct live *live)
 		.sampling = &options->sampling,
 		.excludes_self = options->excludes_self,
 		.threadless = options->threadless,
+		.wants_carrier = live->kernel_stacks.is_walking,
 		.capture = {
 			.per_cpu = !options->per_thread,
 			.no_inherit = options->no_inherit || options->per_thread,
@@ -144,6 +146,7 @@ void live_destroy(struct live *live)
 	drain_destroy(
 		TAKE(live->sampler.side_records)); // First, as its thread calls the instruments.
 	languages_deinit(&live->languages);
+	kernel_stacks_deinit(&live->kernel_stacks);
 	sampler_deinit(&live->sampler);
 	source_deinit(&live->source);
 	stack_holes_deinit(&live->stack_holes);
@@ -159,7 +162,9 @@ void live_destroy(struct live *live)
 
 struct error *live_deliver(struct live *live, const struct record *record)
 {
-	struct error *err = dispatch(live->dispatcher, record, 0);
+	struct error *err = carrier_has(&live->sampler.carrier, record) ?
+				    kernel_stacks_deliver(live, record) :
+				    dispatch(live->dispatcher, record, 0);
 	if (unlikely(err)) {
 		live->consumer_stopped = true;
 		live->complete_until = header_time_of(&live->sampler.header, record);
@@ -501,5 +506,6 @@ static struct error *run_live(struct source *source, struct consumer *consumer)
 	if (!live->consumer_stopped)
 		TRY(error_unless_stop(deliver_the_rest(live)));
 	TRY(dispatch_cut(live->dispatcher, live->complete_until));
+	kernel_stacks_explain(live);
 	return dispatch_end(live->dispatcher);
 }

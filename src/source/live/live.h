@@ -15,6 +15,7 @@
 #include "perfdata/order.h"
 #include "source/dispatch.h"
 #include "source/live/command_reader.h"
+#include "source/live/kernel_stacks.h"
 #include "source/live/languages.h"
 #include "source/live/pinning.h"
 #include "source/live/stack_holes.h"
@@ -36,6 +37,7 @@ struct DESIGNATED live_options {
 	uint64_t stop_after_ns;	       // 0: no limit.
 	enum runtimes_choice runtimes; // Whether stacks get the frames of managed languages.
 	bool has_chosen_runtimes;
+	bool may_walk_in_kernel; // Samples that stand in for others then come without a record.
 	bool only_adds_up; // No stage needs each sample at its own time, so some may be merged.
 	bool reads_command_lines;
 	bool one_group; // All the events form one.
@@ -83,6 +85,7 @@ struct live {
 	struct stack_holes stack_holes;
 	struct command_reader command_reader;
 	struct stack_roots stack_roots;
+	struct kernel_stacks kernel_stacks;
 	struct languages languages;
 	struct dispatcher *dispatcher;
 	struct order order;
