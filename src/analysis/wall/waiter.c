@@ -14,6 +14,7 @@ static void waiter_destroy(struct waiter *waiter)
 	text_deinit(&waiter->on);
 	vec_deinit(&waiter->waker_chain);
 	vec_deinit(&waiter->waking_chain);
+	vec_deinit(&waiter->walked_chain);
 	free(waiter);
 }
 
@@ -177,24 +178,24 @@ static struct error *take_stop(struct waiter *waiter, const struct observation *
 	return kept_stack_set(&waiter->stopped_at, seen);
 }
 
-static struct error *keep_waking_chain(struct waiter *waker, const struct observation *seen)
+static struct error *keep_waking_chain(struct u64_vec *kept, const struct observation *seen)
 {
 	struct observation user = *seen;
 	struct sample sample = *seen->sample;
 
 	observation_leave_kernel(&user, &sample);
-	waker->waking_chain.count = 0;
+	kept->count = 0;
 	if (sample.cpumode != PERF_RECORD_MISC_USER)
 		return NULL;
-	TRY(vec_append(&waker->waking_chain, user.chain.entries,
+	TRY(vec_append(kept, user.chain.entries,
 		       min(user.chain.length, (uint32_t)WAKER_DEPTH_MAX)));
 	if (user.chain.length > WAKER_DEPTH_MAX)
-		*vec_last(&waker->waking_chain) = TRUNCATED_ADDRESS;
+		*vec_last(kept) = TRUNCATED_ADDRESS;
 	return NULL;
 }
 
 static struct error *find_waker_chain(const struct wall *wall, struct waiter *waiter,
-				      const struct observation *seen)
+				      const struct observation *seen, bool is_after_stack)
 {
 	struct waiter *waker = waiter_find(wall, seen->sample->tid);
 
@@ -203,8 +204,11 @@ static struct error *find_waker_chain(const struct wall *wall, struct waiter *wa
 		return vec_push(&waiter->waker_chain, EXIT_ADDRESS);
 	if (waiter->waker.kind != WAKER_THREAD || !waker)
 		return NULL;
-	if (seen->sample->event == wall->wakes.with_stack) {
-		TRY(keep_waking_chain(waker, seen));
+	if (is_after_stack) {
+		swap(waker->waking_chain, waker->walked_chain);
+		waker->waking_argument = waiter->argument;
+	} else if (seen->sample->event == wall->wakes.with_stack) {
+		TRY(keep_waking_chain(&waker->waking_chain, seen));
 		waker->waking_argument = waiter->argument;
 	}
 	if (waker->waking_argument != waiter->argument)
@@ -245,7 +249,7 @@ static struct error *take_wake(struct wall *wall, const struct observation *seen
 		waiter->on.length = 0;
 		wake_path(&report, &waiter->on);
 	}
-	return find_waker_chain(wall, waiter, seen);
+	return find_waker_chain(wall, waiter, seen, wake->flags & WAKE_AFTER_STACK);
 }
 
 /** It shows that it is on a CPU. If it seemed to wait, the record of its return was lost. */
@@ -262,6 +266,10 @@ static struct error *on_sample(struct consumer *consumer, const struct observati
 	struct wall *wall = stage_of(consumer, struct wall);
 	const struct sample *sample = seen->sample;
 
+	if (sample->event == wall->wakes.with_stack && sample->walk) {
+		struct waiter *waker = waiter_find(wall, sample->tid);
+		return waker ? keep_waking_chain(&waker->walked_chain, seen) : NULL;
+	}
 	if (sample->event == wall->wakes.plain || sample->event == wall->wakes.with_stack)
 		return take_wake(wall, seen);
 	struct waiter *waiter = waiter_find(wall, sample->tid);

@@ -37,6 +37,7 @@ struct waiter {
 	// Where it last woke another, and what that one waited on. It stands for unsampled
 	// wake-ups.
 	struct u64_vec waking_chain;
+	struct u64_vec walked_chain; // For the wake-up that it is about to cause.
 	uint64_t waking_argument;
 };
 

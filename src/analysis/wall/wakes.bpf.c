@@ -2,6 +2,7 @@
 // system call then, so its arguments and its descriptors can be read without a race.
 #include "analysis/wall/wakes_abi.h"
 #include "capture/bpf/follow.bpf.h"
+#include "unwind/kernel/walk.bpf.h"
 
 #include <bpf/bpf_core_read.h>
 
@@ -185,8 +186,20 @@ static __always_inline __u16 describe_waker(void)
 	       (waker->exit_code & SIGNAL_OF_EXIT ? WAKE_BY_KILLED : 0);
 }
 
-SEC("tp_btf/sched_waking")
-int on_waking(__u64 *context)
+/** Send the running thread's stack as a sample of its own, if it can be walked. */
+static __always_inline int send_walked_stack(__u64 *context)
+{
+	struct walk *walk = only_entry(&walks);
+
+	if (!walk || !take_user_registers(walk))
+		return 0;
+	walk->report.event = settings.stack_event;
+	walk->report.chain_length = 0;
+	return walk_stack(walk, current_ids().tgid) &&
+	       !send_report(context, walk, walk->length * 8ULL);
+}
+
+static __always_inline int tell_of_waking(__u64 *context, int may_walk)
 {
 	struct task_struct___wakes *task = (void *)context[0];
 	__u32 tid = tid_of(task);
@@ -209,11 +222,27 @@ int on_waking(__u64 *context)
 	__u64 size = sizeof(room->wake) + room->wake.stack_size + room->wake.path_size;
 	if (size > sizeof(*room))
 		return 0;
-	if (waker == WAKE_BY_FOLLOWED && can_afford_stack(tid))
+	int wants_stack = waker == WAKE_BY_FOLLOWED && can_afford_stack(tid);
+	if (wants_stack && may_walk && send_walked_stack(context))
+		room->wake.flags |= WAKE_AFTER_STACK;
+	if (wants_stack && !(room->wake.flags & WAKE_AFTER_STACK))
 		bpf_perf_event_output(context, &with_stack, BPF_F_CURRENT_CPU, room, size);
 	else
 		bpf_perf_event_output(context, &plain, BPF_F_CURRENT_CPU, room, size);
 	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *context)
+{
+	return tell_of_waking(context, 0);
+}
+
+// Only one of the two is loaded.
+SEC("tp_btf/sched_waking")
+int on_waking_with_walks(__u64 *context)
+{
+	return tell_of_waking(context, 1);
 }
 
 SEC("tp_btf/sched_switch")

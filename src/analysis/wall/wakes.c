@@ -1,5 +1,7 @@
 #include "analysis/wall/wakes.h"
 
+#include <errno.h>
+
 #include "capture/bpf/follow.h"
 
 #define PLAIN_EVENT "sonde_wake"
@@ -10,11 +12,28 @@
 
 _Static_assert(WAKE_CALLS == SYSCALL_NUMBERS, "");
 
-struct error *wakes_load(struct wakes *wakes, const struct syscall_table *calls)
+static bool load(struct wakes *wakes, struct live *live, bool walks)
+{
+	struct wakes_bpf *bpf = wakes->bpf = wakes_bpf__open();
+
+	if (bpf && (!walks || kernel_stacks_share(live, bpf->obj)) &&
+	    !bpf_program__set_autoload(
+		    walks ? bpf->progs.on_waking : bpf->progs.on_waking_with_walks, false) &&
+	    !wakes_bpf__load(bpf))
+		return true;
+	int refusal = errno;
+	wakes_deinit(wakes);
+	errno = refusal;
+	return false;
+}
+
+struct error *wakes_load(struct wakes *wakes, struct live *live, const struct syscall_table *calls)
 {
 	if (!calls->layout.number_word)
 		return error_new(ERROR_UNSUPPORTED, "this architecture's system calls are unknown");
-	TRY(BPF_LOAD(wakes_bpf, &wakes->bpf, "5.15 with BTF,"));
+	bpf_silence();
+	if (!load(wakes, live, true) && !load(wakes, live, false))
+		return bpf_refusal("5.15 with BTF,");
 
 	struct wake_settings *settings = &wakes->bpf->bss->settings;
 	settings->number_word = calls->layout.number_word;
@@ -38,9 +57,12 @@ struct error *wakes_attach(struct wakes *wakes, const struct live *live)
 	}
 	TRY(connect_bpf_output(capture, PLAIN_EVENT, wakes->bpf->maps.plain));
 	TRY(connect_bpf_output(capture, STACK_EVENT, wakes->bpf->maps.with_stack));
+	wakes->bpf->bss->settings.stack_event = wakes->with_stack->index;
 	TRY(BPF_FOLLOW(wakes->bpf, capture));
 	TRY(BPF_ATTACH(wakes->bpf, on_switch));
-	return BPF_ATTACH(wakes->bpf, on_waking);
+	return bpf_program__autoload(wakes->bpf->progs.on_waking) ?
+		       BPF_ATTACH(wakes->bpf, on_waking) :
+		       BPF_ATTACH(wakes->bpf, on_waking_with_walks);
 }
 
 void wakes_deinit(struct wakes *wakes)
@@ -48,7 +70,7 @@ void wakes_deinit(struct wakes *wakes)
 	wakes_bpf__destroy(TAKE(wakes->bpf));
 }
 #else
-struct error *wakes_load(struct wakes *wakes, const struct syscall_table *calls)
+struct error *wakes_load(struct wakes *wakes, struct live *live, const struct syscall_table *calls)
 {
 	return bpf_not_built();
 }

@@ -20,7 +20,8 @@ struct wake_report {
 };
 
 /** Fails where BPF is not allowed. */
-MUST_CHECK struct error *wakes_load(struct wakes *wakes, const struct syscall_table *calls);
+MUST_CHECK struct error *wakes_load(struct wakes *wakes, struct live *live,
+				    const struct syscall_table *calls);
 // These are for the hooks of an instrument, once that has succeeded.
 MUST_CHECK struct error *wakes_add_events(struct live *live);
 MUST_CHECK struct error *wakes_attach(struct wakes *wakes, const struct live *live);

@@ -15,6 +15,7 @@ enum wake_flag {
 	WAKE_BY_EXITING = 1 << 3,
 	WAKE_BY_KILLED = 1 << 4,
 	WAKE_WHOLE_PATH = 1 << 5,
+	WAKE_AFTER_STACK = 1 << 6, // The waker's came just before, in a sample without raw data.
 };
 
 /**
@@ -32,6 +33,7 @@ struct wake {
 };
 
 struct wake_settings {
+	__u16 stack_event; // Its index.
 	__u8 number_word, argument_word;
 	__u8 takes_descriptor[WAKE_CALLS];
 };

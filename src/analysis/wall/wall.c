@@ -54,7 +54,7 @@ static struct error *add_events(struct instrument *instrument, struct live *live
 	syscall_table_init(&wall->evidence.calls, arch_host()->elf_machine);
 	if (options->sampling.all_user || !may_sample_kernel())
 		return NULL;
-	wall->lack_of_wakes = wakes_load(&wall->wakes, &wall->evidence.calls);
+	wall->lack_of_wakes = wakes_load(&wall->wakes, live, &wall->evidence.calls);
 	return wall->wakes.bpf ? wakes_add_events(live) : NULL;
 }
 
