@@ -13,6 +13,7 @@
 #define RECENT_HOPS 1024
 #define RECENT_QUESTIONS 256
 #define QUESTION_LASTS_BITS 24 // Of nanoseconds.
+#define SAVED_REGISTERS 64ULL // Bytes.
 #define CODE_SEGMENT_64 0x33
 
 struct x86_registers {
@@ -39,9 +40,16 @@ struct walk {
 	struct walk_report report;
 };
 
+// A read costs as much as copying a thousand bytes, so each takes the rest of its page.
+struct stack_window {
+	__u64 start, size;
+	__u8 bytes[PIECE_PAGE + sizeof(__u64)];
+};
+
 struct walk_context {
 	struct walk *walk;
 	struct recent_hops *recent;
+	struct stack_window *window;
 	const struct code_layout *layout;
 };
 
@@ -65,6 +73,7 @@ struct {
 
 DEFINE_MAP(walks, PERCPU_ARRAY, __u32, struct walk, 1);
 DEFINE_MAP(recent_hops, PERCPU_ARRAY, __u32, struct recent_hops, 1);
+DEFINE_MAP(windows, PERCPU_ARRAY, __u32, struct stack_window, 1);
 __u64 recent_questions[RECENT_QUESTIONS];
 
 /** The verifier must see the very register bounded that is then used. */
@@ -136,6 +145,27 @@ static __always_inline int read_word(__u64 *word, __u64 address)
 	return !bpf_probe_read_user(word, sizeof(*word), (const void *)address);
 }
 
+static __always_inline int read_near(struct stack_window *window, __u64 *word, __u64 address)
+{
+	__u64 at = address - window->start;
+
+	if (at >= window->size || at % 8)
+		return read_word(word, address);
+	*word = *(const __u64 *)(window->bytes + at % PIECE_PAGE);
+	return 1;
+}
+
+/** Move the window up to @address, and to the registers that may be saved below it. */
+static __always_inline void look_at(struct stack_window *window, __u64 address)
+{
+	__u64 start = address & -SAVED_REGISTERS, size = PIECE_PAGE - start % PIECE_PAGE;
+
+	if (address - window->start < window->size)
+		return;
+	window->start = start;
+	window->size = bpf_probe_read_user(window->bytes, size, (const void *)start) ? 0 : size;
+}
+
 static __always_inline int add_frame(struct walk *walk)
 {
 	__u64 at = walk->length, rise = walk->stack_pointer - walk->last_stack_pointer;
@@ -157,13 +187,13 @@ static __always_inline int add_frame(struct walk *walk)
 }
 
 /** Turn the registers into those of the frame above. */
-static __always_inline int take_hop(struct walk *walk, const struct hop *hop)
+static __always_inline int take_hop(struct walk *walk, struct stack_window *window, const struct hop *hop)
 {
 	__u64 flags = hop->flags, base = walk->stack_pointer, old_pc = walk->pc;
 
 	if (flags & HOP_FROM_FRAME_POINTER) {
 		if (walk->frame_pointer_at &&
-		    !read_word(&walk->frame_pointer, walk->frame_pointer_at))
+		    !read_near(window, &walk->frame_pointer, walk->frame_pointer_at))
 			return 0;
 		base = walk->frame_pointer;
 	}
@@ -171,7 +201,9 @@ static __always_inline int take_hop(struct walk *walk, const struct hop *hop)
 	if (flags & HOP_LOADS_CFA && !read_word(&walk->pc, cfa))
 		return 0;
 	cfa = flags & HOP_LOADS_CFA ? walk->pc + hop->cfa_addend : cfa;
-	if (!read_word(&walk->pc, (flags & HOP_RETURN_BY_BASE ? base : cfa) + hop->return_at))
+	__u64 return_at = (flags & HOP_RETURN_BY_BASE ? base : cfa) + hop->return_at;
+	look_at(window, return_at);
+	if (!read_near(window, &walk->pc, return_at))
 		return 0;
 
 	// A slot below the sampled stack was popped by an epilogue, so its register is restored.
@@ -214,7 +246,7 @@ static long walk_frame(__u32 turn, struct walk_context *context)
 	walk->report.proof += recent->proof;
 	if (flags & HOP_AT_ROOT)
 		return end_at_root(walk);
-	if (!take_hop(walk, &recent->hop))
+	if (!take_hop(walk, context->window, &recent->hop))
 		return 1;
 	if (!walk->pc && !(flags & (HOP_IS_DOUBTFUL | HOP_TO_INTERRUPTED)))
 		return end_at_root(walk);
@@ -232,7 +264,7 @@ static __always_inline int take_user_registers(struct walk *walk)
 /** Add the frames from .sampled on to the report, after its chain. False unless all are there. */
 static __attribute__((noinline)) int walk_stack(struct walk *walk, __u32 pid)
 {
-	struct walk_context context = { walk, only_entry(&recent_hops),
+	struct walk_context context = { walk, only_entry(&recent_hops), only_entry(&windows),
 					bpf_map_lookup_elem(&code_layouts, &pid) };
 
 	walk->pid = pid;
@@ -247,8 +279,10 @@ static __attribute__((noinline)) int walk_stack(struct walk *walk, __u32 pid)
 	walk->report.proof = 0;
 	if (!context.layout)
 		ask(walk, pid);
-	else if (context.recent)
-		bpf_loop(REPORT_WORDS, walk_frame, &context, 0);
+	if (!context.layout || !context.recent || !context.window)
+		return 0;
+	context.window->size = 0;
+	bpf_loop(REPORT_WORDS, walk_frame, &context, 0);
 	return walk->end == WALK_AT_ROOT;
 }
 
