@@ -48,7 +48,7 @@ static const char *deep_stacks_remedy(const struct totals *totals)
 		       "kernel.perf_event_mlock_kb, and any -m";
 	if (totals->longest_copy < NEARLY_WHOLE_COPY)
 		return "; record with sonde's default stacks, or --call-graph dwarf,65528";
-	return "; the kernel copies no more, but --call-graph fp follows frame pointers further";
+	return "; the kernel copies no more, but for root it walks native code to any depth, and --call-graph fp follows frame pointers";
 }
 
 static void explain_cut_stacks(const struct totals *totals, struct notices *notices)

@@ -80,8 +80,8 @@ def test_event_parsing_shows_each_string(sonde):
 
 @needs_root
 def test_root_passes(sonde):
-    found = verdicts(sonde("doctor", "--skip", "whole CPUs,pmu").stdout)
-    assert list(found.values()) == ["Ok"] * 3 + ["Skip"] * 2 + ["Ok"] * 6
+    found = verdicts(sonde("doctor", "--skip", "whole CPUs,pmu,walked").stdout)
+    assert list(found.values()) == ["Ok"] * 3 + ["Skip"] * 2 + ["Ok"] * 6 + ["Skip"]
 
 
 def test_each_failure_has_its_fix(sonde):
@@ -100,5 +100,5 @@ def test_choosing_checks(sonde):
         "Test event parsing",
         "Ring limit",
     ]
-    assert len(sonde("doctor", "list").stdout.splitlines()) == 11
+    assert len(sonde("doctor", "list").stdout.splitlines()) == 12
     assert "doctor list" in sonde.fails("doctor", "zzz")

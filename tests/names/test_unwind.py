@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support import CASES, PROGRAMS, ROOT, run
+from support.detours import SOURCES, build_detours
 from support.stack_text import (
     could_be_share,
     is_complete,
@@ -17,10 +18,7 @@ from support.stack_text import (
     user_stacks,
 )
 
-SOURCES = PROGRAMS / "unwind"
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
-WITHOUT_CFI = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-KEEP_CALLERS = "-fno-optimize-sibling-calls"
 
 every_build = pytest.mark.parametrize(("compiler", "level"), BUILDS)
 
@@ -47,7 +45,7 @@ def test_deep_stack_has_every_frame(sonde, deep_stack, compiler, level):
 
 
 def test_stack_beyond_the_copy_is_marked(sonde, deep_stack):
-    record_briefly(sonde, [], deep_stack(), 400)
+    record_briefly(sonde, ["--call-graph", "auto,65528"], deep_stack(), 400)
     for stack in stacks_in_spin(sonde):
         assert set(stack[1:-1]) == {"descend"}
         assert len(stack) > 200
@@ -76,22 +74,6 @@ def test_leaf_without_a_frame_keeps_its_caller(sonde, program, compiler, level):
     callers = [tuple(stack[1:3]) for stack in through(user_stacks(sonde), "leaf")]
     assert set(callers) == {("heavy", "main"), ("light", "main")}
     assert could_be_share(callers.count(("heavy", "main")), len(callers), 0.75)
-
-
-def build_detours(program, compiler, level, *extra):
-    """Its command line, built in the current directory: the program and a library to load."""
-
-    def build(source, name, *flags):
-        return shutil.copy(program(SOURCES / source, *flags, compiler=compiler, name=name), name)
-
-    shared = [level, "-shared", "-fPIC", *extra]
-    build("library.c", "liblinked.so", *shared)
-    build("library.c", "libloaded.so", *shared, "-O1")
-    frames = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
-    build("without_cfi.c", "bare.o", "-c", "-O2", KEEP_CALLERS, *frames, *WITHOUT_CFI)
-    inputs = ["bare.o", "liblinked.so", "-Wl,-rpath,$ORIGIN", "-pthread"]
-    build("detours.c", "detours", level, KEEP_CALLERS, "-fomit-frame-pointer", *extra, *inputs)
-    return "./detours", "./libloaded.so"
 
 
 # Each function, and the callers that every one of its samples must have, in order.

@@ -241,7 +241,8 @@ def test_threads_asleep_at_attach(sonde, program, frames):
 
 def test_the_closing_line_counts_the_stacks_that_are_stored(sonde, program):
     """Waits are stored with the stacks of samples that are not, and some of either are cut."""
-    result = record(sonde, "--wall", program(CASES / "deep-stack/main.c", "-O2"), 400)
+    deep = program(CASES / "deep-stack/main.c", "-O2")
+    result = record(sonde, "--wall", "--call-graph", "auto,65528", deep, 400)
     assert "100.0%" not in result.stderr
     assert_closing_line_agrees(sonde, result)
     assert "default" not in result.stderr

@@ -22,6 +22,7 @@ static const struct check {
 	{ "Hardware breakpoints", check_breakpoints },
 	{ "A recorded stack", check_recorded_stack },
 	{ "Optional libraries", check_libraries },
+	{ "Stacks walked in the kernel", check_walked_stack },
 };
 
 struct doctor_args {

@@ -18,6 +18,7 @@ MUST_CHECK struct error *check_kernel_symbols(struct checkup *checkup);
 MUST_CHECK struct error *check_tracefs(struct checkup *checkup);
 MUST_CHECK struct error *check_breakpoints(struct checkup *checkup);
 MUST_CHECK struct error *check_recorded_stack(struct checkup *checkup);
+MUST_CHECK struct error *check_walked_stack(struct checkup *checkup);
 MUST_CHECK struct error *check_libraries(struct checkup *checkup);
 
 /** Use this much CPU time, some calls deep. It is what check_recorded_stack() samples. */

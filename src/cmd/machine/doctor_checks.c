@@ -181,18 +181,20 @@ void spin(uint64_t ns)
 
 struct stack_census {
 	struct consumer consumer;
-	unsigned samples, complete;
+	unsigned samples, complete, walked;
 };
 
 static struct error *count_stack(struct consumer *consumer, const struct observation *seen)
 {
 	struct stack_census *census = container_of(consumer, struct stack_census, consumer);
 	census->samples++;
+	census->walked += seen->sample->walk && !chain_is_truncated(seen->chain);
 	census->complete += seen->chain.length > SPIN_DEPTH && !chain_is_truncated(seen->chain);
 	return NULL;
 }
 
-struct error *check_recorded_stack(struct checkup *checkup)
+/** With @in_kernel, it is the kernel's walk that must find them. */
+static struct error *check_stacks(struct checkup *checkup, bool in_kernel)
 {
 	static const char *const command[] = { "/proc/self/exe", "doctor", "-w",
 					       "noploop",	 "0.1",	   NULL };
@@ -203,10 +205,20 @@ struct error *check_recorded_stack(struct checkup *checkup)
 	TRY(workload_create(command, NULL, &target.workload));
 	TRY(live_create(&(struct live_options){ .events = &events,
 						.target = &target,
-						.sampling.stacks.mode = STACKS_AUTO },
+						.sampling.stacks.mode = STACKS_AUTO,
+						.may_walk_in_kernel = in_kernel },
 			&live));
 	TRY(source_run(&live->source, &census.consumer));
 	workload_wait(target.workload);
+	if (in_kernel && !live->kernel_stacks.is_walking) {
+		SCOPED(text) struct text way = {};
+		kernel_stacks_describe(&live->kernel_stacks, &way);
+		struct error *err = error_new(ERROR_UNSUPPORTED, "%s", text_string(&way));
+		const struct error *lack = live->kernel_stacks.lack;
+		return lack && lack->hint ? error_hint(err, "%s", lack->hint) : err;
+	}
+	if (in_kernel)
+		census.complete = min(census.complete, census.walked);
 	text_printf(&checkup->details, "%u of %u samples of %s have all %d frames and their root\n",
 		    census.complete, census.samples, events.items[0].name, SPIN_DEPTH);
 	// The others were taken while the program started.
@@ -215,4 +227,14 @@ struct error *check_recorded_stack(struct checkup *checkup)
 	return error_hint(error_new(ERROR_BAD_DATA, "only %u of %u stacks are complete",
 				    census.complete, census.samples),
 			  "see why with 'sonde record -v -- sonde doctor -w noploop'");
+}
+
+struct error *check_recorded_stack(struct checkup *checkup)
+{
+	return check_stacks(checkup, false);
+}
+
+struct error *check_walked_stack(struct checkup *checkup)
+{
+	return check_stacks(checkup, true);
 }

@@ -13,7 +13,7 @@
 #define RECENT_HOPS 1024
 #define RECENT_QUESTIONS 256
 #define QUESTION_LASTS_BITS 24 // Of nanoseconds.
-#define SAVED_REGISTERS 64ULL // Bytes.
+#define SAVED_REGISTERS 64ULL  // Bytes.
 #define CODE_SEGMENT_64 0x33
 
 struct x86_registers {
@@ -186,14 +186,20 @@ static __always_inline int add_frame(struct walk *walk)
 	return 1;
 }
 
+static __always_inline int fetch_frame_pointer(struct walk *walk, struct stack_window *window)
+{
+	return !walk->frame_pointer_at ||
+	       read_near(window, &walk->frame_pointer, walk->frame_pointer_at);
+}
+
 /** Turn the registers into those of the frame above. */
-static __always_inline int take_hop(struct walk *walk, struct stack_window *window, const struct hop *hop)
+static __always_inline int take_hop(struct walk *walk, struct stack_window *window,
+				    const struct hop *hop)
 {
 	__u64 flags = hop->flags, base = walk->stack_pointer, old_pc = walk->pc;
 
 	if (flags & HOP_FROM_FRAME_POINTER) {
-		if (walk->frame_pointer_at &&
-		    !read_near(window, &walk->frame_pointer, walk->frame_pointer_at))
+		if (!fetch_frame_pointer(walk, window))
 			return 0;
 		base = walk->frame_pointer;
 	}
@@ -248,9 +254,13 @@ static long walk_frame(__u32 turn, struct walk_context *context)
 		return end_at_root(walk);
 	if (!take_hop(walk, context->window, &recent->hop))
 		return 1;
-	if (!walk->pc && !(flags & (HOP_IS_DOUBTFUL | HOP_TO_INTERRUPTED)))
+	if (walk->pc)
+		return 0;
+	// A stale rule often finds a zero. But whoever starts a stack clears the frame pointer too.
+	if (!(flags & (HOP_IS_DOUBTFUL | HOP_TO_INTERRUPTED)) &&
+	    fetch_frame_pointer(walk, context->window) && !walk->frame_pointer)
 		return end_at_root(walk);
-	return 0;
+	return 1;
 }
 
 /** Get the registers that the thread had in user space. False unless it is a 64-bit program's. */

@@ -97,6 +97,9 @@ static __always_inline __u64 find_end(struct copier *copier, __u64 stack_pointer
 /** Whether a copy of just the stack's own memory holds all that the kernel's would, or more. */
 static __always_inline int plan_copy(struct copier *copier, struct walk *walk)
 {
+	// In execve() and exit() the registers outlive their stack.
+	if (!read_word(&walk->pc, walk->sampled.sp))
+		return 0;
 	copier->next = walk->sampled.sp;
 	copier->end = find_end(copier, copier->next);
 	copier->failure = 0;
