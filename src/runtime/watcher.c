@@ -501,12 +501,13 @@ void watcher_attach(struct watcher *watcher, const struct watched_run *run)
 						       machine_languages(run->machine),
 						       watcher->notices };
 
-	if (watcher->threads_wait || !run->hooks)
+	if (watcher->threads_wait)
 		return;
 
-	struct error *err = kernel_peeks_create(run->events, run->event_count, run->hooks,
-						(struct peek_sink){ take_result, watcher },
-						&watcher->kernel);
+	struct peek_sink sink = { take_result, watcher };
+	struct error *err = run->hooks ? kernel_peeks_create(run->events, run->event_count,
+							     run->hooks, sink, &watcher->kernel) :
+					 NULL;
 	if (err)
 		kernel_peeks_destroy(TAKE(watcher->kernel));
 	notice_error(watcher->notices, NOTICE_DEBUG, err);

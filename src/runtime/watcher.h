@@ -33,7 +33,7 @@ struct watched_run {
 	const struct open_event *const *events; // Those whose stacks are unwound. At least one.
 	size_t event_count;
 	const struct hooks *hooks; // NULL where BPF is not allowed.
-	bool may_merge; // See watcher_merge().
+	bool may_merge;		   // See watcher_merge().
 };
 
 /** Once the events are open. */

@@ -183,7 +183,16 @@ def test_small_rings_say_how_much_of_a_stack_they_copy(sonde, program):
     deep = program(CASES / "deep-stack/main.c", "-O2")
     start = "import os, signal, sys; signal.setitimer(2, 0.1); os.execv(sys.argv[1], sys.argv[1:])"
     said = record(
-        sonde, "-m", "256K", sys.executable, "-S", "-c", start, deep, 200, check=False
+        sonde.unprivileged(),
+        "-m",
+        "256K",
+        sys.executable,
+        "-S",
+        "-c",
+        start,
+        deep,
+        200,
+        check=False,
     ).stderr
     assert "which is 16 KB" in said
     assert "ulimit -l" in said

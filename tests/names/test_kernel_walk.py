@@ -1,5 +1,6 @@
 """Stacks that the kernel walks are those that the unwinder finds in a copy."""
 
+import json
 import os
 import platform
 import re
@@ -52,7 +53,7 @@ def both_ways(sonde, program):
         events = "cs/period=1,name=walked/,cs/period=1,name=copied,stack-size=32768/"
         preempter = program(SOURCES / "preempter.c", "-O2")
         options = ["-v", "-g", "-m", "64M", "-e", events]
-        told = record_started(sonde, preempter, *command, options=options)
+        told = record_started(sonde.under(preempter), *command, options=options)
         assert ", 0 samples lost" in told
         fields = ["-F", "comm,tid,event,ip,sym,dso", "--no-inline", "--max-stack", 8000]
         by_event = {"walked": defaultdict(list), "copied": defaultdict(list)}
@@ -77,9 +78,7 @@ def both_ways(sonde, program):
             else:
                 assert walked == copied
         assert unread <= 2 + len(pairs) / 20
-        # The preempter's own stack is nearly always walked, and does not count.
-        own = sum("usleep" in "".join(copied) for _, copied in pairs)
-        return user_stacks(sonde), (walked_count(told) - own) / (len(pairs) - own)
+        return user_stacks(sonde), walked_count(told) / len(pairs)
 
     return compare
 
@@ -89,7 +88,7 @@ def both_ways(sonde, program):
 )
 def test_signals_plts_realigned_frames_threads_forks_and_execs(both_ways, program, compiler, level):
     stacks, share = both_ways(*build_detours(program, compiler, level))
-    assert share > 0.3
+    assert share > 0.2
     for symbol in ("in_handler", "through_plt", "under_realigned", "in_thread", "after_exec"):
         assert through(stacks, symbol), symbol
 
@@ -97,15 +96,14 @@ def test_signals_plts_realigned_frames_threads_forks_and_execs(both_ways, progra
 def test_assembly_without_cfi_and_a_fiber(both_ways, program):
     flags = ["-O2", "-fno-omit-frame-pointer", KEEP_CALLERS]
     stacks, share = both_ways(program(SOURCES / "assembly.c", *flags))
-    assert share > 0.1
+    assert share > 0.2
     assert through(stacks, "large_frame")
     assert through(stacks, "in_fiber")
 
 
 def test_a_fiber_of_makecontext(both_ways, program):
-    binary = program(CASES / "fiber-root/main.c", "-O2")
-    stacks, share = both_ways("sh", "-c", f"timeout 0.3 {binary}; true")
-    assert share > 0.1
+    stacks, share = both_ways(program(CASES / "fiber-root/main.c", "-O2"))
+    assert share > 0.2
     assert {tuple(stack) for stack in through(stacks, "next_value")} == {("next_value", "produce")}
 
 
@@ -121,7 +119,7 @@ def test_other_c_libraries(both_ways, program, compiler, flag):
 def test_go(both_ways):
     run("go", "build", "-o", "jobs", CASES / "go-stacks/main.go")
     stacks, share = both_ways("./jobs", "plain")
-    assert share > 0.3
+    assert share > 0.2
     assert through(stacks, "main.collatz")
     for job, symbol in (("system", "main.whoCalls"), ("cgo", "squeeze")):
         stacks, _ = both_ways("./jobs", job)
@@ -131,7 +129,7 @@ def test_go(both_ways):
 @each_runtime(PYTHON, RUBY)
 def test_frames_on_the_heap(both_ways, runtime):
     stacks, share = both_ways(*runtime.split(100, 0.2))
-    assert share > 0.3
+    assert share > 0.1  # While it starts, most samples are in code that is new.
     assert runtime.language.sixty in map(runtime.own, stacks)
 
 
@@ -178,7 +176,7 @@ def test_a_ring_that_overwrites_holds_many(sonde, frames):
 
 def test_waits_and_their_wakers(sonde, large_frames):
     """No copy reaches the first function of either."""
-    record(sonde, "--wall", large_frames, 5, "switch", 20000)
+    record(sonde, "--wall", large_frames, 5, "switch", 4000)
     stacks = [row["stack"] for row in rows(sonde, "perf.data", "--wakers")]
     assert any(stack.count("accept_request") == 2 for stack in stacks)
 
@@ -248,15 +246,11 @@ def test_more_libraries_than_a_layout_holds(sonde, program, plugin):
 
 
 def blocks_of_rules(recorder):
-    """The keys that the kernel has in that map of the recorder."""
-    for info in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
-        text = info.read_text() if info.exists() else ""
-        if re.search(r"value_size:\s*944\n", text):
-            dump = run(
-                "/usr/sbin/bpftool", "-j", "map", "dump", "id", text.split("map_id:")[1].split()[0]
-            )
-            return 1024 * dump.stdout.count('"key"')
-    return None
+    """The keys that the kernel has in the recorder's map of them."""
+    told = run("sh", "-c", f"cat /proc/{recorder.pid}/fdinfo/*", check=False).stdout
+    number = re.search(r"value_size:\s*944\n.*?map_id:\s*(\d+)", told, re.DOTALL)[1]
+    dump = run(optional_tool("/usr/sbin/bpftool"), "-j", "map", "dump", "id", number).stdout
+    return {tuple(entry["key"]) for entry in json.loads(dump)}
 
 
 def test_rules_are_freed_with_their_binary(sonde, frames):

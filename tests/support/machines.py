@@ -27,7 +27,7 @@ from pathlib import Path
 from support import Tool, counts, perfdata, spe
 
 HARDWARE, SOFTWARE, TRACEPOINT, CACHE, RAW, BREAKPOINT = range(6)
-CPU_CLOCK, DUMMY = 0, 9
+CPU_CLOCK, DUMMY, BPF_OUTPUT = 0, 9, 10
 FORMAT_LOST, WEIGHT_STRUCT = 1 << 4, 1 << 24
 SLOTS, SHARES_OF_SLOTS = 0x400, range(0x8000, 0x8800, 0x100)
 CPUS = sorted(os.sched_getaffinity(0))
@@ -304,8 +304,13 @@ class StandIn:
 
     @property
     def sampled(self):
-        """The sampling events that were opened for a target, which leaves out mere trials."""
-        return [request for request in self.opened if request.pid and request.attr.period]
+        """The sampling events that were opened for a target, without trials and BPF's output."""
+        sampling = [request for request in self.opened if request.pid and request.attr.period]
+        return [
+            each
+            for each in sampling
+            if (each.attr.type, each.attr.config) != (SOFTWARE, BPF_OUTPUT)
+        ]
 
     def playing(self, traced, *chunks, area=CPUS[0]):
         """A command in which `traced`, tests/programs/traced.c, runs until the `chunks` are played."""

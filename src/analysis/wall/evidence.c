@@ -183,7 +183,7 @@ struct error *waker_of_report(struct evidence *evidence, const struct space *spa
 	}
 	// A packet for this machine is received in a soft interrupt that its sender runs at once.
 	bool is_own_packet = marks & MARK_LOOPBACK && marks & MARK_SENDING;
-	if (!(marks & MARK_NAMED))
+	if (!(marks & MARK_NAMED) && !(flags & WAKE_BY_CALL))
 		*kind = WAKER_UNKNOWN;
 	else if (marks & MARK_TIMER)
 		*kind = WAKER_TIMER;

@@ -73,6 +73,7 @@ struct task_struct___wakes {
 
 enum { PF_EXITING = 0x4, PF_KTHREAD = 0x200000, SIGNAL_OF_EXIT = 0x7f };
 enum { DEEPEST_NAMESPACE = 8, PATH_STEPS = 24, BUDGETS = 4096 };
+enum { SMALLEST_KERNEL_STACK = 15 << 10 };
 // A copied stack costs as much as the switch itself, so a thread's wakers get only so many.
 enum { NS_PER_STACK = 500000, BURST_OF_STACKS = 512 };
 
@@ -186,6 +187,21 @@ static __always_inline __u16 describe_waker(void)
 	       (waker->exit_code & SIGNAL_OF_EXIT ? WAKE_BY_KILLED : 0);
 }
 
+/**
+ * Whether the running thread is in a system call, and no interrupt has come on top of that. On
+ * x86-64 one would run on another stack than the @context is on.
+ */
+static __always_inline int is_in_own_call(__u64 *context)
+{
+	struct task_struct___wakes *waker = (void *)bpf_get_current_task_btf();
+	const __u64 *registers = (const __u64 *)bpf_task_pt_regs((void *)waker);
+	__s32 call = -1;
+
+	bpf_probe_read_kernel(&call, sizeof(call), registers + settings.number_word);
+	return call >= 0 && !(waker->flags & PF_KTHREAD) &&
+	       (__u64)registers - (__u64)context < SMALLEST_KERNEL_STACK;
+}
+
 /** Send the running thread's stack as a sample of its own, if it can be walked. */
 static __always_inline int send_walked_stack(__u64 *context)
 {
@@ -213,8 +229,13 @@ static __always_inline int tell_of_waking(__u64 *context, int may_walk)
 	room->wake = (struct wake){ tid, -1,
 				    .flags = waker | (is_throttled(task) ? WAKE_THROTTLED : 0) };
 	bpf_get_current_comm(room->wake.waker_name, sizeof(room->wake.waker_name));
-	// Only this tells an interrupt from the task that it has interrupted, on every kernel.
-	long stack_size = bpf_get_stack(context, room->rest, WAKE_DEPTH * sizeof(__u64), 0);
+	// Otherwise only the kernel's stack tells an interrupt from the task that it has
+	// interrupted.
+	long stack_size = 0;
+	if (may_walk && is_in_own_call(context))
+		room->wake.flags |= WAKE_BY_CALL;
+	else
+		stack_size = bpf_get_stack(context, room->rest, WAKE_DEPTH * sizeof(__u64), 0);
 	room->wake.stack_size = stack_size > 0 ? stack_size : 0;
 	if (!(task->flags & PF_KTHREAD))
 		add_call(room, task);

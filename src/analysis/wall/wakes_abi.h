@@ -16,6 +16,7 @@ enum wake_flag {
 	WAKE_BY_KILLED = 1 << 4,
 	WAKE_WHOLE_PATH = 1 << 5,
 	WAKE_AFTER_STACK = 1 << 6, // The waker's came just before, in a sample without raw data.
+	WAKE_BY_CALL = 1 << 7,	   // It is known to be no interrupt's, and has no kernel stack.
 };
 
 /**

@@ -174,6 +174,7 @@ static struct error *map_rings(struct sampler *sampler, const struct sampler_opt
 
 	notice_verbose(options->capture.notices, "rings of %zu KB for samples, %zu KB for mappings",
 		       samples.ring_size >> 10, side_records.ring_size >> 10);
+	sampler->ring_size = samples.ring_size;
 	TRY(drain_create(sampler->capture, &samples, &sampler->samples));
 	return drain_create(sampler->tracker, &side_records, &sampler->side_records);
 }

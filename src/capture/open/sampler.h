@@ -30,6 +30,7 @@ struct sampler {
 	struct event_plan *plans; // By event.
 	struct header header;	  // The tracker's ids count among those of the first event.
 	struct host_clock clock;  // Of the records.
+	size_t ring_size;	  // Of those for samples.
 	bool overwrites;	  // Some of the rings do.
 	uint32_t shortened_copy;  // Bytes of a stack, if the rings were too small for all.
 	pid_t excluded_pid;	  // See sampler_excludes().

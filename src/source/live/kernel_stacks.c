@@ -17,7 +17,8 @@ static bool is_unwound(const struct live_options *options, const struct event *e
 static bool overflows(const struct event *event)
 {
 	return event->attr.type != PERF_TYPE_TRACEPOINT &&
-	       !event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
+	       !event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT) &&
+	       !event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 }
 
 /** Whoever says how much of a stack to copy gets a copy. */
@@ -121,7 +122,7 @@ static struct error *start_walking(struct live *live)
 	struct kernel_stacks *stacks = &live->kernel_stacks;
 	int walker;
 
-	TRY(tutor_walker(stacks->tutor, &walker));
+	TRY(tutor_walker(stacks->tutor, live->sampler.ring_size, &walker));
 	vec_for_each(counter, &live->sampler.carrier.capture->events.items->counters)
 		TRY(tutor_connect(stacks->tutor, counter->cpu, counter->fd));
 	return hooks_fill(&stacks->hooks, HOOK_STAND_IN, walker);

@@ -111,4 +111,5 @@ struct walk_report {
 
 struct walk_host {
 	__u64 namespace_device, namespace_inode; // Of sonde's PID namespace; 0 for the first one.
+	__u64 largest_copy;
 };

@@ -214,13 +214,14 @@ struct error *tutor_connect(struct tutor *tutor, int cpu, int fd)
 	return NULL;
 }
 
-struct error *tutor_walker(struct tutor *tutor, int *program)
+struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program)
 {
 	while (poll(&(struct pollfd){ tutor->loaded, POLLIN }, 1, -1) < 0)
 		if (errno != EINTR)
 			return error_os(errno, "cannot wait for a BPF program");
 
 	SCOPED(lock) pthread_mutex_t *held = lock(&tutor->lock);
+	tutor->bpf->bss->host.largest_copy = min(ring_size / 4, (size_t)LARGEST_OWN_COPY);
 	*program = bpf_program__fd(tutor->bpf->progs.at_overflow);
 	return TAKE(tutor->failure);
 }
@@ -289,7 +290,7 @@ struct error *tutor_connect(struct tutor *tutor, int cpu, int fd)
 	return bpf_not_built();
 }
 
-struct error *tutor_walker(struct tutor *tutor, int *program)
+struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program)
 {
 	return bpf_not_built();
 }

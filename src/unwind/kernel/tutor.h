@@ -32,8 +32,8 @@ struct tutor_sources {
 void tutor_use(struct tutor *tutor, const struct tutor_sources *sources);
 /** Have the reports from @cpu go to the counter @fd of the carrier. */
 MUST_CHECK struct error *tutor_connect(struct tutor *tutor, int cpu, int fd);
-/** Wait for the load. *@program is borrowed. */
-MUST_CHECK struct error *tutor_walker(struct tutor *tutor, int *program);
+/** Wait for the load. The *@program, which is borrowed, is to write to rings of @ring_size. */
+MUST_CHECK struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program);
 
 /** Any side record, as soon as it comes, from any thread. */
 MUST_CHECK struct error *tutor_tell(struct tutor *tutor, const struct side_record *side);

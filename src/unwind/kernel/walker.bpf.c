@@ -7,9 +7,9 @@
 #define LOWEST_MARKER ((__u64)-4095) // PERF_CONTEXT_MAX
 #define KERNELS_COPY (64 << 10)
 #define KNOWN_STACKS 64
-// Deep stacks are copied in bursts of some 6 MB, and at 64 MB a second.
+// Deep stacks are copied at 64 MB a second, and in bursts that the ring can hold.
 #define NS_PER_DEEP_BYTE 16
-#define DEEP_BURST_NS 100000000
+#define LARGEST_COPIES_IN_A_BURST 2
 
 struct overflow {
 	struct x86_registers registers;
@@ -21,11 +21,11 @@ struct memory_area {
 	__u64 start, end;
 };
 
-struct copier {
+struct stack_sender {
 	__u64 spent_until;
 	__u64 next, end; // What is still to be sent.
 	long failure;
-	struct known_stack {
+	struct thread_area {
 		__u64 thread;
 		struct memory_area area;
 	} stacks[KNOWN_STACKS];
@@ -34,12 +34,12 @@ struct copier {
 struct piece_context {
 	void *overflow;
 	struct walk *walk;
-	struct copier *copier;
+	struct stack_sender *sender;
 };
 
 struct walk_host host;
 DEFINE_MAP(hooked_event, PERCPU_ARRAY, __u32, __u32, 1);
-DEFINE_MAP(copiers, PERCPU_ARRAY, __u32, struct copier, 1);
+DEFINE_MAP(senders, PERCPU_ARRAY, __u32, struct stack_sender, 1);
 
 static __always_inline int take_registers(struct walk *walk, const struct overflow *overflow)
 {
@@ -74,43 +74,46 @@ static __always_inline int add_chain(void *overflow, struct walk *walk, __u64 pa
 	       (size > 0 && size < CHAIN_ROOM * 8 && walk->report.words[at] >= LOWEST_MARKER);
 }
 
-static long take_area(void *task, void *area, struct known_stack **stack)
+static long take_area(void *task, void *area, struct thread_area **stack)
 {
 	bpf_probe_read_kernel(&(*stack)->area, sizeof((*stack)->area), area);
 	return 0;
 }
 
 /** Where the memory ends that holds the stack, or 0. What is remembered may only be too short. */
-static __always_inline __u64 find_end(struct copier *copier, __u64 stack_pointer)
+static __always_inline __u64 find_end(struct stack_sender *sender, __u64 stack_pointer)
 {
 	__u64 thread = bpf_get_current_pid_tgid();
-	struct known_stack *stack = &copier->stacks[thread % KNOWN_STACKS];
+	struct thread_area *stack = &sender->stacks[thread % KNOWN_STACKS];
 	const struct memory_area *area = &stack->area;
 
 	if (stack->thread != thread || stack_pointer - area->start >= area->end - area->start) {
-		*stack = (struct known_stack){ thread };
+		*stack = (struct thread_area){ thread };
 		bpf_find_vma(bpf_get_current_task_btf(), stack_pointer, take_area, &stack, 0);
 	}
 	return stack_pointer - area->start < area->end - area->start ? area->end : 0;
 }
 
 /** Whether a copy of just the stack's own memory holds all that the kernel's would, or more. */
-static __always_inline int plan_copy(struct copier *copier, struct walk *walk)
+static __always_inline int plan_copy(struct stack_sender *sender, struct walk *walk)
 {
 	// In execve() and exit() the registers outlive their stack.
 	if (!read_word(&walk->pc, walk->sampled.sp))
 		return 0;
-	copier->next = walk->sampled.sp;
-	copier->end = find_end(copier, copier->next);
-	copier->failure = 0;
+	sender->next = walk->sampled.sp;
+	sender->end = find_end(sender, sender->next);
+	sender->failure = 0;
 
-	__u64 size = copier->end - copier->next;
-	if (size <= KERNELS_COPY)
-		return !read_word(&walk->pc, copier->end);
-	__u64 now = bpf_ktime_get_ns();
-	if (size > LARGEST_OWN_COPY || copier->spent_until > now + DEEP_BURST_NS)
+	__u64 size = sender->end - sender->next;
+	if (size > host.largest_copy)
 		return 0;
-	copier->spent_until = (copier->spent_until > now ? copier->spent_until : now) +
+	if (size <= KERNELS_COPY)
+		return !read_word(&walk->pc, sender->end);
+	__u64 now = bpf_ktime_get_ns();
+	if (sender->spent_until >
+	    now + LARGEST_COPIES_IN_A_BURST * host.largest_copy * NS_PER_DEEP_BYTE)
+		return 0;
+	sender->spent_until = (sender->spent_until > now ? sender->spent_until : now) +
 			      size * NS_PER_DEEP_BYTE;
 	return 1;
 }
@@ -119,31 +122,31 @@ static __always_inline int plan_copy(struct copier *copier, struct walk *walk)
 static long read_page(__u32 page, struct piece_context *context)
 {
 	struct walk_report *report = &context->walk->report;
-	struct copier *copier = context->copier;
-	__u64 at = copier->next - report->stack_pointer;
-	__u64 size = PIECE_PAGE - copier->next % PIECE_PAGE;
+	struct stack_sender *sender = context->sender;
+	__u64 at = sender->next - report->stack_pointer;
+	__u64 size = PIECE_PAGE - sender->next % PIECE_PAGE;
 
 	opaque(at);
 	opaque(size);
-	if (copier->next >= copier->end || at > (PIECE_PAGES - 1) * PIECE_PAGE || size > PIECE_PAGE)
+	if (sender->next >= sender->end || at > (PIECE_PAGES - 1) * PIECE_PAGE || size > PIECE_PAGE)
 		return 1;
-	if (bpf_probe_read_user((char *)report->words + at, size, (const void *)copier->next))
+	if (bpf_probe_read_user((char *)report->words + at, size, (const void *)sender->next))
 		report->proof |= 1 << page % PIECE_PAGES;
-	copier->next += size;
+	sender->next += size;
 	return 0;
 }
 
 static long send_piece(__u32 turn, struct piece_context *context)
 {
 	struct walk_report *report = &context->walk->report;
-	struct copier *copier = context->copier;
+	struct stack_sender *sender = context->sender;
 
-	report->stack_pointer = copier->next;
+	report->stack_pointer = sender->next;
 	report->proof = 0;
 	bpf_loop(PIECE_PAGES, read_page, context, 0);
-	copier->failure = send_report(context->overflow, context->walk,
-				      copier->next - report->stack_pointer);
-	return copier->failure || copier->next >= copier->end;
+	sender->failure = send_report(context->overflow, context->walk,
+				      sender->next - report->stack_pointer);
+	return sender->failure || sender->next >= sender->end;
 }
 
 static __always_inline void add_registers(struct walk *walk, __u64 *to)
@@ -163,17 +166,17 @@ static __always_inline void add_registers(struct walk *walk, __u64 *to)
 /** Unlike the kernel's, this copy takes no more room than it fills, and passes absent pages. */
 static __attribute__((noinline)) long send_copy(void *overflow, struct walk *walk)
 {
-	struct piece_context context = { overflow, walk, only_entry(&copiers) };
+	struct piece_context context = { overflow, walk, only_entry(&senders) };
 	struct walk_report *report = &walk->report;
 
-	if (!context.copier || !plan_copy(context.copier, walk))
+	if (!context.sender || !plan_copy(context.sender, walk))
 		return -ENOENT;
 	report->kind = REPORT_PIECE;
 	report->cpu = bpf_get_smp_processor_id();
 	report->chain_length = 0;
 	bpf_loop(LARGEST_OWN_COPY / PIECE_PAGE, send_piece, &context, 0);
-	if (context.copier->failure)
-		return context.copier->failure;
+	if (context.sender->failure)
+		return context.sender->failure;
 	if (!add_chain(overflow, walk, 0) || !add_chain(overflow, walk, BPF_F_USER_STACK))
 		return -ENOENT;
 
