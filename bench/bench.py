@@ -5,14 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from measure import SONDE, Cost, compare, cpu_seconds, enter_directory, floor, output_of, run_once
+import recorder
+from measure import SONDE, Cost, compare, enter_directory, floor, output_of, run_once
 from recordings import CASES, WORKLOADS, program, recording
 
 Rows = Callable[[Callable[[str], bool], float], Iterator[str]]
@@ -153,23 +153,11 @@ def bytes_a_sample(tool: object, *options: str) -> float:
     return Path("size.data").stat().st_size / samples
 
 
-def recorder_share() -> float:
-    """The recorder's CPU time over five seconds, from when the binaries are loaded."""
-    work = ["/usr/bin/python3", str(WORKLOADS / "work.py"), "8"]
-    with subprocess.Popen([SONDE, "record", "-qN", "-o", "own.data", "--", *work]) as recorder:
-        time.sleep(2)
-        before = cpu_seconds(recorder.pid)
-        time.sleep(5)
-        return (cpu_seconds(recorder.pid) - before) / 5
-
-
 def recording_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
     if wanted("record bytes"):
         ours, theirs = bytes_a_sample(SONDE), bytes_a_sample("perf", "--call-graph=dwarf")
         work = "bytes a sample, with stacks 20 frames deep"
         yield f"| {work} | {ours:.0f} | perf {theirs:.0f} | | {theirs / ours:.1f}× | |"
-    if wanted("record cpu"):
-        yield f"| the recorder's CPU, of the time profiled | {recorder_share():.2%} | | | | |"
 
 
 def main() -> None:
@@ -187,6 +175,9 @@ def main() -> None:
     for rows in kinds:
         for line in rows(lambda name: bool(re.search(options.pattern, name)), options.limit):
             print(line, flush=True)
+    print(f"\n{recorder.HEAD}")
+    for line in recorder.rows(lambda name: bool(re.search(options.pattern, name))):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":
