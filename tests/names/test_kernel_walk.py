@@ -176,7 +176,7 @@ def test_a_ring_that_overwrites_holds_many(sonde, frames):
 
 def test_waits_and_their_wakers(sonde, large_frames):
     """No copy reaches the first function of either."""
-    record(sonde, "--wall", large_frames, 5, "switch", 4000)
+    record(sonde, "--wall", large_frames, 5, "switch", 30000)
     stacks = [row["stack"] for row in rows(sonde, "perf.data", "--wakers")]
     assert any(stack.count("accept_request") == 2 for stack in stacks)
 
