@@ -73,6 +73,8 @@ void binaries_destroy(struct binaries *binaries)
 {
 	if (!binaries)
 		return;
+	if (binaries->has_kallsyms_reader)
+		pthread_join(binaries->kallsyms_reader, NULL);
 	pins_deinit(binaries);
 	vec_for_each(body, &binaries->bodies)
 		drop_body(*body);

@@ -117,6 +117,8 @@ struct binaries {
 	uint64_t copied_bytes;
 	struct map roots; // Descriptors of other mount namespaces' roots.
 
+	pthread_t kallsyms_reader;
+	bool has_kallsyms_reader;
 	pthread_mutex_t kallsyms_lock;
 	struct kallsyms kallsyms, cached_kallsyms; // The first is --kallsyms or the kernel's own.
 

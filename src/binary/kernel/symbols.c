@@ -78,6 +78,34 @@ static bool is_running(const struct body *body, struct build_id running)
 					    recorded_here(body->registry);
 }
 
+static const char *cached_kallsyms_path(const struct binaries *binaries, const struct build_id *id,
+					struct arena *arena)
+{
+	const char *link = cache_link(binaries->options.cache_directory, id, arena);
+	return link ? arena_printf(arena, "%s/kallsyms", link) : NULL;
+}
+
+static void *read_ahead(void *argument)
+{
+	struct binaries *binaries = argument;
+	SCOPED(arena) struct arena arena = {};
+	struct build_id id = running_kernel_build_id();
+	const char *path = cached_kallsyms_path(binaries, &id, &arena);
+	SCOPED(lock) pthread_mutex_t *held = lock(&binaries->kallsyms_lock);
+
+	// One that is absent may be put there during the run.
+	if (path && !access(path, R_OK))
+		error_destroy(kallsyms_load(&binaries->cached_kallsyms, path));
+	return NULL;
+}
+
+void binaries_expect_running_kernel(struct binaries *binaries)
+{
+	SCOPED(error)
+	struct error *refused = thread_start(read_ahead, binaries, &binaries->kallsyms_reader);
+	binaries->has_kallsyms_reader = !refused;
+}
+
 // A copy reads ten times faster than the kernel prints its table. It may be from another boot,
 // so it serves only where the recording says where the kernel was.
 static void add_cached_core(struct body *body)
@@ -85,9 +113,7 @@ static void add_cached_core(struct body *body)
 	if (!body->binary.build_id.size || !body->reference || !body->key.base)
 		return;
 	SCOPED(arena) struct arena arena = {};
-	const char *link = cache_link(body->registry->options.cache_directory,
-				      &body->binary.build_id, &arena);
-	const char *path = link ? arena_printf(&arena, "%s/kallsyms", link) : NULL;
+	const char *path = cached_kallsyms_path(body->registry, &body->binary.build_id, &arena);
 	if (path)
 		error_destroy(add_core(body, &body->registry->cached_kallsyms, path));
 }
