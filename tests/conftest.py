@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def pytest_configure(config):
     os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
     os.environ.setdefault("CCACHE_DIR", os.environ["XDG_CACHE_HOME"] + "/ccache")
     os.environ["PERF_CONFIG_NOSYSTEM"] = "1"
+    # A shell has its background jobs ignore this, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(trylast=True)

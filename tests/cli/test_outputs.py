@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import run, wait_until
+from support.machines import ICE_LAKE
 from support.recording import running
 
 EARLIER = b"earlier\n"
@@ -85,7 +86,7 @@ def test_no_command_replaces_a_part_of_a_directory(sonde, readers):
         refuses(sonde, *words, "-i", "parts")
 
 
-def test_no_command_replaces_the_file_of_another_option(sonde, writers, leaf_recording):
+def test_no_command_replaces_the_file_of_another_option(sonde, on, writers, leaf_recording):
     shutil.copy(leaf_recording, "perf.data")
     for command, options in writers.items():
         for option in set(options) - {"--input"}:
@@ -93,7 +94,8 @@ def test_no_command_replaces_the_file_of_another_option(sonde, writers, leaf_rec
                 continue
             Path("out").write_bytes(CONTENTS.get(option, b"ffffffff81000000 T _text\n"))
             rest = OPERANDS.get(command, [] if option == "--folded" else ["-i", "perf.data"])
-            refuses(sonde, *command.split(), option, "out", "--output", "out", *rest)
+            tool = on(ICE_LAKE).sonde if command in ("mem record", "c2c record") else sonde
+            refuses(tool, *command.split(), option, "out", "--output", "out", *rest)
 
 
 @pytest.mark.parametrize(
