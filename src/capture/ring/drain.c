@@ -361,6 +361,11 @@ struct error *drain_start(struct drain *drain)
 	return NULL;
 }
 
+void drain_wake_reader(struct drain *drain)
+{
+	eventfd_write(drain->reader_wakeup, 1);
+}
+
 int drain_fd(const struct drain *drain)
 {
 	return drain->reader_wakeup;

@@ -38,6 +38,8 @@ DEFINE_SCOPED(drain);
 MUST_CHECK struct error *drain_start(struct drain *drain);
 /** Readable when it is time for drain_collect(): much has come, or the last task has ended. */
 int drain_fd(const struct drain *drain);
+/** Make it readable now. Any thread may call this. */
+void drain_wake_reader(struct drain *drain);
 /** Whether every task that is observed has exited. Their last records are still to be collected. */
 bool drain_tasks_ended(struct drain *drain);
 

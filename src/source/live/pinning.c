@@ -1,11 +1,17 @@
 #include "source/live/pinning.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "binary/kernel/kallsyms.h"
 #include "process/jit/jit.h"
 #include "source/live/live.h"
+
+#define HURRIED_ROUND_NS (4 * NS_PER_MS)
+#define HURRY_LASTS_NS (500 * NS_PER_MS)
 
 /** The further that the recorder is behind, the fewer files it opens, so it catches up. */
 static struct error *pin_file(struct pinning *pinning, struct live *live, struct side_record *side)
@@ -34,6 +40,21 @@ static struct error *pin_file(struct pinning *pinning, struct live *live, struct
 	return NULL;
 }
 
+/** Generated code is unwound by reading it from its process, which may be a brief one. */
+static void hurry(struct pinning *pinning, struct live *live)
+{
+	uint64_t now = monotonic_ns();
+
+	if (atomic_exchange(&pinning->hurries_until, now + HURRY_LASTS_NS) < now)
+		drain_wake_reader(live->sampler.samples);
+}
+
+static uint64_t patience(struct instrument *instrument)
+{
+	const struct pinning *pinning = container_of(instrument, struct pinning, instrument);
+	return monotonic_ns() < pinning->hurries_until ? HURRIED_ROUND_NS : UINT64_MAX;
+}
+
 static struct error *pin_mapping(struct instrument *instrument, struct live *live,
 				 struct side_record *side)
 {
@@ -46,13 +67,16 @@ static struct error *pin_mapping(struct instrument *instrument, struct live *liv
 		mmap->build_id = container_of(instrument, struct pinning, instrument)->vdso;
 		return NULL;
 	}
+	if (!strcmp(mmap->path, "//anon") || starts_with(mmap->path, "/memfd:"))
+		hurry(container_of(instrument, struct pinning, instrument), live);
 	jits_pin(machine_jits(live->source.machine), mmap);
 	return pin_file(container_of(instrument, struct pinning, instrument), live, side);
 }
 
 struct instrument *pinning_init(struct pinning *pinning)
 {
-	*pinning = (struct pinning){ { .see_mapping = pin_mapping }, running_vdso_build_id() };
+	*pinning = (struct pinning){ { .patience = patience, .see_mapping = pin_mapping },
+				     running_vdso_build_id() };
 	raise_descriptor_limit(0); // Each binary that is pinned takes one.
 	return &pinning->instrument;
 }

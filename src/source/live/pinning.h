@@ -1,4 +1,4 @@
-// Gets hold of the files that a process maps while they can still be opened.
+// Gets hold of the files that a process maps, and the code that it generates, while it can.
 #pragma once
 
 #include "source/live/instrument.h"
@@ -14,6 +14,7 @@ struct recent_pin {
 struct pinning {
 	struct instrument instrument;
 	struct build_id vdso;
+	_Atomic uint64_t hurries_until; // On the monotonic clock.
 	struct recent_pin recent[64];
 };
 
