@@ -15,7 +15,7 @@ from support.recording import running
 
 EARLIER = b"earlier\n"
 # What a command needs after its options, when it is given no recording.
-OPERANDS = {"record": ["true"], "stat": ["true"], "stat record": ["true"]}
+OPERANDS = dict.fromkeys(["record", "stat", "stat record", "mem record", "c2c record"], ("true",))
 # Without -i, others may watch the whole machine.
 READ_PERF_DATA = {"archive", "export", "flame", "stat"}
 CONTENTS = {
