@@ -1,5 +1,5 @@
 // The input is a list of symbols' names, a line each.
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "binary/elf/demangle.h"
 #include "binary/elf/overloads.h"
 

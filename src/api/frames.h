@@ -3,7 +3,7 @@
 
 #include <sonde/sonde.h>
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "process/place.h"
 
 DEFINE_VEC(frame_vec, const struct sonde_frame *);

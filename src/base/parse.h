@@ -1,8 +1,8 @@
 // Numbers and lists as people type them. Spaces around a value do not matter.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 
 /** Decimal, or hexadecimal after 0x. */
 MUST_CHECK struct error *parse_unsigned(const char *text, uint64_t limit, uint64_t *value);

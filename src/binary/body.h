@@ -6,8 +6,8 @@
 
 #include <stdatomic.h>
 
-#include "base/intern.h"
-#include "base/map.h"
+#include "base/containers/intern.h"
+#include "base/containers/map.h"
 #include "binary/binaries.h"
 #include "binary/elf/image.h"
 #include "binary/elf/overloads.h"

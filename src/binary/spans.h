@@ -1,7 +1,7 @@
 // Ranges with a value each, which may be added and looked up in any order.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 struct span {
 	uint64_t start, size;

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 /** Nanoseconds, in steps of a clock tick. */
 struct cpu_time {

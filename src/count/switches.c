@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "capture/ring/ring.h"
 
 #define RING_SIZE (128 << 10)

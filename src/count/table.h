@@ -1,7 +1,7 @@
 // Tallies become counts: scaled, summed by place, and averaged over repeated runs.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "count/spread.h"
 #include "count/tally.h"
 #include "perfdata/header.h"

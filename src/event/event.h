@@ -6,8 +6,8 @@
 
 #include <linux/perf_event.h>
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "event/pmu.h"
 
 /** The most that one list holds: several times the tracepoints of a kernel. */

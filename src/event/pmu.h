@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 
 /** The PMUs that write a stream of bytes to an AUX area, in place of samples. */
 enum aux_kind { AUX_NONE, AUX_INTEL_PT, AUX_CORESIGHT, AUX_ARM_SPE };

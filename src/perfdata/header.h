@@ -2,9 +2,9 @@
 // one; a recorder fills one for a writer, and for decoding its own rings. A zeroed one is empty.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "perfdata/build_id.h"
 #include "perfdata/record.h"
 

@@ -2,8 +2,8 @@
 // One thread applies records, in time order. While none is applied, any number may ask.
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "perfdata/side.h"
 
 struct command_version {

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "base/arena.h"
 #include "base/clock.h"
+#include "base/containers/arena.h"
 #include "base/file.h"
 #include "base/workers.h"
 #include "binary/binaries.h"

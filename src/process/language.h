@@ -6,7 +6,7 @@
 // then go to others. docs/runtimes.md has the stored form. Any thread may call these.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/text.h"
 #include "perfdata/record.h"
 #include "process/language_numbers.h"

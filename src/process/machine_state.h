@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "process/machine.h"
 #include "process/thread_names.h"
 

@@ -2,7 +2,7 @@
 // reader sees. Every view and the library name frames here, so a frame has one name everywhere.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "binary/binary.h"
 #include "process/chain.h"
 #include "process/space.h"

@@ -1,7 +1,7 @@
 // A treap. Every function here takes over the references to the trees that it is passed.
 #include "process/ranges.h"
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "binary/binary.h"
 
 static void mapping_release(struct mapping *mapping)

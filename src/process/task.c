@@ -1,7 +1,7 @@
 // What a thread was called, and what it could address, at one moment.
 #include <stdio.h>
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "base/workers.h"
 #include "binary/binary.h"
 #include "process/jit/jit.h"

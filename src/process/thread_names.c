@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "base/scope.h"
 
 const char *thread_names_add(struct thread_names *names, const char *name)

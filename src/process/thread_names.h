@@ -2,7 +2,7 @@
 // unlike an interner this can let go of them. A zeroed set is empty.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 
 struct thread_names {
 	struct map copies; // By the hash of the name, or after a collision the next free number.

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/workers.h"
 
 // Fewer frames than this are not worth starting threads for.

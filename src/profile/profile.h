@@ -9,7 +9,7 @@
 // naming may alternate, as in top. It owns all of its strings, and holds the binaries.
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "process/place.h"
 #include "source/events.h"
 

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "base/clock.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "binary/find/cache.h"
 #include "binary/handles.h"
 #include "record/preload.h"

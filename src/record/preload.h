@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "binary/embedded.h"
 
 /** A zeroed one is idle. It must not move. */

@@ -1,7 +1,7 @@
 // Where finished recordings go when there are many: PATH.TIMESTAMP, the oldest making room.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 /** Zeroed, it keeps every file. */
 struct shelf {

@@ -1,6 +1,6 @@
 #include "record/store.h"
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "source/addresses.h"
 #include "source/wait.h"
 #include "unwind/unwind.h"

@@ -2,8 +2,8 @@
 // A process can make code for ever, so all is dropped when it is much. A zeroed one is empty.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
 
 #define FINDING_KINDS 8 // Each runtime numbers its own, from OWN_FINDINGS on.
 enum { FOUND_FRAMES, OWN_FINDINGS };

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/containers/intern.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "base/parse.h"
 #include "binary/binary.h"
 #include "process/place.h"

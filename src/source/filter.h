@@ -1,7 +1,7 @@
 // Which samples the user asked for. Lists left empty pass everything.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "source/consumer.h"
 
 enum cpu_states { ON_AND_OFF_CPU, ONLY_ON_CPU, ONLY_OFF_CPU };

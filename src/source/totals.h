@@ -1,8 +1,8 @@
 // How far the samples of a source can be trusted.
 #pragma once
 
+#include "base/containers/vec.h"
 #include "base/notice.h"
-#include "base/vec.h"
 
 /** Of the observations of one event that a filter kept out: see SAMPLE_UNWANTED. */
 struct unwanted {

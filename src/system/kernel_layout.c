@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/containers/vec.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/scope.h"
-#include "base/vec.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 

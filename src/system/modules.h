@@ -1,8 +1,8 @@
 // The modules of the running kernel, and their files.
 #pragma once
 
+#include "base/containers/vec.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 enum { MODULE_NAME_SIZE = 256 };
 

@@ -4,7 +4,7 @@
 #include <linux/types.h>
 #include <sys/types.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 /** "/proc/PID/" and the rest, valid until the end of the block. */
 #define PROC_PATH(pid, format, ...) \

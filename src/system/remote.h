@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 struct remote_piece {
 	uint64_t address, size;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 
 enum { READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY };
 enum { MOST_DIRECTORIES = 256, MOST_LINKS = 40 };

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "system/procfs.h"
 
 /** A descriptor of the root directory of a process, or -1. */

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/random.h>
 
+#include "base/containers/intern.h"
 #include "base/file.h"
-#include "base/intern.h"
 
 #define GROUP_PREFIX "sonde_run_"
 enum { TOKEN_DIGITS = 12 };

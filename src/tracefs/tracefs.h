@@ -1,9 +1,9 @@
 // The kernel's tracing file system: which tracepoints there are, their ids and their formats.
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 struct tracefs;
 

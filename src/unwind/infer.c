@@ -11,8 +11,8 @@
 
 #include <dwarf.h>
 
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "binary/disassemble/disassemble.h"
 
 #define MAX_INSTRUCTIONS 16384

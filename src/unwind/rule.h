@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "unwind/expression.h"
 
 enum rule_kind {

@@ -1,8 +1,8 @@
 // Finds the rule for an address, and remembers it. One thread at a time may use a book.
 #pragma once
 
-#include "base/intern.h"
-#include "base/map.h"
+#include "base/containers/intern.h"
+#include "base/containers/map.h"
 #include "process/space.h"
 #include "unwind/runtime.h"
 

@@ -3,14 +3,14 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/containers/intern.h"
+#include "base/containers/map.h"
+#include "base/containers/radix.h"
 #include "base/cursor.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "base/json.h"
-#include "base/map.h"
 #include "base/parse.h"
-#include "base/radix.h"
 #include "base/suggest.h"
 
 static void map_agrees_with_an_array(void **state)

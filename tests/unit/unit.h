@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
+#include "base/containers/hash.h"
 #include "base/error.h"
-#include "base/hash.h"
 
 #define assert_ok(call)                                       \
 	do {                                                  \

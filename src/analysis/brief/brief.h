@@ -5,7 +5,7 @@
 // owed to its command, and paid, a period or more at a time, by samples at [not sampled].
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "source/consumer.h"
 #include "source/live/instrument.h"
 

@@ -4,8 +4,8 @@
 // inherits. An exec gives everything back. What a process still holds as it ends is left over.
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "perfdata/side.h"
 #include "source/time_ranges.h"
 

@@ -1,7 +1,7 @@
 #include "analysis/heap/profiles.h"
 
 #include "analysis/heap/caveats.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "source/kept.h"
 
 enum { LIVE, ALLOCATED, PEAK, PROFILES };

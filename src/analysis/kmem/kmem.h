@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/tracepoints.h"
-#include "base/index.h"
+#include "base/containers/index.h"
 #include "process/place.h"
 
 #define PAGE_ORDERS 11

@@ -1,8 +1,8 @@
 // The spread of many durations.
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 
 #define LATENCY_PRECISION_BITS 10 // Percentiles are right to one part in 1024.
 

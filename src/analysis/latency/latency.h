@@ -4,7 +4,7 @@
 
 #include "analysis/latency/durations.h"
 #include "analysis/latency/timer.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "process/place.h"
 
 #define LATENCY_VALUES_MAX 100000

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "analysis/latency/call.h"
-#include "base/map.h"
+#include "base/containers/map.h"
 
 #define OPEN_CALLS_MAX 500000
 

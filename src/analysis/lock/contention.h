@@ -1,7 +1,7 @@
 // The table of `lock contention`: of the kernel's locks, or of the futexes of a wall-clock source.
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "process/place.h"
 #include "source/source.h"
 

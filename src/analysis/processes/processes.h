@@ -1,7 +1,7 @@
 // The processes of a recording as a tree, each with its lifetime and its time on the CPU.
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "source/source.h"
 
 #define NO_PROCESS UINT32_MAX

@@ -1,7 +1,7 @@
 // Runs of two commands in turn, and what their times show.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 #define TRIAL_CONFIDENCE 99 // Percent. It is high because a trial looks after every round.
 

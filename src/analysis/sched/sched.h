@@ -3,7 +3,7 @@
 
 #include "analysis/timings.h"
 #include "analysis/tracepoints.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 struct sched_task {
 	int32_t pid, tid; // Each CPU has an idle task of its own, with tid 0.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/syscalls/call.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 /** A zeroed one is empty. */
 struct path_set {

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/containers/vec.h"
 #include "base/file.h"
-#include "base/vec.h"
 #include "system/namespaces.h"
 #include "system/procfs.h"
 

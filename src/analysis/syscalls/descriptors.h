@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/syscalls/sockets.h"
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "process/machine.h"
 
 /** Shared by reference count. */

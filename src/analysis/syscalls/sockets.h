@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/syscalls/copier_abi.h"
-#include "base/map.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 enum { SOCKET_TABLES = 4 };
 

@@ -1,7 +1,7 @@
 // Every thread that a recording tells of, as a tree, with what its process had mapped at its end.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "source/source.h"
 
 #define NO_TASK UINT32_MAX

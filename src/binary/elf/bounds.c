@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 
 enum { FORMAT_BITS = 0x0f };
 

@@ -1,8 +1,8 @@
 // C++, Rust and OCaml names as people write them.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
 #include "base/text.h"
 
 enum demangle_style {

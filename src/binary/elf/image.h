@@ -3,8 +3,8 @@
 
 #include <gelf.h>
 
+#include "base/containers/vec.h"
 #include "base/cursor.h"
-#include "base/vec.h"
 #include "perfdata/build_id.h"
 
 /** A module has no addresses of its own. Its code is given these, since 0 marks dropped code. */

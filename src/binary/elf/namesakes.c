@@ -3,8 +3,8 @@
 
 #include <dwarf.h>
 
+#include "base/containers/hash.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "binary/elf/demangle.h"
 
 #define SEVERAL_LINES UINT64_MAX

@@ -1,7 +1,7 @@
 // Tells apart the functions of one C++ unit that are inlined under the same name.
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "binary/elf/overloads.h"
 #include "binary/handles.h"
 

@@ -5,9 +5,9 @@
 
 #include <ctype.h>
 
+#include "base/containers/hash.h"
+#include "base/containers/radix.h"
 #include "base/file.h"
-#include "base/hash.h"
-#include "base/radix.h"
 
 enum {
 	NEIGHBOURS_LIMIT = 32, // Clones and templates of the same name may stand between.

@@ -1,8 +1,8 @@
 // Tells whether a C++ function shares its name with another, without demangling them all.
 #pragma once
 
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "binary/elf/demangle.h"
 
 struct mangled_name {

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "base/radix.h"
+#include "base/containers/radix.h"
 #include "binary/elf/demangle.h"
 
 enum { NESTING_LIMIT = 32 }; // How far back to look for a symbol that holds later ones.

@@ -3,7 +3,7 @@
 // for.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "binary/binary.h"
 
 struct symtab_entry {

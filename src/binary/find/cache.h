@@ -3,8 +3,8 @@
 // there. Everywhere, a NULL @directory means ~/.debug.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "binary/binaries.h"
 
 /** An entry that holds this file was added by a recording, and may be evicted. */

@@ -1,8 +1,8 @@
 // The machine code of a JIT-compiled BPF function, with the source lines that BTF holds for it.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "binary/binary.h"
 
 struct header;

@@ -1,7 +1,7 @@
 // The code of the running kernel and its modules, as patched and relocated.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "binary/binary.h"
 
 /** A zeroed one is ready. */

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "capture/open/births.h"
 #include "tracefs/dynamic.h"
 

@@ -1,7 +1,7 @@
 // The memory through which the kernel hands over the records of one or more counters.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "perfdata/record.h"
 
 /** Whole records, back to back; those of one ring are in its order. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/containers/map.h"
 #include "base/file.h"
-#include "base/map.h"
 #include "binary/kernel/kallsyms.h"
 #include "capture/snapshot/snapshot.h"
 #include "system/bpf.h"

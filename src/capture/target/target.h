@@ -1,7 +1,7 @@
 // What to observe: a command, existing tasks, a user's tasks, or whole CPUs.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "capture/target/workload.h"
 
 #define ANY_USER ((uid_t)-1)

@@ -12,8 +12,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/containers/vec.h"
 #include "base/file.h"
-#include "base/vec.h"
 #include "base/workers.h"
 
 enum { EXIT_NOT_EXECUTED = 127 };

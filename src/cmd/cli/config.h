@@ -2,9 +2,9 @@
 // before those of the command line; all others are perf's alone, and are passed over.
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "base/notice.h"
-#include "base/vec.h"
 
 #define SYSTEM_CONFIG "/etc/perfconfig"
 

@@ -15,8 +15,8 @@
 // --X for an option named no-X). An option that is not given leaves its field as it was.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 
 struct invocation;
 struct option;

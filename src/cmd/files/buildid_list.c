@@ -1,6 +1,6 @@
+#include "base/containers/intern.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "binary/kernel/kallsyms.h"
 #include "cmd/cli/input.h"
 

@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/containers/intern.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "base/output.h"
 #include "cmd/cli/command.h"
 #include "cmd/cli/options.h"

@@ -1,7 +1,7 @@
 // The definitions of metrics, read from perf's JSON format.
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 struct metric_definition {
 	const char *name, *expression;

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "base/parse.h"
 
 enum formula_operation {

@@ -1,8 +1,8 @@
 // The expression of a metric, in the language of perf's metric files.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 
 #define FORMULA_DEPTH_LIMIT 200
 

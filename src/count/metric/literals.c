@@ -6,8 +6,8 @@
 #include <cpuid.h>
 #endif
 
+#include "base/containers/map.h"
 #include "base/file.h"
-#include "base/map.h"
 #include "capture/snapshot/host.h"
 #include "capture/target/target.h"
 #include "event/pmu.h"

@@ -1,7 +1,7 @@
 // From an address in a binary's data to the variable and the member that lie there.
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "binary/binary.h"
 
 struct data_name {

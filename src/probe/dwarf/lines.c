@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/containers/intern.h"
 #include "base/file.h"
-#include "base/intern.h"
 #include "probe/dwarf/mentions.h"
 #include "probe/text/names.h"
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 enum { SUFFIX_ROOM = 6 };
 

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 struct probe_event;
 

@@ -3,8 +3,8 @@
 
 #include <libelf.h>
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "probe/sites/machine.h"
 
 /** One site of a marker. The strings are borrowed from the notes. */

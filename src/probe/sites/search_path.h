@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "base/error.h"
 
 /**

@@ -2,10 +2,10 @@
 // ones, or those of kallsyms where there is no file.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "base/notice.h"
-#include "base/vec.h"
 #include "binary/elf/image.h"
 #include "binary/handles.h"
 #include "probe/sites/machine.h"

@@ -1,7 +1,7 @@
 // Globs joined by !, &, | and parentheses, in that order of precedence: "foo* | (b?r & !bar)".
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "base/error.h"
 
 struct name_filter;

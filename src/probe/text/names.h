@@ -5,7 +5,7 @@
 // not the fragments NAME.cold and NAME.part.0, where no call begins.
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "base/text.h"
 #include "binary/elf/demangle.h"
 

@@ -8,8 +8,8 @@
 // Double quotes, or a backslash, take the meaning from any other character.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 
 #define PROBE_TEXT_MAX 4096
 

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elf.h>
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 
 enum image_section_index {
 	TEXT = 1,

@@ -2,9 +2,9 @@
 // A zeroed table is empty. It has no lock of its own.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 
 #define JIT_MAX_FUNCTION_SIZE (UINT32_C(1) << 28)
 /** Each function has offsets of its own from here on. Below it, an offset is an unnamed address. */

@@ -1,6 +1,6 @@
 #include "profile/fill/leaves.h"
 
-#include "base/radix.h"
+#include "base/containers/radix.h"
 #include "profile/fill/build.h"
 
 #define FIRST_SLOTS 1024

@@ -1,7 +1,7 @@
 #include "profile/group/blame.h"
 
+#include "base/containers/map.h"
 #include "base/file.h"
-#include "base/map.h"
 #include "source/wait.h"
 
 static bool enters_interrupt(const char *function)

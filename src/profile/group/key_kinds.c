@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "perfdata/data_source.h"
 #include "profile/group/keys.h"
 #include "profile/group/trace_keys.h"

@@ -5,7 +5,7 @@
 // each tally, so that going up a stack costs a few array look-ups a frame.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "profile/group/table.h"
 
 #define HIDDEN_PLACE (PROFILE_NONE - 1) // That of a frame which gets no row.

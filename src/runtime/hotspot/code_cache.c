@@ -1,6 +1,6 @@
 // From an address in HotSpot's code cache to the stub or the methods that it was compiled from.
+#include "base/containers/vec.h"
 #include "base/file.h"
-#include "base/vec.h"
 #include "runtime/hotspot/jvm.h"
 
 #define FREE_SEGMENT 0xff

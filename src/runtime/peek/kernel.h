@@ -4,7 +4,7 @@
 // hooks when the first interpreter is seen.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "capture/bpf/hooks.h"
 #include "runtime/peek/peek.h"
 

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "system/procfs.h"
 #include "system/tracee.h"
 

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "binary/binary.h"
 #include "binary/disassemble/disassemble.h"
 

@@ -1,6 +1,6 @@
 // The names, scripts and lines of JavaScript's functions.
+#include "base/containers/vec.h"
 #include "base/file.h"
-#include "base/vec.h"
 #include "runtime/v8/heap.h"
 
 #define LONGEST_NAME 1024

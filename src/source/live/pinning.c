@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/containers/hash.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "binary/kernel/kallsyms.h"
 #include "process/jit/jit.h"
 #include "source/live/live.h"

@@ -2,7 +2,7 @@
 // records has come, which is too late for the kernel's walk. It has no lock of its own.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "binary/binaries.h"
 #include "perfdata/side.h"
 #include "unwind/kernel/abi.h"

@@ -1,7 +1,7 @@
 // What the kernel's walker sends (abi.h), turned back into samples and frames.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 #include "perfdata/header.h"
 #include "perfdata/sample.h"
 #include "process/space.h"

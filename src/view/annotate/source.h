@@ -1,7 +1,7 @@
 // Source files, each read once.
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "base/text.h"
 
 struct source_file {

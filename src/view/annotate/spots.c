@@ -1,7 +1,7 @@
 #include "view/annotate/spots.h"
 
-#include "base/map.h"
-#include "base/radix.h"
+#include "base/containers/map.h"
+#include "base/containers/radix.h"
 #include "base/workers.h"
 
 #define IDENTIFIER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"

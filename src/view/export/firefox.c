@@ -3,8 +3,8 @@
 // columns, and each thread has its own tables. Here a thread has one frame for each function, at
 // the same position in both of their tables.
 #include "base/clock.h"
+#include "base/containers/map.h"
 #include "base/json.h"
-#include "base/map.h"
 #include "view/export/export.h"
 
 #define PROCESSED_VERSION 47

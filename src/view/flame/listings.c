@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "base/radix.h"
+#include "base/containers/radix.h"
 #include "view/annotate/annotation.h"
 
 enum {

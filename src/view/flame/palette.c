@@ -28,7 +28,8 @@ const struct hsl reason_colors[WAIT_REASONS] = {
 	[WAIT_FAULT] = { 296, 55, 72 }, [WAIT_THROTTLED] = { 355, 80, 72 },
 };
 
-/** A number from -@spread to @spread. Unlike base/hash.h, it is the same in every release. */
+/** A number from -@spread to @spread. Unlike base/containers/hash.h, it is the same in every
+ * release. */
 static int scatter(const char *name, int spread)
 {
 	uint32_t hash = 2166136261;

@@ -1,6 +1,6 @@
 #include "view/flame/sites.h"
 
-#include "base/radix.h"
+#include "base/containers/radix.h"
 #include "binary/binary.h"
 
 #define HOT_ONE_IN 1000

@@ -4,7 +4,7 @@
 // that has a thousandth of an event gets them; time on and off the CPU are judged apart.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "view/flame/flame.h"
 
 /** A zeroed one is empty. */

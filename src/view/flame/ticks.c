@@ -2,7 +2,7 @@
 
 #include "analysis/heap/curve.h"
 #include "base/clock.h"
-#include "base/radix.h"
+#include "base/containers/radix.h"
 
 enum {
 	SHORTEST_TICK_NS = 1000,

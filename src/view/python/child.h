@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "binary/disassemble/disassemble.h"
 #include "process/place.h"
 #include "view/python/pickle.h"

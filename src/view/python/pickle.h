@@ -4,7 +4,7 @@
 // put since then: for a dict, keys and values in turn.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/text.h"
 
 /** A zeroed one is empty. All of its messages are for one Unpickler, which remembers the names. */

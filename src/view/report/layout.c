@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
+#include "base/containers/radix.h"
 #include "base/parse.h"
-#include "base/radix.h"
 
 const struct measure_kind measure_kinds[MEASURE_COUNT] = {
 	[MEASURE_OVERHEAD] = { "overhead", "Overhead", 8, true },

@@ -1,10 +1,10 @@
 // The text that `script` prints for an address. Each is made once, and copied from then on.
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
+#include "base/containers/arena.h"
+#include "base/containers/map.h"
+#include "base/containers/vec.h"
 #include "base/text.h"
-#include "base/vec.h"
 #include "process/place.h"
 
 enum place_form {

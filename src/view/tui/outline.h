@@ -2,7 +2,7 @@
 // What is unfolded, and where the cursor is, goes by names, to outlast a change of the profile.
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "profile/group/tree.h"
 #include "view/tui/pen.h"
 #include "view/tui/scroll.h"

@@ -1,8 +1,8 @@
 // What lies over a view and takes its keys: a box of text or choices, or a line being typed.
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/vec.h"
 #include "view/tui/pen.h"
 #include "view/tui/scroll.h"
 

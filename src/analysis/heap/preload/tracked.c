@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "analysis/heap/preload/preload.h"
-#include "base/hash.h"
+#include "base/containers/hash.h"
 
 enum { TABLES = 10, FIRST_BUCKETS = 256, BUCKET_SLOTS = 8 };
 

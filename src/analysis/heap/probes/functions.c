@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/containers/map.h"
 #include "base/file.h"
-#include "base/map.h"
 #include "probe/install/install.h"
 #include "probe/sites/linkage.h"
 

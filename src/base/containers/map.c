@@ -1,4 +1,4 @@
-#include "base/map.h"
+#include "base/containers/map.h"
 
 static struct map_entry *free_slot(const struct map *map, uint64_t key)
 {

@@ -1,7 +1,7 @@
 // A stable sort by an unsigned member or a pointer, in time proportional to the number of items.
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 /** vec_sort_by(&symbols, start). It can fail only for lack of memory. */
 #define vec_sort_by(vec, member)                                                \

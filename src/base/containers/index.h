@@ -9,8 +9,8 @@
 //	TRY(vec_push(&frames, frame));
 #pragma once
 
+#include "base/containers/hash.h"
 #include "base/error.h"
-#include "base/hash.h"
 
 #define INDEX_NONE UINT32_MAX
 

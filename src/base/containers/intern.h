@@ -2,9 +2,9 @@
 // A zeroed interner is empty.
 #pragma once
 
-#include "base/arena.h"
-#include "base/index.h"
-#include "base/vec.h"
+#include "base/containers/arena.h"
+#include "base/containers/index.h"
+#include "base/containers/vec.h"
 
 struct interned {
 	const void *bytes; // Aligned to 8 bytes, and followed by a NUL.

@@ -1,9 +1,9 @@
 // A hash table from 64-bit keys to 64-bit values or pointers. A zeroed map is empty.
-// For any other key, see base/index.h and base/intern.h.
+// For any other key, see base/containers/index.h and base/containers/intern.h.
 #pragma once
 
+#include "base/containers/hash.h"
 #include "base/error.h"
-#include "base/hash.h"
 
 struct map_entry {
 	uint64_t key;

@@ -1,4 +1,4 @@
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 struct error *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {

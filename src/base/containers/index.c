@@ -1,4 +1,4 @@
-#include "base/index.h"
+#include "base/containers/index.h"
 
 static void place(struct index *index, struct index_slot slot)
 {

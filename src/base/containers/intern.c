@@ -1,4 +1,4 @@
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 static uint32_t find(const struct interner *interner, const void *bytes, size_t size, uint64_t hash)
 {
