@@ -50,6 +50,7 @@ foreach id, wanted : {
   'DEBUGINFOD': ['debuginfod', 'elfutils/debuginfod.h', 'debuginfod_begin', get_option('debuginfod')],
   'ARCHIVE': ['archive', 'archive.h', 'archive_read_support_filter_zstd', true],
   'CURSES': ['ncursesw', 'curses.h', 'set_escdelay', true],
+  'JANSSON': ['jansson', 'jansson.h', 'json_loadb', true],
 }
   found = cc.has_header_symbol(wanted[1], wanted[2], required: wanted[3])
   soname = ''
@@ -71,7 +72,6 @@ libraries = [
   dependency('libzstd'),
   cc.find_library('deflate'), # Debian 11 has no pkg-config file for it.
   dependency('liblzma'),
-  dependency('jansson'),
   libbpf,
   cc.find_library('iberty'),
   cc.find_library('m'),
@@ -146,7 +146,7 @@ import('pkgconfig').generate(
   name: 'sonde',
   description: 'Count and sample Linux performance events, and read perf.data recordings',
   libraries: ['-L${libdir}', '-lsonde'],
-  libraries_private: ['-pthread', '-ldw', '-lelf', '-lzstd', '-ldeflate', '-llzma', '-ljansson', '-ldl', '-lm'] +
+  libraries_private: ['-pthread', '-ldw', '-lelf', '-lzstd', '-ldeflate', '-llzma', '-ldl', '-lm'] +
                      (has_bpf ? ['-lbpf'] : []))
 
 if not meson.is_cross_build()

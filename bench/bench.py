@@ -8,11 +8,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import recorder
-from measure import SONDE, Cost, compare, enter_directory, floor, output_of, run_once
+from measure import SONDE, Cost, compare, enter_directory, floor, output_of, run_once, time_ratio
 from recordings import CASES, WORKLOADS, program, recording
 
 Rows = Callable[[Callable[[str], bool], float], Iterator[str]]
@@ -111,18 +111,19 @@ def start_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
         yield row(f"`{arguments}`", "perf", ours, theirs)
 
 
-def rows_beside(other: Path, wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
+def print_beside(other: Path, wanted: Callable[[str], bool], seconds: float) -> None:
     """Another build of sonde as the peer, to see what a change costs."""
-    for reading in READINGS:
-        if wanted(f"{reading.recording} {reading.arguments}"):
-            path = recording(reading.recording)
-            commands = [f"{tool} {reading.arguments} -i {path}" for tool in (SONDE, other)]
-            ours, theirs = compare(commands, limit, path)
-            yield row(f"{reading.recording}: `{reading.arguments}`", "other", ours, theirs)
     loop = f"trace -o trace.txt {program(WORKLOADS / 'cheap_calls.c')} 1000000"
-    for arguments in filter(wanted, [*STARTS, loop]):
-        ours, theirs = compare([f"{tool} {arguments}" for tool in (SONDE, other)], limit)
-        yield row(f"`{arguments}`", "other", ours, theirs)
+    works = {
+        name: f"{reading.arguments} -i {recording(reading.recording)}"
+        for reading in READINGS
+        if wanted(name := f"{reading.recording} {reading.arguments}")
+    }
+    works |= {arguments: arguments for arguments in filter(wanted, [*STARTS, loop])}
+    print("| Work | sonde | Of the other's time | Pairs of runs |\n|---|---|---|---|")
+    for name, arguments in works.items():
+        own, ratio, pairs = time_ratio(f"{SONDE} {arguments}", f"{other} {arguments}", seconds)
+        print(f"| {name} | {own:.3f} s | {ratio:.2f} | {pairs} |", flush=True)
 
 
 def tracing_rows(wanted: Callable[[str], bool], limit: float) -> Iterator[str]:
@@ -166,17 +167,22 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=100, help="seconds before a run is stopped")
     parser.add_argument("--beside", type=Path, help="another build of sonde, in place of the peers")
     options = parser.parse_args()
+    other = options.beside and options.beside.resolve()
     kinds: list[Rows] = [reading_rows, start_rows, tracing_rows, recording_rows]
-    if options.beside:
-        kinds = [partial(rows_beside, options.beside.resolve())]
+
+    def wanted(name: str) -> bool:
+        return bool(re.search(options.pattern, name))
 
     enter_directory()
+    if other:
+        print_beside(other, wanted, options.limit / 20)
+        return
     print("| Work | sonde | Peer | Faster | Smaller | Floor |\n|---|---|---|---|---|---|")
     for rows in kinds:
-        for line in rows(lambda name: bool(re.search(options.pattern, name)), options.limit):
+        for line in rows(wanted, options.limit):
             print(line, flush=True)
     print(f"\n{recorder.HEAD}")
-    for line in recorder.rows(lambda name: bool(re.search(options.pattern, name))):
+    for line in recorder.rows(wanted):
         print(line, flush=True)
 
 

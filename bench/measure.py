@@ -81,3 +81,19 @@ def floor(recording: Path, output_size: int) -> float:
     seconds = time.perf_counter() - start
     os.unlink("floor")
     return seconds
+
+
+def time_ratio(ours: str, theirs: str, seconds: float) -> tuple[float, float, int]:
+    """Our median time, its median ratio to theirs, and over how many pairs of runs.
+
+    The two of a pair meet the same machine, and take turns to go first.
+    """
+    launch = statistics.median(run_once("true", seconds).seconds for _ in range(11))
+    pairs: list[list[float]] = []
+    deadline = time.monotonic() + seconds
+    while len(pairs) < 6 or time.monotonic() < deadline:
+        step = 1 if len(pairs) % 2 else -1
+        times = [run_once(command, 100).seconds - launch for command in [ours, theirs][::step]]
+        pairs.append(times[::step])
+    own = statistics.median(mine for mine, _ in pairs)
+    return own, statistics.median(mine / other for mine, other in pairs), len(pairs)

@@ -13,6 +13,7 @@ const struct dynlib dynlibs[DYNLIB_COUNT] = {
 	LIBRARY(DEBUGINFOD, "debuginfod", "downloading debug information"),
 	LIBRARY(ARCHIVE, "libarchive", "packing and unpacking archives"),
 	LIBRARY(CURSES, "libncursesw", "the terminal browser"),
+	LIBRARY(JANSSON, "libjansson", "reading the definitions of metrics"),
 };
 
 struct error *dynlib_not_built(enum dynlib_id id)

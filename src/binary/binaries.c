@@ -73,8 +73,7 @@ void binaries_destroy(struct binaries *binaries)
 {
 	if (!binaries)
 		return;
-	if (binaries->has_kallsyms_reader)
-		pthread_join(binaries->kallsyms_reader, NULL);
+
 	pins_deinit(binaries);
 	vec_for_each(body, &binaries->bodies)
 		drop_body(*body);
@@ -84,7 +83,7 @@ void binaries_destroy(struct binaries *binaries)
 	map_deinit(&binaries->embedded_strings);
 	map_deinit(&binaries->embedded_frames);
 	kallsyms_deinit(&binaries->kallsyms);
-	kallsyms_deinit(&binaries->cached_kallsyms);
+
 	arena_deinit(&binaries->arena);
 	free(binaries);
 }

@@ -78,9 +78,6 @@ MUST_CHECK struct error *binaries_pin(struct binaries *binaries, struct side_mma
 /** Whether that, when @mmap was recorded, came upon no ELF file behind it. */
 bool found_no_elf(const struct side_mmap *mmap);
 
-/** Have a thread read the cache's copy of its symbols meanwhile. Call it once at most. */
-void binaries_expect_running_kernel(struct binaries *binaries);
-
 /** Find or add the BINARY_KERNEL_RUNTIME of a KSYMBOL record. Its offset 0 is at the address. */
 MUST_CHECK struct error *binaries_for_kernel_symbol(struct binaries *binaries,
 						    const struct side_ksymbol *symbol,

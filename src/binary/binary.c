@@ -28,6 +28,8 @@ void body_deinit(struct body *body)
 	image_destroy(body->package);
 	error_destroy(body->problem);
 	vec_deinit(&body->symtab);
+	free(body->settled);
+	kallsyms_copy_destroy(body->kallsyms_copy);
 	vec_deinit(&body->bounds);
 	overloads_deinit(&body->overloads);
 	map_deinit(&body->symbols);
@@ -40,169 +42,6 @@ void body_deinit(struct body *body)
 	map_deinit(&body->embedded.callees);
 	interner_deinit(&body->strings);
 	arena_deinit(&body->arena);
-}
-
-const struct symbol *body_keep_symbol(struct body *body, struct symbol symbol)
-{
-	struct map_entry *entry = map_ensure(&body->symbols, symbol.start);
-	if (entry && !entry->pointer)
-		entry->pointer = arena_copy(&body->arena, &symbol, sizeof(symbol));
-	return entry ? entry->pointer : NULL;
-}
-
-static struct error *load_symbols(struct body *body)
-{
-	if (body->binary.kind == BINARY_KERNEL)
-		TRY(load_kernel_symbols(body));
-	else if (body->binary.kind == BINARY_MODULE)
-		TRY(load_module_symbols(body));
-	else
-		TRY(load_elf_symbols(body));
-	if (!body->symtab.count && !body->embedded.is_present)
-		body_complain(body);
-	return symtab_sort(&body->symtab);
-}
-
-static const struct symtab *body_symtab(struct body *body)
-{
-	if (first_try(body, PART_SYMBOLS)) {
-		struct error *err = load_symbols(body);
-		if (err)
-			body->symtab.count = 0;
-		notice_error(body_notices(body), NOTICE_WARNING,
-			     error_wrap(err, "no names for %s", body->binary.path));
-	}
-	return &body->symtab;
-}
-
-static struct error *load_overloads(struct body *body)
-{
-	const struct symtab *symtab = body_symtab(body);
-	vec_for_each(entry, symtab)
-		if (entry->is_function)
-			TRY(overloads_add(&body->overloads, entry->name));
-	return NULL;
-}
-
-bool body_has_overload(struct body *body, const char *raw)
-{
-	if (body->binary.kind != BINARY_FILE || !is_mangled(raw))
-		return false;
-	if (first_try(body, PART_OVERLOADS))
-		notice_error(body_notices(body), NOTICE_WARNING, load_overloads(body));
-	return is_overloaded(&body->overloads, raw, &body->demangled);
-}
-
-/** It is cut to the gap between the symbols around @offset, which has none. */
-static bool find_nameless(struct body *body, uint64_t offset, struct symbol *symbol)
-{
-	if (body->binary.kind != BINARY_FILE && body->binary.kind != BINARY_VDSO)
-		return false;
-	if (first_try(body, PART_BOUNDS))
-		notice_error(body_notices(body), NOTICE_WARNING, load_function_bounds(body));
-	if (!symtab_find(&body->bounds, offset, symbol))
-		return false;
-	const struct symtab_entry *named = body->symtab.items;
-	size_t next = count_at_most(named, body->symtab.count, start, offset);
-	uint64_t end = symbol->start + symbol->size;
-	if (next)
-		symbol->start = max(symbol->start, named[next - 1].start + named[next - 1].size);
-	if (next < body->symtab.count)
-		end = min(end, named[next].start);
-	symbol->size = end - symbol->start;
-	symbol->is_nameless = true;
-	return symbol->start <= offset;
-}
-
-/** What is worked out only once for a symbol. */
-static bool complete_symbol(struct body *body, struct symbol *symbol)
-{
-	if (symbol->is_nameless) {
-		symbol->raw_name = arena_printf(&body->arena, "%s+0x%" PRIx64, body->binary.name,
-						binary_address(&body->binary, symbol->start));
-		return symbol->raw_name;
-	}
-	symbol->folded = body_folded_names(body, symbol->start);
-	symbol->is_overloaded = body_has_overload(body, symbol->raw_name);
-	for_each_folded(raw, symbol)
-		symbol->is_overloaded = symbol->is_overloaded || body_has_overload(body, raw);
-	return true;
-}
-
-static bool find_symbol(struct body *body, uint64_t offset, struct symbol *symbol)
-{
-	if (body->binary.kind == BINARY_GENERATED) {
-		const char *name = body->source.symbol(body->source.context, offset, &symbol->start,
-						       &symbol->size);
-		if (!name || map_pointer(&body->symbols, symbol->start))
-			return name;
-		return (symbol->raw_name = intern_string(&body->strings, name));
-	}
-	return symtab_find(body_symtab(body), offset, symbol);
-}
-
-static bool is_hidden(const struct body *body)
-{
-	return body->registry->options.no_kernel_symbols && binary_is_kernel(&body->binary);
-}
-
-/** Most offsets lie in a symbol that was asked for before, whose alias is chosen already. */
-static const struct symbol *known_symbol(const struct body *body, uint64_t offset)
-{
-	const struct symtab *symtab = &body->symtab;
-	size_t next = count_at_most(symtab->items, symtab->count, start, offset);
-	const struct symbol *known =
-		next ? map_pointer(&body->symbols, symtab->items[next - 1].start) : NULL;
-
-	return known && !known->is_nameless && offset - known->start < known->size ? known : NULL;
-}
-
-/** Whether there may be symbols here that the recorder did not have. */
-static bool has_gained_symbols(struct body *body)
-{
-	return !body->embedded.had_dwarf &&
-	       (image_section_of_type(body_file(body), SHT_SYMTAB) || body_debug_file(body));
-}
-
-static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool with_nameless)
-{
-	if (body->binary.kind == BINARY_ANONYMOUS || is_hidden(body))
-		return NULL;
-	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
-	const struct span *embedded = spans_find(&body->embedded.symbols, offset);
-	const struct symbol *known = embedded ? embedded->value : NULL;
-	if (known && (!known->is_nameless || !has_gained_symbols(body)))
-		return with_nameless || !known->is_nameless ? known : NULL;
-	const struct symbol *nameless = known;
-	if ((known = known_symbol(body, offset)))
-		return known;
-
-	struct symbol symbol = {};
-	if (!find_symbol(body, offset, &symbol)) {
-		if (!with_nameless)
-			return NULL;
-		if (nameless || !find_nameless(body, offset, &symbol))
-			return nameless;
-	}
-	if ((known = map_pointer(&body->symbols, symbol.start)))
-		return known;
-	return complete_symbol(body, &symbol) ? body_keep_symbol(body, symbol) : NULL;
-}
-
-const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
-{
-	return symbol_at(body_of(binary), offset, true);
-}
-
-const struct symbol *binary_named_symbol(struct binary *binary, uint64_t offset)
-{
-	return symbol_at(body_of(binary), offset, false);
-}
-
-const struct symbol *binary_shown_symbol(struct binary *binary, uint64_t offset)
-{
-	struct body *body = body_of(binary);
-	return symbol_at(body, offset, body->registry->options.naming == NAMES_IN_FULL);
 }
 
 /** The file that says where segments lie: failing the binary, its debug file. */
@@ -328,7 +167,7 @@ bool binary_describe(struct binary *binary, uint64_t offset, enum source_detail 
 	site->start = offset;
 	site->end = offset + 1;
 	site->count = 0;
-	if (binary->kind == BINARY_ANONYMOUS || is_hidden(body))
+	if (binary->kind == BINARY_ANONYMOUS || body_is_hidden(body))
 		return false;
 	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
 	if (binary->kind == BINARY_GENERATED)

@@ -43,9 +43,9 @@ void binary_release(struct binary *binary);
 
 /** One pointer stands for one symbol, so it can serve as a key. */
 struct symbol {
-	uint64_t start, size; // Offsets.
-	const char *raw_name; // As the symbol table has it.
-	const char *shown;    // Use binary_symbol_name().
+	uint64_t start, size;	   // Offsets.
+	const char *raw_name;	   // As the symbol table has it.
+	const char *_Atomic shown; // Use binary_symbol_name().
 	// If the code is that of several functions: their raw names, each with its NUL, and then
 	// "".
 	const char *folded;

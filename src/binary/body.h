@@ -15,6 +15,7 @@
 #include "binary/embedded.h"
 #include "binary/handles.h"
 #include "binary/kernel/kallsyms.h"
+#include "binary/kernel/kallsyms_copy.h"
 #include "binary/spans.h"
 
 /** In the high half of an inode generation, this says that the low half is a file_stamp(). */
@@ -78,6 +79,10 @@ struct body {
 	struct error *problem; // Why there is no file.
 	uint64_t slide;	       // The kernel's run-time address less that in vmlinux.
 	struct symtab symtab;
+	struct kallsyms_copy *kallsyms_copy; // Or NULL. It takes the place of .symtab.
+	// For each entry of .symtab, its symbol, once that is handed out. It is read without the
+	// lock.
+	const struct symbol *_Atomic *_Atomic settled;
 	struct symtab bounds; // Of all functions, by the unwind tables.
 	struct overloads overloads;
 	bool linker_can_fold;
@@ -117,10 +122,8 @@ struct binaries {
 	uint64_t copied_bytes;
 	struct map roots; // Descriptors of other mount namespaces' roots.
 
-	pthread_t kallsyms_reader;
-	bool has_kallsyms_reader;
 	pthread_mutex_t kallsyms_lock;
-	struct kallsyms kallsyms, cached_kallsyms; // The first is --kallsyms or the kernel's own.
+	struct kallsyms kallsyms; // --kallsyms, or the kernel's own.
 
 	atomic_uint missing_files;
 	atomic_bool debuginfod_is_mute; // It has timed out once, and is asked no more.
@@ -138,6 +141,11 @@ static inline bool first_try(struct body *body, enum body_part part)
 	return is_first;
 }
 
+static inline bool body_is_hidden(const struct body *body)
+{
+	return body->registry->options.no_kernel_symbols && binary_is_kernel(&body->binary);
+}
+
 static inline struct notices *body_notices(const struct body *body)
 {
 	return body->registry->options.notices;
@@ -151,10 +159,12 @@ MUST_CHECK struct error *body_for_key(struct binaries *binaries, const struct bi
 bool recorded_here(const struct binaries *binaries);
 
 // binary.c
-/** The one symbol that starts where @symbol does. Borrows its name. NULL without memory. */
-const struct symbol *body_keep_symbol(struct body *body, struct symbol symbol);
 uint64_t body_offset(struct body *body, uint64_t address);
 void body_deinit(struct body *body);
+
+// symbol.c
+/** The one symbol that starts where @symbol does. Borrows its name. NULL without memory. */
+const struct symbol *body_keep_symbol(struct body *body, struct symbol symbol);
 
 /** Whether a symbol differs from @raw in its parameters alone. */
 bool body_has_overload(struct body *body, const char *raw);
@@ -205,7 +215,7 @@ enum download { DOWNLOAD_EXECUTABLE, DOWNLOAD_DEBUG_FILE };
 MUST_CHECK struct error *debuginfod_download(struct body *body, enum download what, const char *id,
 					     char **path);
 
-// elf_symbols.c, plt.c: both append to body->symtab.
+// elf/symbols.c, elf/plt.c: both append to body->symtab.
 MUST_CHECK struct error *load_elf_symbols(struct body *body);
 MUST_CHECK struct error *load_plt_symbols(struct body *body);
 /** Fills body->bounds. */
@@ -219,7 +229,7 @@ const struct pclntab *body_go_table(struct body *body);
 /** Appends to body->symtab. */
 MUST_CHECK struct error *load_go_symbols(struct body *body);
 
-// kernel.c
+// kernel/symbols.c
 /** Both append to body->symtab, from kallsyms or from an ELF file. */
 MUST_CHECK struct error *load_kernel_symbols(struct body *body);
 MUST_CHECK struct error *load_module_symbols(struct body *body);
@@ -231,12 +241,12 @@ const char *installed_module_path(const char *name, const char *symfs, struct ar
 const void *running_vdso(size_t *size);
 void kallsyms_deinit(struct kallsyms *kallsyms);
 
-// kallsyms.c
-/** Parse a line in place. */
-bool kallsyms_parse(char *line, struct kallsyms_entry *entry);
-
 // dwarf.c
 Dwarf *body_dwarf(struct body *body);
+
+// inflate.c
+MUST_CHECK struct error *image_inflate_section(struct image *image, Elf_Scn *section,
+					       const GElf_Shdr *header);
 /** Replace the compressed sections that are needed by plain ones. */
 MUST_CHECK struct error *body_inflate_dwarf(const struct body *body, struct image *image);
 

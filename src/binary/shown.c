@@ -46,6 +46,8 @@ static const char *folded_name(struct body *body, const struct symbol *symbol)
 
 const char *binary_symbol_name(struct binary *binary, const struct symbol *symbol)
 {
+	if (symbol->shown)
+		return symbol->shown;
 	SCOPED(lock) pthread_mutex_t *held = binary_lock(binary);
 	struct body *body = body_of(binary);
 	if (!symbol->shown)

@@ -327,9 +327,6 @@ struct error *recorder_create(const struct recorder_options *options, struct liv
 	live->ticker = (struct live_ticker){ on_tick, recorder, tick_interval(options),
 					     .is_all_that_counts = true };
 	TRY(store_init(&recorder->store, &live->source, options->embed));
-	if (options->embed != EMBED_NONE &&
-	    !live->source.header->events.items[0]->attr.exclude_kernel)
-		binaries_expect_running_kernel(live->source.binaries);
 	*ret = TAKE(recorder);
 	return NULL;
 }

@@ -8,10 +8,11 @@ static struct map_entry *free_slot(const struct map *map, uint64_t key)
 	return &map->slots[at];
 }
 
-static bool grow(struct map *map)
+static bool grow(struct map *map, size_t total)
 {
 	struct map grown = *map;
-	grown.capacity = map->capacity ? map->capacity * 2 : 8;
+	while (grown.capacity / 2 < total)
+		grown.capacity = grown.capacity * 2 ?: 8;
 	grown.slots = calloc(grown.capacity + 1, sizeof(*grown.slots));
 	if (!grown.slots)
 		return false;
@@ -23,12 +24,17 @@ static bool grow(struct map *map)
 	return true;
 }
 
+struct error *map_reserve(struct map *map, size_t total)
+{
+	return total <= map->capacity / 2 || grow(map, total) ? NULL : error_no_memory();
+}
+
 struct map_entry *map_ensure(struct map *map, uint64_t key)
 {
 	struct map_entry *entry = map_find(map, key);
 	if (entry)
 		return entry;
-	if (map->count >= map->capacity / 2 && !grow(map))
+	if (map->count >= map->capacity / 2 && !grow(map, map->count + 1))
 		return NULL;
 	entry = key ? free_slot(map, key) : &map->slots[map->capacity];
 	*entry = (struct map_entry){ .key = key };

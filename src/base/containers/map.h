@@ -41,6 +41,8 @@ static inline void *map_pointer(const struct map *map, uint64_t key)
 	return entry ? entry->pointer : NULL;
 }
 
+/** Make room for @total entries. */
+MUST_CHECK struct error *map_reserve(struct map *map, size_t total);
 /** The entry for @key, added with the value 0 if it is new. NULL when memory runs out. */
 struct map_entry *map_ensure(struct map *map, uint64_t key);
 /** The object of @size bytes for @key, from calloc() if it is new. NULL when memory runs out. */

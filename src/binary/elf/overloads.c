@@ -21,21 +21,26 @@ static const char *unqualified(const char *raw)
 	return *raw == 'N' ? raw + 1 + strspn(raw + 1, "rVKRO") : raw + (*raw == 'L');
 }
 
+/** The identifiers that a name starts with. The last one counts in full, the others in part. */
 static uint64_t family_of(const char *raw)
 {
-	const char *at = unqualified(raw), *end = strchr(at, '\0');
-	uint64_t family = 0;
+	const char *at = unqualified(raw), *last = at;
+	uint64_t outer = 0;
+
 	at += starts_with(at, "St") ? strlen("St") : 0;
+	const char *end = last;
 	do {
 		size_t length = 0;
-		for (at += *at == 'L'; isdigit((unsigned char)*at); at++)
+		for (at += *at == 'L'; (unsigned)(*at - '0') < 10; at++)
 			length = 10 * length + (*at - '0');
-		if (!length || length > (size_t)(end - at))
+		if (!length || strnlen(at, length) < length)
 			break;
-		family = hash_bytes(at, length, family);
-		at += length;
+		outer = hash_pair(outer,
+				  length << 16 | (uint8_t)at[0] << 8 | (uint8_t)at[length - 1]);
+		last = at;
+		end = at += length;
 	} while (raw[2] == 'N');
-	return family % (RADIX * RADIX); // Sorted in two passes.
+	return (hash_bytes(last, end - last, 0) ^ outer) % (RADIX * RADIX); // Sorted in two passes.
 }
 
 // Tables, thunks and guards begin with T or G.

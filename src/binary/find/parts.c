@@ -34,6 +34,10 @@ static int reopen(struct body *body, const struct image *image)
 static struct error *open_kernel_symbols(struct body *body, int *fd)
 {
 	binary_symbol(&body->binary, 0);
+	if (body->kallsyms_copy) {
+		*fd = fcntl(kallsyms_copy_fd(body->kallsyms_copy), F_DUPFD_CLOEXEC, 0);
+		return NULL;
+	}
 	SCOPED(text) struct text table = {};
 	vec_for_each(entry, &body->symtab) {
 		text_hex(&table, entry->start, 0);

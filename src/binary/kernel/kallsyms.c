@@ -8,7 +8,11 @@
 #include "base/file.h"
 #include "binary/body.h"
 
-enum { CHUNK_SIZE = 16 << 10 };
+enum {
+	CHUNK_SIZE = 16 << 10,
+	// No function is this long. It keeps a symbol before a gap from claiming all of the gap.
+	SYMBOL_SIZE_LIMIT = 1 << 20,
+};
 
 /** Without a branch, which digits and letters in turn would have the CPU guess wrong. */
 static unsigned hex_value(unsigned char digit)
@@ -41,6 +45,21 @@ bool kallsyms_parse(char *line, struct kallsyms_entry *entry)
 	}
 	*name_end = '\0';
 	return name != type + 1 && *name;
+}
+
+bool kallsyms_names_a_place(const struct kallsyms_entry *entry)
+{
+	return entry->address && entry->name[0] != '$' && strchr("TtWwDdBb", entry->type);
+}
+
+struct symtab_entry kallsyms_symbol(const struct kallsyms_entry *entry, uint64_t base)
+{
+	uint8_t binding = entry->type == 'W' ? STB_WEAK :
+			  entry->type < 'a'  ? STB_GLOBAL :
+					       STB_LOCAL;
+
+	return (struct symtab_entry){ entry->address - base, entry->name, SYMBOL_SIZE_LIMIT,
+				      binding, .open_ended = true };
 }
 
 /** Visit the whole lines of @chunk and remove them. */

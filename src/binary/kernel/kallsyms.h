@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "binary/elf/symtab.h"
 #include "perfdata/build_id.h"
 
 struct kallsyms_entry {
@@ -10,6 +11,13 @@ struct kallsyms_entry {
 	const char *name;
 	const char *module; // Without brackets: "loop", "bpf". NULL in the kernel itself.
 };
+
+/** Parse a line in place. */
+bool kallsyms_parse(char *line, struct kallsyms_entry *entry);
+/** Whether samples are named by it. */
+bool kallsyms_names_a_place(const struct kallsyms_entry *entry);
+/** Its start counts from @base. */
+struct symtab_entry kallsyms_symbol(const struct kallsyms_entry *entry, uint64_t base);
 
 /**
  * Visit the lines of @path (NULL for /proc/kallsyms) as they are read. An error ends the walk, and

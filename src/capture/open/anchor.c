@@ -1,11 +1,11 @@
 #include "capture/open/anchor.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/containers/map.h"
 #include "capture/open/births.h"
+#include "system/perf_event.h"
 #include "tracefs/dynamic.h"
 
 struct anchors {
@@ -49,7 +49,7 @@ static int open_idle(struct perf_event_attr attr, int tid)
 {
 	attr.size = sizeof(attr);
 	attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
-	return (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_event_open_alone(&attr, tid, -1);
 }
 
 static void close_all(const struct anchors *anchors, int *fds)

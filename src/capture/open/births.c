@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 
 #include "base/workers.h"
 #include "capture/open/capture.h"
 #include "capture/ring/ring.h"
 #include "perfdata/side.h"
+#include "system/perf_event.h"
 
 enum { RING_PAGES = 8 };
 
@@ -81,8 +81,7 @@ static struct error *watch_on(struct births *births, const struct task_vec *task
 
 	vec_for_each(task, tasks) {
 		// What stands in the way, opening the wanted events will explain.
-		int fd = (int)syscall(SYS_perf_event_open, &attr, task->tid, cpu, -1,
-				      PERF_FLAG_FD_CLOEXEC);
+		int fd = perf_event_open_alone(&attr, task->tid, cpu);
 		if (fd < 0)
 			continue;
 		struct error *err = ring ? ring_attach(ring, fd) :

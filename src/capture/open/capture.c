@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "base/parse.h"
 #include "capture/open/anchor.h"
@@ -14,6 +13,7 @@
 #include "capture/snapshot/snapshot.h"
 #include "perfdata/attr.h"
 #include "perfdata/sample.h"
+#include "system/perf_event.h"
 
 enum { SPARE_DESCRIPTORS = 256 };
 
@@ -27,20 +27,13 @@ struct opener {
 	size_t breakpoints; // Opened so far.
 };
 
-static int open_descriptor(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
-			   unsigned long flags)
-{
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group_fd,
-			    flags | PERF_FLAG_FD_CLOEXEC);
-}
-
 static int open_trial(const struct perf_event_attr *attr, int cpu, int group_fd)
 {
 	struct perf_event_attr trial = *attr;
 
 	trial.size = sizeof(trial);
 	trial.disabled = 1;
-	return open_descriptor(&trial, cpu < 0 ? 0 : -1, cpu, group_fd, 0);
+	return perf_event_open(&trial, cpu < 0 ? 0 : -1, cpu, group_fd, 0);
 }
 
 int capture_try(const struct perf_event_attr *attr, int cpu)
@@ -173,7 +166,7 @@ DEFINE_VEC(place_vec, struct counter_site);
 static int open_at(const struct perf_event_attr *attr, const struct counter_site *place)
 {
 	bool by_cgroup = place->cgroup_fd >= 0;
-	return open_descriptor(attr, by_cgroup ? place->cgroup_fd : place->task.tid, place->cpu,
+	return perf_event_open(attr, by_cgroup ? place->cgroup_fd : place->task.tid, place->cpu,
 			       place->group_fd, by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 

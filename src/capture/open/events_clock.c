@@ -1,9 +1,9 @@
 #include "capture/open/events_clock.h"
 
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "capture/ring/ring.h"
+#include "system/perf_event.h"
 
 /** Giving this thread the name that it has makes a record, whose last word is its time. */
 static void measure_offset(struct host_clock *clock)
@@ -18,7 +18,7 @@ static void measure_offset(struct host_clock *clock)
 		.sample_id_all = 1,
 	};
 	SCOPED(fd)
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_event_open_alone(&attr, 0, -1);
 	SCOPED(ring) struct ring ring = {};
 	SCOPED(error)
 	struct error *err = fd < 0 ? NULL : ring_init(&ring, fd, getpagesize(), false);

@@ -3,10 +3,10 @@
 #include "capture/open/linger.h"
 
 #include <linux/perf_event.h>
-#include <sys/syscall.h>
 
 #include "base/scope.h"
 #include "system/bpf.h"
+#include "system/perf_event.h"
 
 int tracepoint_linger(uint64_t id)
 {
@@ -21,7 +21,7 @@ int tracepoint_linger(uint64_t id)
 	int map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, sizeof(int), sizeof(int), 1,
 				 NULL);
 	SCOPED(fd)
-	int event = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int event = perf_event_open_alone(&attr, 0, -1);
 	return bpf_map_update_elem(map, &(int){ 0 }, &event, BPF_ANY) ? -1 : TAKE_FD(map);
 #else
 	return -1;

@@ -210,6 +210,7 @@ static struct error *check_stacks(struct checkup *checkup, bool in_kernel)
 			&live));
 	TRY(source_run(&live->source, &census.consumer));
 	workload_wait(target.workload);
+	kernel_stacks_await(live);
 	if (in_kernel && !live->kernel_stacks.is_walking) {
 		SCOPED(text) struct text way = {};
 		kernel_stacks_describe(&live->kernel_stacks, &way);

@@ -5,11 +5,17 @@
 #include <jansson.h>
 #include <strings.h>
 
+#include "base/dynlib.h"
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/parse.h"
 
 #define NAME_LIMIT 255
+
+#define JANSSON_FUNCTIONS(X) \
+	X(json_loadb)        \
+	X(json_delete) X(json_array_size) X(json_array_get) X(json_object_get) X(json_string_value)
+DEFINE_DYNLIB(jansson, DYNLIB_JANSSON, JANSSON_FUNCTIONS)
 
 EMBED_FILE(built_in_metrics, "count/metric/metrics.json");
 
@@ -63,13 +69,13 @@ static struct error *add_definition(struct metric_catalog *catalog, struct metri
 	return NULL;
 }
 
-static struct error *read_string(struct arena *arena, const json_t *object, const char *key,
-				 const char **string)
+static struct error *read_string(const struct jansson *jansson, struct arena *arena,
+				 const json_t *object, const char *key, const char **string)
 {
-	const json_t *value = json_object_get(object, key);
+	const json_t *value = jansson->json_object_get(object, key);
 	if (value && !json_is_string(value))
 		return error_new(ERROR_BAD_DATA, "%s is not a string", key);
-	*string = arena_strdup(arena, value ? json_string_value(value) : "");
+	*string = arena_strdup(arena, value ? jansson->json_string_value(value) : "");
 	return *string ? NULL : error_no_memory();
 }
 
@@ -89,7 +95,8 @@ static struct error *split_scale(struct arena *arena, struct metric_definition *
 	return error_wrap(parse_double(number, &metric->scale), "ScaleUnit");
 }
 
-static struct error *add_entry(struct metric_catalog *catalog, const json_t *entry)
+static struct error *add_entry(const struct jansson *jansson, struct metric_catalog *catalog,
+			       const json_t *entry)
 {
 	struct metric_definition metric = {};
 	const char *constraint;
@@ -108,7 +115,8 @@ static struct error *add_entry(struct metric_catalog *catalog, const json_t *ent
 	if (!json_is_object(entry))
 		return error_new(ERROR_BAD_DATA, "not an object");
 	for (size_t at = 0; at < ARRAY_SIZE(fields); at++)
-		TRY(read_string(&catalog->arena, entry, fields[at].key, fields[at].string));
+		TRY(read_string(jansson, &catalog->arena, entry, fields[at].key,
+				fields[at].string));
 	// Vendors' files mix events with metrics.
 	if (!*metric.name && !*metric.expression)
 		return NULL;
@@ -120,12 +128,13 @@ static struct error *add_entry(struct metric_catalog *catalog, const json_t *ent
 	return add_definition(catalog, metric);
 }
 
-static struct error *add_entries(struct metric_catalog *catalog, const json_t *entries)
+static struct error *add_entries(const struct jansson *jansson, struct metric_catalog *catalog,
+				 const json_t *entries)
 {
 	size_t before = catalog->count;
-	for (size_t at = 0; at < json_array_size(entries); at++)
-		TRY(error_wrap(add_entry(catalog, json_array_get(entries, at)), "entry %zu",
-			       at + 1));
+	for (size_t at = 0; at < jansson->json_array_size(entries); at++)
+		TRY(error_wrap(add_entry(jansson, catalog, jansson->json_array_get(entries, at)),
+			       "entry %zu", at + 1));
 	if (catalog->count > before)
 		return NULL;
 	return error_hint(error_new(ERROR_BAD_DATA, "it defines no metrics"),
@@ -134,14 +143,16 @@ static struct error *add_entries(struct metric_catalog *catalog, const json_t *e
 
 struct error *metric_catalog_add_json(struct metric_catalog *catalog, const char *json, size_t size)
 {
+	struct jansson jansson;
+	TRY(jansson_load(&jansson));
 	json_error_t fault;
-	json_t *entries = json_loadb(json, size, 0, &fault);
+	json_t *entries = jansson.json_loadb(json, size, 0, &fault);
 	if (!entries)
 		return error_hint(error_new(ERROR_BAD_DATA, "line %d, column %d: %s", fault.line,
 					    fault.column, fault.text),
 				  "a metrics file is JSON, in UTF-8");
-	struct error *err = add_entries(catalog, entries);
-	json_decref(entries);
+	struct error *err = add_entries(&jansson, catalog, entries);
+	jansson.json_delete(entries);
 	return err;
 }
 

@@ -7,6 +7,7 @@
 #include "binary/binary.h"
 #include "process/language.h"
 #include "profile/fill/build.h"
+#include "profile/fill/fields.h"
 #include "profile/fill/leaves.h"
 #include "source/wait.h"
 
@@ -229,92 +230,65 @@ static struct error *find_language_caller(struct collector *collector,
 	return profile_add_stack(collector->profile, frames, 2, &tally->stack);
 }
 
-static struct error *keep_bytes(struct collector *collector, enum profile_field field,
-				const void *bytes, size_t size, uint64_t values[FIELD_COUNT])
+static struct error *keep_bytes(struct collector *collector, const void *bytes, size_t size,
+				uint64_t *value)
 {
-	uint32_t id = 0;
+	uint32_t id;
 
-	if (collector->profile->field_mask & FIELD_BIT(field))
-		TRY(intern_bytes(&collector->profile->strings, bytes ?: "", size, &id));
-	values[field] = id;
+	TRY(intern_bytes(&collector->profile->strings, bytes ?: "", size, &id));
+	*value = id;
 	return NULL;
-}
-
-static struct error *keep_cgroup(struct collector *collector, const struct sample *sample,
-				 uint64_t values[FIELD_COUNT])
-{
-	const struct map *namespaces = &collector->first->namespaces;
-	const char *id = map_pointer(namespaces, (uint32_t)sample->tid) ?: "0/0x0";
-	const char *path = "N/A";
-
-	if (sample->cgroup)
-		path = machine_cgroup(collector->source->machine, sample->cgroup);
-	path = path ?: "unknown";
-	TRY(keep_bytes(collector, FIELD_CGROUP, path, strlen(path), values));
-	return keep_bytes(collector, FIELD_CGROUP_ID, id, strlen(id), values);
 }
 
 static struct error *keep_frame(struct collector *collector, const struct observation *seen,
-				enum profile_field field, uint64_t address,
-				uint64_t values[FIELD_COUNT])
+				uint64_t address, enum frame_kind kind, uint64_t *value)
 {
-	uint32_t frame = 0;
+	uint8_t cpumode = kind == FRAME_DATA && !address ? seen->sample->cpumode : ANY_CPUMODE;
+	uint32_t frame;
 
-	if (collector->profile->field_mask & FIELD_BIT(field))
-		TRY(find_frame(collector, &seen->task.space, address,
-			       field == FIELD_DATA_FRAME && !address ? seen->sample->cpumode :
-								       ANY_CPUMODE,
-			       field == FIELD_DATA_FRAME ? FRAME_DATA : FRAME_SAMPLED, &frame));
-	values[field] = frame;
+	TRY(find_frame(collector, &seen->task.space, address, cpumode, kind, &frame));
+	*value = frame;
 	return NULL;
+}
+
+static struct error *find_field(struct collector *collector, const struct observation *seen,
+				const struct branch *branch, enum profile_field field,
+				uint64_t *value)
+{
+	const char *text;
+
+	switch (field) {
+	case FIELD_DATA_FRAME:
+		return keep_frame(collector, seen, seen->sample->addr, FRAME_DATA, value);
+	case FIELD_BRANCH_FROM:
+		return keep_frame(collector, seen, branch->from, FRAME_SAMPLED, value);
+	case FIELD_BRANCH_TO:
+		return keep_frame(collector, seen, branch->to, FRAME_SAMPLED, value);
+	case FIELD_RAW:
+		return keep_bytes(collector, seen->sample->raw, seen->sample->raw_size, value);
+	case FIELD_CGROUP_ID:
+		text = map_pointer(&collector->first->namespaces, (uint32_t)seen->sample->tid) ?:
+			       "0/0x0";
+		return keep_bytes(collector, text, strlen(text), value);
+	default:
+		if (field < FIELD_DATA_FRAME) {
+			*value = field_number(collector->source, collector->profile->time_quantum,
+					      seen, branch, field);
+			return NULL;
+		}
+		text = field_text(collector->source, seen, field);
+		return keep_bytes(collector, text, strlen(text), value);
+	}
 }
 
 static struct error *find_fields(struct collector *collector, const struct observation *seen,
 				 const struct branch *branch, uint32_t *id)
 {
-	const struct profile *profile = collector->profile;
-	const struct recorded_host *host = &collector->source->header->host;
-	const struct sample *sample = seen->sample;
-	uint64_t quantum_start = seen->end - seen->end % (profile->time_quantum ?: 1);
-	uint64_t values[FIELD_COUNT] = {
-		[FIELD_TIME] = quantum_start,
-		[FIELD_START] = seen->start < quantum_start ? seen->start : 0,
-		[FIELD_CPU] = (uint64_t)(int64_t)sample->cpu,
-		[FIELD_SOCKET] = (uint64_t)((size_t)sample->cpu < host->cpus.count ?
-						    (int64_t)host->cpus.items[sample->cpu].socket :
-						    -1),
-		[FIELD_ADDRESS] = sample->ip,
-		[FIELD_WEIGHT] = sample->weight,
-		[FIELD_INSTRUCTION_LATENCY] = sample->instruction_latency,
-		[FIELD_PIPELINE_CYCLES] = sample->pipeline_cycles,
-		[FIELD_TRANSACTION] = sample->transaction,
-		[FIELD_CODE_PAGE_SIZE] = sample->code_page_size,
-		[FIELD_DATA_PAGE_SIZE] = sample->data_page_size,
-		[FIELD_DATA_ADDRESS] = sample->addr,
-		[FIELD_DATA_SOURCE] = sample->data_src,
-		[FIELD_PHYSICAL_ADDRESS] = sample->phys_addr,
-		[FIELD_FORMAT] = (uintptr_t)seen->event->format,
-	};
+	uint64_t values[FIELD_COUNT];
 
-	memcpy(&values[FIELD_BRANCH_FLAGS], (const char *)branch + 2 * sizeof(uint64_t),
-	       sizeof(uint64_t));
-	TRY(keep_frame(collector, seen, FIELD_DATA_FRAME, sample->addr, values));
-	TRY(keep_frame(collector, seen, FIELD_BRANCH_FROM, branch->from, values));
-	TRY(keep_frame(collector, seen, FIELD_BRANCH_TO, branch->to, values));
-	if (profile->field_mask & (FIELD_BIT(FIELD_CGROUP) | FIELD_BIT(FIELD_CGROUP_ID)))
-		TRY(keep_cgroup(collector, sample, values));
-	if (profile->field_mask & FIELD_BIT(FIELD_COMMAND_LINE)) {
-		const char *line =
-			command_line_at(&collector->source->command_lines, seen->task.pid, seen->end) ?:
-				seen->task.process_comm;
-		TRY(keep_bytes(collector, FIELD_COMMAND_LINE, line, strlen(line), values));
-	}
-	TRY(keep_bytes(collector, FIELD_RAW, sample->raw, sample->raw_size, values));
-	for (int label = 0; profile->field_mask >> FIELD_LABELS >> label; label++) {
-		const char *text = seen->labels ? seen->labels[label] : NULL;
-		TRY(keep_bytes(collector, FIELD_LABELS + label, text, text ? strlen(text) : 0,
-			       values));
-	}
+	for (uint32_t mask = collector->profile->field_mask; mask; mask &= mask - 1)
+		TRY(find_field(collector, seen, branch, __builtin_ctz(mask),
+			       &values[__builtin_ctz(mask)]));
 	return profile_add_fields(collector->profile, values, id);
 }
 

@@ -5,7 +5,13 @@
 /** Node 0 stands for none, and N + 1 is the root of the stacks of context N. */
 #define FIRST_ROOT 1
 
+struct row_spot {
+	uint32_t row;
+	struct trie_spot spot;
+};
+
 struct trie_builder {
+
 	struct trie *trie;
 	struct table_index *index;
 	ptrdiff_t step;
@@ -16,6 +22,7 @@ struct trie_builder {
 	// While the spots are listed:
 	struct u32_vec taken_at; // For each place: the node above that has it, or 0.
 	struct u32_vec taken;	 // Those places, from the root down.
+	VEC(struct row_spot) found;
 };
 
 static void trie_builder_deinit(struct trie_builder *builder)
@@ -25,6 +32,7 @@ static void trie_builder_deinit(struct trie_builder *builder)
 	map_deinit(&builder->children);
 	vec_deinit(&builder->taken_at);
 	vec_deinit(&builder->taken);
+	vec_deinit(&builder->found);
 }
 DEFINE_SCOPED_VALUE(trie_builder);
 
@@ -111,6 +119,7 @@ static struct error *insert_stacks(struct trie_builder *builder, const struct pr
 	size_t roots = FIRST_ROOT + builder->index->context_values.entries.count;
 
 	TRY(vec_resize(&trie->nodes, roots));
+	TRY(map_reserve(&builder->children, profile->recorded_stacks.entries.count * 3 / 2));
 	TRY(vec_resize(&builder->parents, roots));
 	for (size_t id = 0; id < profile->tallies.count; id++) {
 		const struct profile_tally *tally = &profile->tallies.items[id];
@@ -132,8 +141,8 @@ static struct error *insert_stacks(struct trie_builder *builder, const struct pr
 	return NULL;
 }
 
-/** Note the rows that first appear in the node @id. Until there are spots, only count them. */
-static void enter(struct trie_builder *builder, uint32_t context, uint32_t id)
+/** Note the rows that first appear in the node @id. */
+static struct error *enter(struct trie_builder *builder, uint32_t context, uint32_t id)
 {
 	struct trie *trie = builder->trie;
 	struct trie_node *node = &trie->nodes.items[id];
@@ -147,12 +156,10 @@ static void enter(struct trie_builder *builder, uint32_t context, uint32_t id)
 			continue;
 		builder->taken_at.items[place] = id;
 		builder->taken.items[builder->taken.count++] = place;
-		size_t *end = &trie->first_spot[table_index_row(builder->index, context, place)];
-		if (trie->spots)
-			trie->spots[--*end] = (struct trie_spot){ id, offset };
-		else
-			++*end;
+		uint32_t row = table_index_row(builder->index, context, place);
+		TRY(vec_push(&builder->found, (struct row_spot){ row, { id, offset } }));
 	}
+	return NULL;
 }
 
 static void leave(struct trie_builder *builder, uint32_t id)
@@ -165,7 +172,7 @@ static void leave(struct trie_builder *builder, uint32_t id)
 	nodes[builder->parents.items[id]].size += nodes[id].size;
 }
 
-static void visit_all(struct trie_builder *builder)
+static struct error *visit_all(struct trie_builder *builder)
 {
 	const struct trie_node *nodes = builder->trie->nodes.items;
 
@@ -174,7 +181,7 @@ static void visit_all(struct trie_builder *builder)
 		const struct trie_node *root = &nodes[FIRST_ROOT + context];
 
 		for (const struct trie_node *node = root->first_child, *next; node; node = next) {
-			enter(builder, context, node - nodes);
+			TRY(enter(builder, context, node - nodes));
 			for (next = node->first_child; !next && node != root;
 			     node = &nodes[builder->parents.items[node - nodes]]) {
 				leave(builder, node - nodes);
@@ -182,6 +189,7 @@ static void visit_all(struct trie_builder *builder)
 			}
 		}
 	}
+	return NULL;
 }
 
 static struct error *list_spots(struct trie_builder *builder)
@@ -193,12 +201,15 @@ static struct error *list_spots(struct trie_builder *builder)
 	TRY(vec_reserve(&builder->taken, builder->index->places.count));
 	trie->first_spot = calloc(row_count + 1, sizeof(*trie->first_spot));
 	TRY(check_memory(trie->first_spot));
-	visit_all(builder);
+	TRY(visit_all(builder));
+	vec_for_each(found, &builder->found)
+		trie->first_spot[found->row]++;
 	for (size_t id = 1; id <= row_count; id++)
 		trie->first_spot[id] += trie->first_spot[id - 1];
 	trie->spots = reallocarray(NULL, trie->first_spot[row_count] + 1, sizeof(*trie->spots));
 	TRY(check_memory(trie->spots));
-	visit_all(builder);
+	vec_for_each(found, &builder->found)
+		trie->spots[--trie->first_spot[found->row]] = found->spot;
 	return NULL;
 }
 

@@ -10,6 +10,7 @@
 
 #if HAVE_BPF
 #include "peek.bpf.h"
+#include "system/perf_event.h"
 
 struct kernel_peeks {
 	struct peek_sink sink;
@@ -81,12 +82,11 @@ static struct error *attach_to_tracepoint(struct kernel_peeks *peeks,
 					event->attr.config, .disabled = 1 };
 	const struct counter *like = event->counters.items;
 	SCOPED(fd)
-	int fd = (int)syscall(SYS_perf_event_open, &attr, like->task.tid, like->cpu, -1,
-			      PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_event_open_alone(&attr, like->task.tid, like->cpu);
 
 	// Only if that task has gone, since a user's probe is planted in whichever is named.
 	if (fd < 0)
-		fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+		fd = perf_event_open_alone(&attr, 0, -1);
 	// Only the kernel knows which of the two kinds a tracepoint is.
 	if (fd < 0 ||
 	    (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(peeks->bpf->progs.at_tracepoint)) &&

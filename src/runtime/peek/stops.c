@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/containers/map.h"
+#include "system/perf_event.h"
 #include "system/procfs.h"
 #include "system/tracee.h"
 
@@ -103,12 +103,12 @@ static int open_alarm(pid_t tid, int signal, const struct perf_event_attr *like)
 		.exclude_guest = like->exclude_guest,
 	};
 	SCOPED(fd)
-	int fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_event_open_alone(&attr, tid, -1);
 
 	// At the highest rate that the kernel allows, there is no more often.
 	if (fd < 0 && errno == EINVAL && attr.freq) {
 		attr.sample_freq = like->sample_freq - like->sample_freq / 32;
-		fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+		fd = perf_event_open_alone(&attr, tid, -1);
 	}
 	if (fd < 0 || fcntl(fd, F_SETSIG, signal) ||
 	    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }))

@@ -51,6 +51,7 @@ bool kernel_stacks_share(struct live *live, struct bpf_object *object)
 	    live->options.sampling.stacks.size || !has_tutor(stacks, &live->options))
 		return false;
 	SCOPED(error) struct error *err = tutor_share(stacks->tutor, object);
+	stacks->is_shared = !err;
 	return !err;
 }
 
@@ -60,7 +61,7 @@ static void give_up(struct kernel_stacks *stacks, struct error *err)
 	stacks->lack = stacks->lack ?: err;
 }
 
-// The walker is loaded while the events are opened and their rings are mapped.
+// The walker is loaded while the events are opened, their rings are mapped, and a command starts.
 static struct error *add_events(struct instrument *instrument, struct live *live)
 {
 	struct kernel_stacks *stacks = &live->kernel_stacks;
@@ -102,6 +103,38 @@ static struct error *hook_events(struct live *live, bool *has_stand_ins)
 	return NULL;
 }
 
+static struct error *start_walking(struct live *live)
+{
+	struct kernel_stacks *stacks = &live->kernel_stacks;
+	int walker;
+
+	TRY(tutor_walker(stacks->tutor, live->sampler.ring_size, &walker));
+	vec_for_each(counter, &live->sampler.carrier.capture->events.items->counters)
+		TRY(tutor_connect(stacks->tutor, counter->cpu, counter->fd));
+	return hooks_fill(&stacks->hooks, HOOK_STAND_IN, walker);
+}
+
+void kernel_stacks_await(struct live *live)
+{
+	struct kernel_stacks *stacks = &live->kernel_stacks;
+	struct error *err = stacks->is_walking && !stacks->was_awaited ? start_walking(live) : NULL;
+
+	stacks->was_awaited = true;
+	stacks->is_walking &= !err;
+	give_up(stacks, err);
+}
+
+static struct error *on_loaded(void *context)
+{
+	struct live *live = context;
+
+	vec_for_each(watch, &live->watches)
+		if (watch->ready == on_loaded)
+			watch->fd = -1;
+	kernel_stacks_await(live);
+	return NULL;
+}
+
 static struct error *attach(struct instrument *instrument, struct live *live)
 {
 	struct kernel_stacks *stacks = &live->kernel_stacks;
@@ -114,18 +147,10 @@ static struct error *attach(struct instrument *instrument, struct live *live)
 	stacks->has_hooks &= !err;
 	stacks->is_walking = has_stand_ins && !err;
 	give_up(stacks, err);
-	return NULL;
-}
-
-static struct error *start_walking(struct live *live)
-{
-	struct kernel_stacks *stacks = &live->kernel_stacks;
-	int walker;
-
-	TRY(tutor_walker(stacks->tutor, live->sampler.ring_size, &walker));
-	vec_for_each(counter, &live->sampler.carrier.capture->events.items->counters)
-		TRY(tutor_connect(stacks->tutor, counter->cpu, counter->fd));
-	return hooks_fill(&stacks->hooks, HOOK_STAND_IN, walker);
+	if (!stacks->is_walking)
+		return NULL;
+	return vec_push(&live->watches,
+			(struct live_watch){ tutor_loaded_fd(stacks->tutor), on_loaded, live });
 }
 
 void kernel_stacks_describe(const struct kernel_stacks *stacks, struct text *text)
@@ -143,9 +168,10 @@ static struct error *start(struct instrument *instrument, struct live *live)
 	SCOPED(text) struct text way = {};
 	bool unwinds = false;
 
-	struct error *err = stacks->is_walking ? start_walking(live) : NULL;
-	stacks->is_walking &= !err;
-	give_up(stacks, err);
+	// A copy is enough for the stacks that a new program has in its first milliseconds.
+	if (!target_is_workload(live->options.target) || stacks->is_shared ||
+	    notices_want(live->options.notices, NOTICE_VERBOSE))
+		kernel_stacks_await(live);
 	for (size_t i = 0; i < live->sampler.capture->events.count; i++)
 		unwinds |= live->sampler.plans[i].stacks == STACKS_AUTO;
 	kernel_stacks_describe(stacks, &way);
@@ -209,8 +235,8 @@ void kernel_stacks_deinit(struct kernel_stacks *stacks)
 {
 	if (!stacks->instrument.add_events)
 		return;
-	hooks_deinit(&stacks->hooks);
 	tutor_destroy(stacks->tutor);
+	hooks_deinit(&stacks->hooks);
 	error_destroy(stacks->lack);
 	reports_deinit(&stacks->reports);
 }

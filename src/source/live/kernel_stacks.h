@@ -15,7 +15,8 @@ struct kernel_stacks {
 	bool has_hooks; // On every event whose stacks are unwound, but for tracepoints.
 	struct tutor *tutor;
 	struct error *lack; // Why there is none.
-	bool is_walking;
+	bool is_walking;    // Or is expected to, until it .was_awaited.
+	bool was_awaited, is_shared;
 	struct reports reports;
 };
 
@@ -32,6 +33,8 @@ bool kernel_stacks_share(struct live *live, struct bpf_object *object);
 /** Dispatch the sample that a @record of the carrier stands in for. */
 MUST_CHECK struct error *kernel_stacks_deliver(struct live *live, const struct record *record);
 
+/** Wait until the walker is in use, or has been refused. */
+void kernel_stacks_await(struct live *live);
 /** Which way is in use, and why. */
 void kernel_stacks_describe(const struct kernel_stacks *stacks, struct text *text);
 /** For -v, at the end. */

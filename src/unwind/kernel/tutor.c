@@ -24,7 +24,7 @@ static const char *const shared_names[] = { "hop_blocks", "code_layouts", "carri
 
 struct tutor {
 	struct walker_bpf *bpf;
-	int maps[SHARED_MAPS];
+	int maps[SHARED_MAPS], hooked_event_map;
 	struct tutor_sources sources;
 	pthread_t thread;
 	bool is_started;
@@ -69,11 +69,9 @@ struct error *tutor_create(struct tutor **ret)
 	tutor->loaded = eventfd(0, EFD_CLOEXEC);
 	tutor->stop = eventfd(0, EFD_CLOEXEC);
 	bpf_silence();
-	struct error *err = tutor->loaded < 0 || tutor->stop < 0 ||
-					    !(tutor->bpf = walker_bpf__open()) ?
+	struct error *err = tutor->loaded < 0 || tutor->stop < 0 ?
 				    error_os(errno, "cannot prepare a BPF program") :
-				    tutor_share(tutor, tutor->bpf->obj);
-	tutor->layouts.published = tutor->maps[MAP_LAYOUTS];
+				    NULL;
 	if (err)
 		tutor_destroy(TAKE(tutor));
 	*ret = tutor;
@@ -161,8 +159,15 @@ static int answer(void *context, void *data, size_t size)
 
 static struct error *load(struct tutor *tutor, struct ring_buffer **questions)
 {
-	struct walk_host *host = &tutor->bpf->bss->host;
+	if (!(tutor->bpf = walker_bpf__open()) ||
+	    bpf_map__reuse_fd(tutor->bpf->maps.hooked_event, tutor->hooked_event_map))
+		return bpf_refusal(OLDEST_LINUX);
+	TRY(tutor_share(tutor, tutor->bpf->obj));
+	lock(&tutor->layouts_lock);
+	tutor->layouts.published = tutor->maps[MAP_LAYOUTS];
+	pthread_mutex_unlock(&tutor->layouts_lock);
 
+	struct walk_host *host = &tutor->bpf->bss->host;
 	procfs_pid_namespace(getpid(), &host->namespace_device, &host->namespace_inode);
 	if (walker_bpf__load(tutor->bpf) ||
 	    !(*questions = ring_buffer__new(tutor->maps[MAP_QUESTIONS], answer, tutor, NULL)))
@@ -173,16 +178,17 @@ static struct error *load(struct tutor *tutor, struct ring_buffer **questions)
 static void *run_thread(void *argument)
 {
 	struct tutor *tutor = argument;
-	struct pollfd watched[] = { { tutor->stop, POLLIN },
-				    { tutor->maps[MAP_QUESTIONS], POLLIN } };
 	struct ring_buffer *questions = NULL;
 
-	// Until it has answered, stacks are copied.
-	setpriority(PRIO_PROCESS, gettid(), URGENT_NICENESS);
 	lock(&tutor->lock);
 	tutor->failure = load(tutor, &questions);
 	pthread_mutex_unlock(&tutor->lock);
 	eventfd_write(tutor->loaded, 1);
+
+	struct pollfd watched[] = { { tutor->stop, POLLIN },
+				    { tutor->maps[MAP_QUESTIONS], POLLIN } };
+	setpriority(PRIO_PROCESS, gettid(),
+		    URGENT_NICENESS); // Until it answers, stacks are copied.
 	while (questions && (poll(watched, ARRAY_SIZE(watched), -1) < 0 || !watched[0].revents))
 		ring_buffer__consume(questions);
 	ring_buffer__free(questions);
@@ -191,8 +197,7 @@ static void *run_thread(void *argument)
 
 struct error *tutor_start(struct tutor *tutor, int hooked_event_map)
 {
-	if (bpf_map__reuse_fd(tutor->bpf->maps.hooked_event, hooked_event_map))
-		return bpf_refusal(OLDEST_LINUX);
+	tutor->hooked_event_map = hooked_event_map;
 	TRY(thread_start(run_thread, tutor, &tutor->thread));
 	tutor->is_started = true;
 	return NULL;
@@ -221,9 +226,15 @@ struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program)
 			return error_os(errno, "cannot wait for a BPF program");
 
 	SCOPED(lock) pthread_mutex_t *held = lock(&tutor->lock);
+	TRY(TAKE(tutor->failure));
 	tutor->bpf->bss->host.largest_copy = min(ring_size / 4, (size_t)LARGEST_OWN_COPY);
 	*program = bpf_program__fd(tutor->bpf->progs.at_overflow);
-	return TAKE(tutor->failure);
+	return NULL;
+}
+
+int tutor_loaded_fd(const struct tutor *tutor)
+{
+	return tutor->loaded;
 }
 
 struct error *tutor_tell(struct tutor *tutor, const struct side_record *side)
@@ -293,6 +304,11 @@ struct error *tutor_connect(struct tutor *tutor, int cpu, int fd)
 struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program)
 {
 	return bpf_not_built();
+}
+
+int tutor_loaded_fd(const struct tutor *tutor)
+{
+	return -1;
 }
 
 struct error *tutor_tell(struct tutor *tutor, const struct side_record *side)

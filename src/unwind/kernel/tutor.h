@@ -14,7 +14,8 @@ MUST_CHECK struct error *tutor_create(struct tutor **ret);
 /** Accepts NULL. */
 void tutor_destroy(struct tutor *tutor);
 
-/** Let the program in @object, which includes walk.bpf.h and is not loaded yet, walk too. */
+/** Before the start: let the program in @object, which includes walk.bpf.h and is not loaded yet,
+ * walk too. */
 MUST_CHECK struct error *tutor_share(struct tutor *tutor, struct bpf_object *object);
 
 /** Start the thread, which first loads the walker. It gets the number of its event from @hooked. */
@@ -30,8 +31,10 @@ struct tutor_sources {
 
 /** Before the first record is told. */
 void tutor_use(struct tutor *tutor, const struct tutor_sources *sources);
-/** Have the reports from @cpu go to the counter @fd of the carrier. */
+/** After the load: have the reports from @cpu go to the counter @fd of the carrier. */
 MUST_CHECK struct error *tutor_connect(struct tutor *tutor, int cpu, int fd);
+/** Readable once the load has ended. */
+int tutor_loaded_fd(const struct tutor *tutor);
 /** Wait for the load. The *@program, which is borrowed, is to write to rings of @ring_size. */
 MUST_CHECK struct error *tutor_walker(struct tutor *tutor, size_t ring_size, int *program);
 
