@@ -30,9 +30,24 @@ static bool is_control(uint32_t c)
 	       (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff;
 }
 
+/** How many of the first bytes are surely printable ASCII, judged eight at a time. */
+static size_t ascii_prefix(const char *name)
+{
+	const uint64_t each = UINT64_MAX / 0xff;
+	size_t at = 0;
+
+	for (uint64_t word, length = strnlen(name, 256); at + sizeof(word) <= length;
+	     at += sizeof(word)) {
+		memcpy(&word, name + at, sizeof(word));
+		if (((word - ' ' * each) | (word + each) | word) & 0x80 * each)
+			break;
+	}
+	return at;
+}
+
 static size_t printable_prefix(const char *name)
 {
-	size_t at = 0;
+	size_t at = ascii_prefix(name);
 	for (;;) {
 		while (name[at] >= ' ' && name[at] <= '~')
 			at++;

@@ -147,9 +147,38 @@ static inline __attribute__((always_inline)) void add_number(struct text *text, 
 	text->length += size;
 }
 
+/** The eight decimal digits of @value, one in each byte, in the order of memory. */
+static inline uint64_t spread_decimal(uint64_t value)
+{
+	uint64_t fours = value / 10000 | value % 10000 << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+	uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+	uint64_t tens = pairs * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (pairs - 10 * tens) << 8;
+}
+
+/** For most numbers: all digits at once, without a branch. False if it does not apply. */
+static inline bool add_short_decimal(struct text *text, uint64_t value, int width, char padding)
+{
+	const uint64_t each = UINT64_MAX / 0xff;
+	char *room = value < 100000000 && (unsigned)width <= 16 ? text_reserve(text, 24) : NULL;
+
+	if (!room)
+		return false;
+	uint64_t digits = spread_decimal(value);
+	int zeros = __builtin_ctzll(digits | UINT64_C(1) << 56) / 8, length = 8 - zeros;
+	digits = (digits + '0' * each) >> 8 * zeros;
+	memset(room, padding, 16);
+	memcpy(room + max(width - length, 0), &digits, sizeof(digits));
+	text->length += max(width, length);
+	return true;
+}
+
 void text_unsigned(struct text *text, uint64_t value, int width)
 {
-	add_number(text, value, 10, false, width, ' ');
+	if (!add_short_decimal(text, value, width, ' '))
+		add_number(text, value, 10, false, width, ' ');
 }
 
 void text_signed(struct text *text, int64_t value, int width)
@@ -164,7 +193,8 @@ void text_hex(struct text *text, uint64_t value, int width)
 
 void text_zero_filled(struct text *text, uint64_t value, int digits)
 {
-	add_number(text, value, 10, false, max(digits, 0), '0');
+	if (!add_short_decimal(text, value, digits, '0'))
+		add_number(text, value, 10, false, max(digits, 0), '0');
 }
 
 void text_uleb128(struct text *text, uint64_t value)

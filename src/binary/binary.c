@@ -28,7 +28,8 @@ void body_deinit(struct body *body)
 	image_destroy(body->package);
 	error_destroy(body->problem);
 	vec_deinit(&body->symtab);
-	free(body->settled);
+	free(body->settled_names);
+	free(body->settled_bounds);
 	kallsyms_copy_destroy(body->kallsyms_copy);
 	vec_deinit(&body->bounds);
 	overloads_deinit(&body->overloads);

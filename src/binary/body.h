@@ -16,6 +16,7 @@
 #include "binary/handles.h"
 #include "binary/kernel/kallsyms.h"
 #include "binary/kernel/kallsyms_copy.h"
+#include "binary/settled.h"
 #include "binary/spans.h"
 
 /** In the high half of an inode generation, this says that the low half is a file_stamp(). */
@@ -80,10 +81,10 @@ struct body {
 	uint64_t slide;	       // The kernel's run-time address less that in vmlinux.
 	struct symtab symtab;
 	struct kallsyms_copy *kallsyms_copy; // Or NULL. It takes the place of .symtab.
-	// For each entry of .symtab, its symbol, once that is handed out. It is read without the
-	// lock.
 	const struct symbol *_Atomic *_Atomic settled;
 	struct symtab bounds; // Of all functions, by the unwind tables.
+	struct settled *_Atomic settled_names,
+		*_Atomic settled_bounds; // Of those two. Either may be NULL.
 	struct overloads overloads;
 	bool linker_can_fold;
 	struct map symbols; // Those handed out, by start.

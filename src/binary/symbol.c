@@ -23,7 +23,7 @@ static struct error *load_symbols(struct body *body)
 	if (!body->symtab.count && !body->kallsyms_copy && !body->embedded.is_present)
 		body_complain(body);
 	TRY(symtab_sort(&body->symtab));
-	body->settled = calloc(body->symtab.count + 1, sizeof(*body->settled));
+	body->settled_names = settled_create(&body->symtab);
 	return NULL;
 }
 
@@ -57,17 +57,24 @@ bool body_has_overload(struct body *body, const char *raw)
 	return is_overloaded(&body->overloads, raw, &body->demangled);
 }
 
+static struct error *load_bounds(struct body *body)
+{
+	TRY(load_function_bounds(body));
+	body->settled_bounds = settled_create(&body->bounds);
+	return NULL;
+}
+
 /** It is cut to the gap between the symbols around @offset, which has none. */
 static bool find_nameless(struct body *body, uint64_t offset, struct symbol *symbol)
 {
 	if (body->binary.kind != BINARY_FILE && body->binary.kind != BINARY_VDSO)
 		return false;
 	if (first_try(body, PART_BOUNDS))
-		notice_error(body_notices(body), NOTICE_WARNING, load_function_bounds(body));
+		notice_error(body_notices(body), NOTICE_WARNING, load_bounds(body));
 	if (!symtab_find(&body->bounds, offset, symbol))
 		return false;
 	const struct symtab_entry *named = body->symtab.items;
-	size_t next = symtab_count_until(&body->symtab, offset);
+	size_t next = count_at_most(named, body->symtab.count, start, offset);
 	uint64_t end = symbol->start + symbol->size;
 	if (next)
 		symbol->start = max(symbol->start, named[next - 1].start + named[next - 1].size);
@@ -112,32 +119,6 @@ static bool find_named(struct body *body, uint64_t offset, struct symbol *symbol
 	return symtab_find(symtab, offset, symbol);
 }
 
-/** Where the symbol is kept that starts last at or before @offset, or NULL. It takes no lock. */
-static const struct symbol *_Atomic *settled_at(const struct body *body, uint64_t offset)
-{
-	const struct symbol *_Atomic *settled = body->settled;
-	size_t count = settled ? symtab_count_until(&body->symtab, offset) : 0;
-
-	return count ? &settled[count - 1] : NULL;
-}
-
-/** Most offsets lie in a symbol that was asked for before, whose alias is chosen already. */
-static const struct symbol *settled_symbol(const struct body *body, uint64_t offset)
-{
-	const struct symbol *_Atomic *place = settled_at(body, offset);
-	const struct symbol *symbol = place ? *place : NULL;
-
-	return symbol && offset - symbol->start < symbol->size ? symbol : NULL;
-}
-
-static void settle(struct body *body, const struct symbol *symbol)
-{
-	const struct symbol *_Atomic *place = settled_at(body, symbol->start);
-
-	if (place && !symbol->is_nameless)
-		*place = symbol;
-}
-
 static const struct symbol *hand_out(struct body *body, struct symbol *found)
 {
 	const struct symbol *symbol = map_pointer(&body->symbols, found->start);
@@ -145,7 +126,8 @@ static const struct symbol *hand_out(struct body *body, struct symbol *found)
 	if (!symbol && complete_symbol(body, found))
 		symbol = body_keep_symbol(body, *found);
 	if (symbol)
-		settle(body, symbol);
+		settled_add(symbol->is_nameless ? body->settled_bounds : body->settled_names,
+			    symbol);
 	return symbol;
 }
 
@@ -165,7 +147,7 @@ static const struct symbol *look_up(struct body *body, uint64_t offset, bool wit
 	if (embedded && !embedded->is_nameless)
 		return embedded;
 	if (!embedded || has_gained_symbols(body)) {
-		const struct symbol *settled = settled_symbol(body, offset);
+		const struct symbol *settled = settled_find(body->settled_names, offset);
 		if (settled || find_named(body, offset, &found))
 			return settled ?: hand_out(body, &found);
 	}
@@ -178,10 +160,14 @@ static const struct symbol *symbol_at(struct body *body, uint64_t offset, bool w
 {
 	if (body->binary.kind == BINARY_ANONYMOUS || body_is_hidden(body))
 		return NULL;
-	const struct symbol *settled = body->embedded.is_present ? NULL :
-								   settled_symbol(body, offset);
-	if (settled)
-		return settled;
+	if (!body->embedded.is_present && body->settled_names) {
+		const struct symbol *settled = settled_find(body->settled_names, offset);
+		if (!settled && with_nameless)
+			settled = settled_find(body->settled_bounds, offset);
+		if (settled ||
+		    !(with_nameless || symtab_find(&body->symtab, offset, &(struct symbol){})))
+			return settled;
+	}
 	SCOPED(lock) pthread_mutex_t *held = lock(&body->lock);
 	return look_up(body, offset, with_nameless);
 }

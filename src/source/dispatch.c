@@ -113,6 +113,11 @@ struct error *dispatcher_create(struct source *source, struct consumer *consumer
 	return NULL;
 }
 
+void dispatcher_join(struct dispatcher *dispatcher, struct dispatcher *first)
+{
+	unwinder_borrow_rules(dispatcher->unwinder, first->unwinder);
+}
+
 void dispatcher_destroy(struct dispatcher *dispatcher)
 {
 	if (!dispatcher)

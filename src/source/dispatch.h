@@ -11,6 +11,8 @@ MUST_CHECK struct error *dispatcher_create(struct source *source, struct consume
 					   struct totals *totals, struct dispatcher **ret);
 /** Accepts NULL. */
 void dispatcher_destroy(struct dispatcher *dispatcher);
+/** Share what is learnt of the binaries with the @first of one pass over a recording. */
+void dispatcher_join(struct dispatcher *dispatcher, struct dispatcher *first);
 DEFINE_SCOPED(dispatcher);
 
 /** Take any record. One that cannot be decoded is counted. @offset is passed on. */

@@ -192,6 +192,20 @@ static bool cfa_from_frame_record(const struct rule *rule, const struct arch_fra
 	return false;
 }
 
+bool rule_is_plain(const struct arch_frames *frames, const struct rule *rule)
+{
+	const struct rule_slot *end = rule->slots + rule->slot_count;
+
+	for (const struct rule_slot *slot = rule->slots; slot < end; slot++)
+		if (slot->offset < -PLAIN_REACH || slot->offset > -frames->word_size)
+			return false;
+	return rule->kind == RULE_OFFSETS && !(rule->flags & ~RULE_KEEPS_RECORD) &&
+	       frames->word_size == sizeof(uint64_t) && rule->slot_count &&
+	       end[-1].number == frames->return_address &&
+	       (rule->cfa_register == frames->stack_pointer ||
+		rule->cfa_register == frames->frame_pointer);
+}
+
 static enum step apply_offsets(const struct rule *rule, const struct arch_frames *frames,
 			       struct stack_copy *stack, struct registers *registers)
 {

@@ -27,6 +27,7 @@ enum rule_flag {
 	// These are about the return address at which the frame has stopped.
 	RULE_AFTER_NO_CALL = 1 << 4,
 	RULE_IS_PLANTED = 1 << 5, // Nor is a frame open there: it was put under a fiber's first.
+	RULE_IS_PLAIN = 1 << 6,	  // See rule_is_plain().
 };
 
 #define RULE_MAX_SLOTS 12
@@ -63,6 +64,13 @@ static inline bool rule_lacks_cfi(const struct rule *rule)
 	return rule->kind == RULE_FRAME_POINTER || rule->kind == RULE_GUESS ||
 	       rule->flags & (RULE_IS_INFERRED | RULE_NEVER_RETURNS);
 }
+
+#define PLAIN_REACH 128
+/**
+ * Whether it is the commonest kind: 64-bit CFI without any doubt, by the stack or the frame
+ * pointer, whose slots lie within PLAIN_REACH bytes below the CFA, and end with the return address.
+ */
+bool rule_is_plain(const struct arch_frames *frames, const struct rule *rule);
 
 /** A guess for a frame that has @extra bytes on the stack beside what the call put there. */
 struct rule rule_for_fixed_frame(const struct arch_frames *frames, unsigned extra);

@@ -24,6 +24,7 @@ struct rule_site {
 
 /** The rules of one binary. */
 struct chapter {
+	pthread_mutex_t lock; // Taken before the binary's.
 	struct map by_offset, hidden_callers;
 	struct interner distinct;
 	struct arena arena;
@@ -42,17 +43,26 @@ static void chapter_destroy(struct chapter *chapter)
 
 void rule_book_deinit(struct rule_book *book)
 {
-	map_for_each(entry, &book->chapters)
+	map_for_each(entry, &book->own.chapters)
 		chapter_destroy(entry->pointer);
-	map_deinit(&book->chapters);
+	map_deinit(&book->own.chapters);
 	disassembler_destroy(book->disassembler);
 }
 
 // What is recent is keyed by spaces, and none of those that had the binary is left.
 void rule_book_forget(struct rule_book *book, const struct binary *binary)
 {
-	chapter_destroy(map_pointer(&book->chapters, binary->id));
-	map_remove(&book->chapters, binary->id);
+	chapter_destroy(map_pointer(&book->own.chapters, binary->id));
+	map_remove(&book->own.chapters, binary->id);
+}
+
+/** NULL when memory runs out. */
+static struct chapter *chapter_of(struct rule_book *book, const struct binary *binary)
+{
+	struct rule_shelf *shelf = book->shared ?: &book->own;
+	SCOPED(lock) pthread_mutex_t *held = lock(&shelf->lock);
+
+	return map_ensure_object(&shelf->chapters, binary->id, sizeof(struct chapter));
 }
 
 /** Copy the @size bytes of code that would run next. */
@@ -329,6 +339,7 @@ static const struct rule *compile(struct rule_book *book, struct chapter *chapte
 		rule = (struct rule){ RULE_FRAME_POINTER };
 	if (place->is_return_address && !place->location.mapping->jit)
 		rule.flags |= flags_of_return(book, place, &rule);
+	rule.flags |= rule_is_plain(book->arch->frames, &rule) ? RULE_IS_PLAIN : 0;
 	size_t known = chapter->distinct.entries.count;
 	SCOPED(error)
 	struct error *err = intern_bytes(&chapter->distinct, &rule, sizeof(rule), &id);
@@ -339,10 +350,10 @@ static const struct rule *compile(struct rule_book *book, struct chapter *chapte
 
 static const struct rule *look_up(struct rule_book *book, struct rule_site place)
 {
-	struct chapter *chapter = map_ensure_object(&book->chapters, place.location.binary->id,
-						    sizeof(*chapter));
+	struct chapter *chapter = chapter_of(book, place.location.binary);
 	if (!chapter)
 		return NULL;
+	SCOPED(lock) pthread_mutex_t *held = lock(&chapter->lock);
 	place.arena = &chapter->arena;
 
 	struct map_entry *entry = map_ensure(
@@ -395,10 +406,10 @@ uint64_t rule_book_hidden_caller(struct rule_book *book, const struct space *spa
 				 uint64_t pc, uint64_t outer)
 {
 	struct location at = space_locate(space, PERF_RECORD_MISC_USER, pc);
-	struct chapter *chapter = at.binary ? map_pointer(&book->chapters, at.binary->id) : NULL;
-
+	struct chapter *chapter = at.binary ? chapter_of(book, at.binary) : NULL;
 	if (!chapter)
 		return 0;
+	SCOPED(lock) pthread_mutex_t *held = lock(&chapter->lock);
 	const struct symbol *called = binary_symbol(at.binary, offset_in(at.binary, space, callee));
 	callee = called ? called->start : 0;
 	outer = offset_in(at.binary, space, outer);

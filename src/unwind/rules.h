@@ -3,6 +3,7 @@
 
 #include "base/containers/intern.h"
 #include "base/containers/map.h"
+#include "base/workers.h"
 #include "process/space.h"
 #include "unwind/runtime.h"
 
@@ -13,11 +14,17 @@ struct recent_rule {
 
 #define RECENT_RULES 8192
 
+struct rule_shelf {
+	pthread_mutex_t lock;
+	struct map chapters; // By the id of a binary, so processes share what is known.
+};
+
 /** Starts zeroed but for .arch. */
 struct rule_book {
 	const struct arch *arch;
 	const struct runtime *const *runtimes;
-	struct map chapters; // By the id of a binary, so processes share what is known.
+	struct rule_shelf own,
+		*shared; // Another thread's book may lend its shelf in place of that.
 	struct disassembler *disassembler; // Made when code without CFI is first met.
 	bool lacks_disassembler;
 	uint64_t located, compiled; // The misses of .recent, and of the chapters too.

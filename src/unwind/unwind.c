@@ -58,6 +58,12 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+void unwinder_borrow_rules(struct unwinder *unwinder, struct unwinder *lender)
+{
+	unwinder->book.shared = &lender->book.own;
+	unwinder->narrow_book.shared = &lender->narrow_book.own;
+}
+
 void unwinder_set_live(struct unwinder *unwinder, bool is_live)
 {
 	unwinder->is_live = is_live;
@@ -467,11 +473,59 @@ const uint64_t *unwinder_stack_pointers(const struct unwinder *unwinder)
 	return unwinder->stack_pointers;
 }
 
+/**
+ * Do what walk_to_root() would, for as long as one plain frame leads to another well within the
+ * copy, which is nearly always. Returns whether it has moved.
+ */
+static bool pass_plain_frames(struct unwinding *walk)
+{
+	const struct arch_frames *frames = walk->arch->frames;
+	struct unwinder *unwinder = walk->unwinder;
+	struct registers *registers = &walk->registers;
+	const struct stack_copy stack = walk->stack;
+	const struct rule *rule = walk->rule;
+	const uint32_t first = unwinder->length;
+	uint32_t length = first, known = registers->known;
+	uint64_t top = registers->values[frames->stack_pointer];
+
+	while (rule->flags & RULE_IS_PLAIN && known >> rule->cfa_register & 1 &&
+	       length < CHAIN_MAX_LENGTH - 1) {
+		uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset, pc = 0;
+		if (cfa <= top || cfa - stack.start < PLAIN_REACH || cfa - stack.start > stack.size)
+			break;
+		const char *frame = (const char *)stack.bytes + (cfa - stack.start);
+		const struct rule_slot *end = rule->slots + rule->slot_count;
+
+		memcpy(&pc, frame + end[-1].offset, sizeof(pc));
+		pc &= walk->code_address_mask;
+		const struct rule *next = pc ? rule_book_find(walk->book, walk->space, pc, true) :
+					       NULL;
+		if (!next || !(next->flags & RULE_IS_PLAIN))
+			break;
+		for (const struct rule_slot *slot = rule->slots; slot < end; slot++) {
+			memcpy(&registers->values[slot->number], frame + slot->offset, sizeof(pc));
+			known |= 1u << slot->number;
+		}
+		known = (known & frames->callee_saved) | 1u << frames->stack_pointer;
+		unwinder->stack_pointers[length - 1] = top;
+		registers->values[frames->stack_pointer] = top = cfa;
+		unwinder->entries[length++] = registers->pc = pc;
+		rule = next;
+	}
+	registers->known = known;
+	walk->rule = rule;
+	unwinder->length = length;
+	return length > first;
+}
+
 static bool walk_to_root(struct unwinding *walk)
 {
 	struct unwinder *unwinder = walk->unwinder;
 
 	for (enum step step = STEP_TO_INTERRUPTED;;) {
+		if (likely(!unwinder->reader) && pass_plain_frames(walk))
+			step = STEP_TO_CALLER;
+
 		const struct rule *rule = walk->rule;
 		uint64_t pc = walk->registers.pc;
 		bool is_return_address = step == STEP_TO_CALLER;

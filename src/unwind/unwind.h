@@ -30,6 +30,9 @@ MUST_CHECK struct error *unwinder_create(const struct arch *arch,
 					 struct unwinder **ret);
 /** Accepts NULL. */
 void unwinder_destroy(struct unwinder *unwinder);
+/** So that each rule is worked out once. @lender may be on another thread, and must forget nothing.
+ */
+void unwinder_borrow_rules(struct unwinder *unwinder, struct unwinder *lender);
 
 /** Whether the samples' processes are running here, now, so that their memory may be read. */
 void unwinder_set_live(struct unwinder *unwinder, bool is_live);

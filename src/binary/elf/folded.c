@@ -45,7 +45,7 @@ static bool is_listed(const struct text *names, const char *raw)
 const char *body_folded_names(struct body *body, uint64_t start)
 {
 	const struct symtab_entry *all = body->symtab.items, *first = NULL;
-	size_t end = symtab_count_until(&body->symtab, start), begin = end;
+	size_t end = count_at_most(all, body->symtab.count, start, start), begin = end;
 	bool are_static = true, are_several = false;
 	while (begin && all[begin - 1].start == start)
 		are_static &= all[--begin].binding == STB_LOCAL;

@@ -63,21 +63,6 @@ static const struct symtab_entry *best_alias(const struct symtab *symtab, size_t
 	return best;
 }
 
-// Which way each step goes cannot be guessed. So there is no branch, and both ways are fetched.
-size_t symtab_count_until(const struct symtab *symtab, uint64_t offset)
-{
-	const struct symtab_entry *first = symtab->items;
-
-	if (!symtab->count)
-		return 0;
-	for (size_t left = symtab->count; left > 1; left -= left / 2) {
-		__builtin_prefetch(first + left / 4);
-		__builtin_prefetch(first + left / 2 + left / 4);
-		first += (first[left / 2].start <= offset) * (left / 2);
-	}
-	return first - symtab->items + (first->start <= offset);
-}
-
 uint64_t symtab_start_of(const struct symtab *symtab, const char *name)
 {
 	vec_for_each(entry, symtab)
@@ -88,7 +73,7 @@ uint64_t symtab_start_of(const struct symtab *symtab, const char *name)
 
 bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *symbol)
 {
-	size_t end = symtab_count_until(symtab, offset);
+	size_t end = count_at_most(symtab->items, symtab->count, start, offset);
 	for (unsigned tries = 0; end && tries < NESTING_LIMIT; tries++) {
 		uint64_t start = symtab->items[end - 1].start, longest = 0;
 		size_t first = end;

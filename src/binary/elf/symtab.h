@@ -21,7 +21,5 @@ DEFINE_VEC(symtab, struct symtab_entry);
 MUST_CHECK struct error *symtab_sort(struct symtab *symtab);
 /** Fills all of @symbol but .shown. */
 bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *symbol);
-/** How many entries start at or before @offset. */
-size_t symtab_count_until(const struct symtab *symtab, uint64_t offset);
 /** Of the first entry called @name, or 0. */
 uint64_t symtab_start_of(const struct symtab *symtab, const char *name);

@@ -332,6 +332,8 @@ static struct error *crew_hire(struct crew *crew, struct consumer *const *consum
 	for (unsigned i = 0; i < count; i++)
 		TRY(dispatcher_create(&crew->replay->source, consumers[i],
 				      &crew->totals.items[i].totals, &crew->dispatchers.items[i]));
+	for (unsigned i = 1; i < count; i++)
+		dispatcher_join(crew->dispatchers.items[i], crew->dispatchers.items[0]);
 	return NULL;
 }
 
