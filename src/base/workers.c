@@ -3,7 +3,9 @@
 #include <sched.h>
 #include <signal.h>
 
-enum { MOST_WORKERS = 16 };
+#include "base/clock.h"
+
+enum { MOST_WORKERS = 16, SPIN_NS = 30000 };
 
 struct worker {
 	struct error *(*work)(void *context, unsigned worker);
@@ -21,6 +23,16 @@ unsigned workers_available(void)
 	if (sched_getaffinity(0, sizeof(cpus), &cpus))
 		return MOST_WORKERS;
 	return min(CPU_COUNT(&cpus), MOST_WORKERS);
+}
+
+// Most locks are held for far less time than sleeping and waking would take. Reading the clock
+// spaces the tries, each of which takes the lock's memory from its holder.
+void lock_contended(pthread_mutex_t *mutex)
+{
+	for (uint64_t until = monotonic_ns() + SPIN_NS; monotonic_ns() < until;)
+		if (!pthread_mutex_trylock(mutex))
+			return;
+	pthread_mutex_lock(mutex);
 }
 
 struct error *thread_start(void *(*run)(void *), void *argument, pthread_t *thread)

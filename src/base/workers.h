@@ -19,14 +19,13 @@ MUST_CHECK struct error *workers_run(unsigned count,
 /** pthread_create() with every signal blocked in the new thread. */
 MUST_CHECK struct error *thread_start(void *(*run)(void *), void *argument, pthread_t *thread);
 
+void lock_contended(pthread_mutex_t *mutex);
+
 /** SCOPED(lock) pthread_mutex_t *held = lock(&mutex); */
 static inline pthread_mutex_t *lock(pthread_mutex_t *mutex)
 {
-	// Most are held for far less time than sleeping and waking would take.
-	for (int tries = 0; tries < 200; tries++)
-		if (!pthread_mutex_trylock(mutex))
-			return mutex;
-	pthread_mutex_lock(mutex);
+	if (unlikely(pthread_mutex_trylock(mutex)))
+		lock_contended(mutex);
 	return mutex;
 }
 

@@ -46,6 +46,7 @@ void rule_book_deinit(struct rule_book *book)
 	map_for_each(entry, &book->own.chapters)
 		chapter_destroy(entry->pointer);
 	map_deinit(&book->own.chapters);
+	map_deinit(&book->borrowed);
 	disassembler_destroy(book->disassembler);
 }
 
@@ -371,7 +372,15 @@ const struct rule *rule_book_look_up(struct rule_book *book, const struct space 
 	book->located++;
 	if (!at.mapping || !(at.mapping->prot & PROT_EXEC))
 		return NULL;
-	return look_up(book, (struct rule_site){ at, is_return_address, pc });
+	struct rule_site place = { at, is_return_address, pc };
+	struct map_entry *borrowed =
+		book->shared ? map_ensure(&book->borrowed,
+					  hash_pair(at.offset, (uint64_t)at.binary->id << 1 |
+								       is_return_address)) :
+			       NULL;
+	if (!borrowed)
+		return look_up(book, place);
+	return borrowed->pointer = borrowed->pointer ?: (void *)look_up(book, place);
 }
 
 const struct rule *rule_book_of_file(struct rule_book *book, struct binary *binary, uint64_t offset,

@@ -23,8 +23,9 @@ struct rule_shelf {
 struct rule_book {
 	const struct arch *arch;
 	const struct runtime *const *runtimes;
-	struct rule_shelf own,
-		*shared; // Another thread's book may lend its shelf in place of that.
+	struct rule_shelf own;
+	struct rule_shelf *shared; // With other threads, in place of that; or NULL.
+	struct map borrowed;	   // What has come from there, to be had again without its locks.
 	struct disassembler *disassembler; // Made when code without CFI is first met.
 	bool lacks_disassembler;
 	uint64_t located, compiled; // The misses of .recent, and of the chapters too.

@@ -60,8 +60,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 
 void unwinder_borrow_rules(struct unwinder *unwinder, struct unwinder *lender)
 {
-	unwinder->book.shared = &lender->book.own;
-	unwinder->narrow_book.shared = &lender->narrow_book.own;
+	unwinder->book.shared = lender->book.shared = &lender->book.own;
+	unwinder->narrow_book.shared = lender->narrow_book.shared = &lender->narrow_book.own;
 }
 
 void unwinder_set_live(struct unwinder *unwinder, bool is_live)

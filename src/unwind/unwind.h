@@ -30,7 +30,8 @@ MUST_CHECK struct error *unwinder_create(const struct arch *arch,
 					 struct unwinder **ret);
 /** Accepts NULL. */
 void unwinder_destroy(struct unwinder *unwinder);
-/** So that each rule is worked out once. @lender may be on another thread, and must forget nothing.
+/** So that each rule is worked out once. The two may be on different threads, and must forget
+ * nothing.
  */
 void unwinder_borrow_rules(struct unwinder *unwinder, struct unwinder *lender);
 
