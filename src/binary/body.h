@@ -244,10 +244,6 @@ void kallsyms_deinit(struct kallsyms *kallsyms);
 
 // dwarf.c
 Dwarf *body_dwarf(struct body *body);
-
-// inflate.c
-MUST_CHECK struct error *image_inflate_section(struct image *image, Elf_Scn *section,
-					       const GElf_Shdr *header);
 /** Replace the compressed sections that are needed by plain ones. */
 MUST_CHECK struct error *body_inflate_dwarf(const struct body *body, struct image *image);
 

@@ -72,6 +72,7 @@ struct error *inbox_create(uint32_t distance, struct inbox **ret)
 	mailbox->version = MAILBOX_VERSION;
 	mailbox->distance = distance;
 	mailbox->reader = getpid();
+	mailbox->has_spare_cpu = workers_available() > 1;
 	mailbox->patience_ns = distance == HEAP_EXACT ? EXACT_PATIENCE_NS : PATIENCE_NS;
 	snprintf(inbox->address, sizeof(inbox->address), "%d:%" PRIu64, segment, token);
 	return NULL;

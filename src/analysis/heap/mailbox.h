@@ -16,7 +16,7 @@
 #include "base/clock.h"
 
 #define MAILBOX_VARIABLE "SONDE_HEAP" // "ID:TOKEN", in decimal.
-#define MAILBOX_VERSION 1
+#define MAILBOX_VERSION 2
 
 enum {
 	LANE_COUNT = 32,
@@ -69,6 +69,7 @@ struct mailbox {
 	uint32_t distance; // 0: the library chooses.
 	int32_t reader;	   // A pid.
 	int32_t clock;
+	uint32_t has_spare_cpu; // So the reader can work while a writer spins.
 	uint64_t patience_ns;	// For a reader that does not move.
 	char interpreters[128]; // Symbols that give one away, each with its NUL, and then "".
 

@@ -113,6 +113,14 @@ void pen_write_within(struct pen *pen, enum style style, const char *string, int
 
 void pen_repeat(struct pen *pen, enum style style, const char *string, int count)
 {
+	int width = string_width(string),
+	    fitting = min(count, (pen->limit - pen->column) / max(width, 1));
+
+	// Where there is only text, a deep tree's indents are most of it.
+	for (size_t size = strlen(string); !pen->screen && fitting > 0; fitting--, count--) {
+		write_styled_bytes(pen, pen->override ?: style, string, size);
+		pen->column += width;
+	}
 	for (; count > 0 && pen->column < pen->limit; count--)
 		pen_write(pen, style, string);
 }

@@ -38,6 +38,7 @@ void pen_write_source(struct pen *pen, enum style style, const char *string);
 void pen_printf(struct pen *pen, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 /** In at most @width columns, ending in an ellipsis if it is cut. */
 void pen_write_within(struct pen *pen, enum style style, const char *string, int width);
+/** @string is one of sonde's own. */
 void pen_repeat(struct pen *pen, enum style style, const char *string, int count);
 void pen_spaces(struct pen *pen, int count);
 /** A real tab. Only for a text. */

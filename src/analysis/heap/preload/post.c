@@ -11,6 +11,7 @@
 #include "analysis/heap/preload/preload.h"
 
 #define NAP_NS (20 * NS_PER_MS)
+#define LOOK_NS (150 * NS_PER_US)
 #define WORTH_A_WAKEUP (LANE_SIZE / 4)
 
 struct mailbox *mailbox;
@@ -200,6 +201,18 @@ static void copy_stack(void *to, const void *from, size_t size)
 	}
 }
 
+/** Stand still until the reader has passed @end. To sleep and be woken would double the time. */
+static void await_look(struct lane *lane, uint32_t end)
+{
+	uint64_t until = true_time(CLOCK_MONOTONIC) + mailbox->has_spare_cpu * LOOK_NS;
+	struct vigil vigil = {};
+
+	mailbox_ring(mailbox);
+	for (uint32_t tail; (int32_t)(end - (tail = lane->tail)) > 0;)
+		if (true_time(CLOCK_MONOTONIC) >= until && !keep_vigil(&vigil, lane, tail))
+			break;
+}
+
 /** Not inlined, so that the caller's frame is copied as it was when its registers were saved. */
 static OUT_OF_LINE void send(struct letter letter, const struct letter_place *place,
 			     const void *stack, size_t copied)
@@ -226,14 +239,10 @@ static OUT_OF_LINE void send(struct letter letter, const struct letter_place *pl
 	}
 	atomic_store_explicit(&lane->head, end, memory_order_release);
 	atomic_store_explicit(&lane->writer, 0, memory_order_release);
-	if (start / WORTH_A_WAKEUP != end / WORTH_A_WAKEUP)
+	if (letter.flags & LETTER_AWAITS_LOOK)
+		await_look(lane, end);
+	else if (start / WORTH_A_WAKEUP != end / WORTH_A_WAKEUP)
 		mailbox_ring(mailbox);
-
-	struct vigil vigil = {};
-	for (uint32_t tail;
-	     letter.flags & LETTER_AWAITS_LOOK && (int32_t)(end - (tail = lane->tail)) > 0;)
-		if (!keep_vigil(&vigil, lane, tail))
-			break;
 }
 
 static OUT_OF_LINE void send_sample(struct letter letter)

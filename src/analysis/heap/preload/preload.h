@@ -91,7 +91,7 @@ uint32_t pace_sample(unsigned site, size_t size);
 // gives as good a profile as an idle one.
 #define SAMPLE_COST_NS 4000
 #define STACK_BYTES_PER_NS 4
-#define WAITING_COST_NS 25000
+#define WAITING_COST_NS 80000
 
 /** What the last sample cost. */
 void pace_charge(uint32_t cost_ns);
