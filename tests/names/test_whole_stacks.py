@@ -153,6 +153,14 @@ def test_go_callers_that_cannot_be_told_apart_are_left_out(sonde, go_program):
         assert all(f"main.{own}" in stack or stack[-1] == "[truncated]" for stack in found)
 
 
+def test_a_go_caller_is_not_recalled_where_another_way_is_as_deep(sonde, go_program):
+    record_attached(sonde, go_program(SOURCES / "cgo_detours.go"))
+    found = through(go_stacks(sonde), "spin_odd")
+    assert {tuple(stack[-2:]) for stack in found if "main._Cfunc_spin" in stack} == {
+        ("main._Cfunc_spin", "[truncated]")
+    }
+
+
 def test_pages_of_a_stack_that_were_never_touched(sonde, program):
     flags = ["-O2", "-pthread", "-fno-stack-clash-protection", "-fno-ipa-pure-const", KEEP_CALLERS]
     record_attached(sonde, program(SOURCES / "buffered.c", *flags), seconds=0.8)

@@ -1,5 +1,6 @@
 """SDT markers."""
 
+import os
 import platform
 import re
 import shutil
@@ -112,9 +113,31 @@ def test_a_semaphore_on_a_page_that_two_segments_share(sonde, program, flags):
     assert sonde("stat", "-r", 2, "-e", marker, app).stdout == "fired 7 times\n" * 2
 
 
-def test_such_a_semaphore_in_another_process_gets_a_warning(sonde, program):
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld", "-fuse-ld=mold", "-fuse-ld=lld -no-pie"])
+def test_such_a_semaphore_in_children_and_in_a_probe_that_stays(sonde, program, flags):
+    app = own_copy(program(CASES / "sdt-semaphore-lld/main.c", "-O2", *flags.split()))
+    twice = ["sh", "-c", f"{app}; {app}"]
+    assert list(counts(sonde, [f"usdt:{app}:cache:miss"], *twice).values()) == [14]
+    sonde("probe", "-x", app, f"--add=sdt_{app.name}:miss=%sdt_cache:miss")
+    try:
+        assert list(counts(sonde, [f"sdt_{app.name}:miss"], *twice).values()) == [14]
+    finally:
+        sonde("probe", "-d", f"sdt_{app.name}:*")
+
+
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_such_a_semaphore_in_a_library(sonde, here, linker):
+    library = here / "libcache.so"
+    flags = [f"-fuse-ld={linker}", "-O2", "-fPIC", "-shared"]
+    run("gcc", *flags, "-o", library, CASES / "sdt-semaphore-lld/main.c")
+    run("gcc", "-o", "app", library)
+    assert list(counts(sonde, [f"usdt:{library}:cache:miss"], "./app").values()) == [7]
+
+
+def test_such_a_semaphore_is_left_alone_in_a_process_that_is_not_observed(sonde, program):
     app = own_copy(program(CASES / "sdt-semaphore-lld/main.c", "-O2", "-fuse-ld=lld"))
-    added = sonde("probe", "-x", app, f"--add=sdt_{app.name}:miss=%sdt_cache:miss")
-    sonde("probe", "-d", f"sdt_{app.name}:*")
-    counted = sonde("stat", "-e", f"usdt:{app}:cache:miss", "env", app)
-    assert all("separate-loadable-segments" in result.stderr for result in (added, counted))
+    os.mkfifo("begun")
+    counting = sonde.start("stat", "-e", f"usdt:{app}:cache:miss", "sh", "-c", "cat begun")
+    with open("begun", "w"):
+        assert run(app).stdout == "fired 0 times\n"
+    assert counting.wait() == 0

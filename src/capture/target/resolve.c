@@ -10,6 +10,7 @@ struct resolver {
 	struct run_probe_options options;
 	struct run_probes *probes;
 	struct binaries *binaries;
+	struct semaphores semaphores;
 };
 
 /** The tracepoint that takes the place of @probe. Only one of several can have its name=. */
@@ -53,22 +54,45 @@ static struct error *define_probe(struct resolver *resolver, size_t at)
 	return NULL;
 }
 
+static bool is_defined_by(const struct event *event, const struct dynamic_event *site)
+{
+	return event->tracepoint_group && !strcmp(event->tracepoint_group, site->group) &&
+	       !strcmp(event->tracepoint_name, site->name);
+}
+
+/** From the kernel's list, since a probe may have been added by anyone. */
+static struct error *find_semaphores(struct resolver *resolver)
+{
+	struct event_list *events = resolver->events;
+	SCOPED(vec) struct dynamic_events sites = {};
+
+	// Whoever may not read the list cannot open such a probe either.
+	if (events->tracefs)
+		error_destroy(dynamic_events_list(events->tracefs, &events->arena, &sites));
+	vec_for_each(site, &sites)
+		vec_for_each(event, events)
+			if (site->kind == DYNAMIC_UPROBE && is_defined_by(event, site))
+				TRY(semaphores_add(&resolver->semaphores, site));
+	return NULL;
+}
+
 static struct error *raise_semaphores(struct resolver *resolver, const struct target *target)
 {
-	struct missed_semaphores *missed = run_probes_missed_semaphores(resolver->probes);
-	if (!missed->count || resolver->options.pid)
+	pid_t held = 0;
+
+	if (semaphores_watch(&resolver->semaphores) || resolver->options.pid)
 		return NULL;
-	if (!target_is_workload(target))
-		return semaphores_raise(missed, 0);
-	TRY(workload_hold_at_exec(target->workload));
-	return semaphores_raise(missed, workload_pid(target->workload));
+	if (target_is_workload(target)) {
+		TRY(workload_hold_at_exec(target->workload));
+		held = workload_pid(target->workload);
+	}
+	return semaphores_raise(&resolver->semaphores, held, resolver->options.notices);
 }
 
 struct error *resolver_locate_symbols(struct resolver *resolver, const struct target *target)
 {
 	struct notices *notices = resolver->options.notices;
-	if (resolver->probes)
-		TRY(raise_semaphores(resolver, target));
+	TRY(raise_semaphores(resolver, target));
 	vec_for_each(event, resolver->events) {
 		if (!event->symbol)
 			continue;
@@ -108,6 +132,7 @@ struct error *resolver_create(struct event_list *events, const struct target *ta
 		if (spec)
 			TRY(error_wrap(define_probe(resolver, at), "%s", spec));
 	}
+	TRY(find_semaphores(resolver));
 	TRY(resolver_locate_symbols(resolver, target));
 	*ret = TAKE(resolver);
 	return NULL;
@@ -117,6 +142,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
+	semaphores_deinit(&resolver->semaphores, resolver->options.notices);
 	run_probes_destroy(resolver->probes);
 	binaries_destroy(resolver->binaries);
 	free(resolver);

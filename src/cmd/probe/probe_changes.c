@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "cmd/probe/probe.h"
 #include "probe/install/cache.h"
-#include "probe/install/semaphores.h"
 
 /** perf reports changes on standard error. */
 static void announce(const struct probe_args *args, struct text *message)
@@ -128,10 +127,7 @@ static struct error *add_events(struct probe_args *args, struct probe_events *ev
 		TRY(store_events(args, events));
 	announce_added(args, events);
 
-	SCOPED(vec) struct missed_semaphores missed = {};
-	vec_for_each(event, events)
-		TRY(semaphores_find_missed(event, &missed));
-	return semaphores_raise(&missed, 0);
+	return NULL;
 }
 
 static struct error *hits_nothing(const char *text)

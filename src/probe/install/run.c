@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "probe/install/cache.h"
 #include "probe/install/install.h"
-#include "probe/install/semaphores.h"
 
 static const struct spec_kind {
 	const char *prefix;
@@ -21,7 +20,6 @@ struct run_probes {
 	const struct tracefs *tracefs;
 	struct temporary_events *temporary;
 	struct prober *prober;
-	struct missed_semaphores missed;
 };
 
 struct error *run_probes_create(const struct tracefs *tracefs,
@@ -45,7 +43,7 @@ void run_probes_destroy(struct run_probes *probes)
 {
 	if (!probes)
 		return;
-	vec_deinit(&probes->missed);
+
 	temporary_events_destroy(probes->temporary);
 	prober_destroy(probes->prober);
 	free(probes);
@@ -171,7 +169,6 @@ struct error *run_probes_add(struct run_probes *probes, const char *spec,
 						     { event->group, event->name } };
 		TRY(tracefs_id(probes->tracefs, event->group, event->name, &tracepoint.id));
 		TRY(vec_push(tracepoints, tracepoint));
-		TRY(semaphores_find_missed(event, &probes->missed));
 	}
 	return NULL;
 }
@@ -184,9 +181,4 @@ const struct probe_machine *run_probes_go_machine(struct run_probes *probes, con
 	return !err && !request.kind->is_marker && request.target && request.target->is_go ?
 		       request.target->machine :
 		       NULL;
-}
-
-struct missed_semaphores *run_probes_missed_semaphores(struct run_probes *probes)
-{
-	return &probes->missed;
 }

@@ -47,5 +47,3 @@ MUST_CHECK struct error *run_probes_add(struct run_probes *probes, const char *s
 const struct probe_machine *run_probes_go_machine(struct run_probes *probes, const char *spec);
 /** Whether @spec starts with uprobe: or one of its kin. */
 bool run_probe_has_kind(const char *spec);
-/** Of the markers added so far: see semaphores.h. */
-struct missed_semaphores *run_probes_missed_semaphores(struct run_probes *probes);

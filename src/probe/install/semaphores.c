@@ -2,18 +2,45 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "probe/plan/define.h"
+#include "binary/elf/image.h"
+#include "probe/install/raiser.h"
 #include "system/procfs.h"
+#include "system/root.h"
+
+#define RELINK "link it with -Wl,-z,separate-loadable-segments"
+
+struct shadowed_binary {
+	struct image *image;
+	uint64_t start; // The address of its first code to run, or 0.
+	VEC(struct raised_site) sites;
+	struct raiser_bpf *raiser;
+	struct error *lack; // Why it has none.
+	bool was_warned_of;
+};
+
+/** The loader calls a library's DT_INIT before its constructors. */
+static uint64_t start_of(const struct image *image)
+{
+	Elf_Data *dynamic = elf_getdata(image_section_of_type(image, SHT_DYNAMIC), NULL);
+	uint64_t init = 0;
+	bool is_program = image->header.e_type == ET_EXEC;
+	GElf_Dyn entry;
+
+	for (int i = 0; gelf_getdyn(dynamic, i, &entry); i++) {
+		init = entry.d_tag == DT_INIT ? entry.d_un.d_ptr : init;
+		is_program |= entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE;
+	}
+	return is_program ? image->header.e_entry : init;
+}
 
 /** Whether a writable segment before its own maps the same page of the file. */
-static bool is_shadowed(const struct probe_target *target, uint64_t address, uint64_t offset)
+static bool is_shadowed(const struct image *image, uint64_t address, uint64_t offset)
 {
 	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(target->elf, i, &segment); i++)
+	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
 		    segment.p_vaddr + segment.p_memsz <= address &&
 		    offset < align_up(segment.p_offset + segment.p_filesz, (uint64_t)getpagesize()))
@@ -21,81 +48,142 @@ static bool is_shadowed(const struct probe_target *target, uint64_t address, uin
 	return false;
 }
 
-static bool has_site(const struct missed_semaphores *missed, const char *place)
+static uint64_t address_at(const struct image *image, uint64_t offset)
 {
-	vec_for_each(known, missed)
-		if (!strcmp(known->place, place))
-			return true;
-	return false;
+	const struct segment *segment = segment_at_offset(&image->segments, offset);
+	return segment ? offset - segment->offset + segment->address : 0;
 }
 
-struct error *semaphores_find_missed(const struct probe_event *event,
-				     struct missed_semaphores *missed)
+/** NULL for a file that is no longer at its path. */
+static struct error *find_binary(struct semaphores *all, const char *path,
+				 struct shadowed_binary **found)
 {
-	const struct probe_target *target = event->target;
-	for (size_t i = 0; target && i < event->site_count; i++) {
-		const char *place = event->sites[i].place, *semaphore = strrchr(place, '(');
-		if (!semaphore || !ends_with(place, ")") || has_site(missed, place))
-			continue;
-		uint64_t offset = strtoull(semaphore + 1, NULL, 0), address;
-		if (probe_file_address(target, offset, &address) &&
-		    is_shadowed(target, address, offset))
-			TRY(vec_push(missed, (struct missed_semaphore){ target, place, address }));
-	}
+	struct image *image = NULL;
+
+	*found = NULL;
+	vec_for_each(binary, all)
+		*found = strcmp(binary->image->path, path) != 0 ? *found : binary;
+	TRY(vec_reserve(all, all->count + !*found));
+	SCOPED(error) struct error *absence = *found ? NULL : image_open(path, &image);
+	if (!image)
+		return NULL;
+	*found = &all->items[all->count++];
+	**found = (struct shadowed_binary){ image, start_of(image) };
 	return NULL;
 }
 
-/** Whether @pid runs @target, and if so how far from its link-time addresses. */
-static bool find_bias(const struct probe_target *target, pid_t pid, uint64_t *bias)
+static struct error *add_site(struct shadowed_binary *binary, uint64_t code_offset,
+			      uint64_t semaphore_offset)
 {
-	struct stat probed, running;
-	GElf_Ehdr header;
-	if (stat(target->kernel_path, &probed) || stat(PROC_PATH(pid, "exe"), &running) ||
-	    probed.st_dev != running.st_dev || probed.st_ino != running.st_ino ||
-	    !gelf_getehdr(target->elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64)
+	uint64_t code = address_at(binary->image, code_offset),
+		 semaphore = address_at(binary->image, semaphore_offset);
+	const uint8_t *first_byte = image_bytes(binary->image, code, 1);
+
+	if (!first_byte || !is_shadowed(binary->image, semaphore, semaphore_offset))
+		return NULL;
+	struct raised_site site = { (int64_t)(code - binary->start),
+				    (int64_t)(semaphore - binary->start), 1, *first_byte };
+	vec_for_each(known, &binary->sites) {
+		if (known->code == site.code)
+			return NULL;
+		site.rank += known->semaphore == site.semaphore;
+	}
+	return vec_push(&binary->sites, site);
+}
+
+struct error *semaphores_add(struct semaphores *all, const struct dynamic_event *site)
+{
+	const char *offsets = site->kind == DYNAMIC_UPROBE ? strrchr(site->place, ':') : NULL;
+	struct shadowed_binary *binary;
+	char *rest;
+
+	uint64_t code = offsets ? strtoull(offsets + 1, &rest, 0) : 0;
+	if (!offsets || *rest != '(')
+		return NULL;
+	SCOPED(free) char *path = strndup(site->place, offsets - site->place);
+	TRY(check_memory(path) ?: find_binary(all, path, &binary));
+	return binary ? add_site(binary, code, strtoull(rest + 1, NULL, 0)) : NULL;
+}
+
+static struct error *watch(struct shadowed_binary *binary)
+{
+	const struct segment *segment = segment_at_address(&binary->image->segments, binary->start);
+
+	if (!binary->start || !segment)
+		return error_new(ERROR_UNSUPPORTED, "it runs no code as it is loaded");
+	return raiser_create(binary->image->path,
+			     binary->start - segment->address + segment->offset,
+			     binary->sites.items, binary->sites.count, &binary->raiser);
+}
+
+bool semaphores_watch(struct semaphores *all)
+{
+	bool are_watched = true;
+
+	vec_for_each(binary, all) {
+		if (binary->sites.count && !binary->raiser && !binary->lack)
+			binary->lack = watch(binary);
+		are_watched &= !binary->lack;
+	}
+	return are_watched;
+}
+
+/** Whether @pid runs @image, and if so where that has its entry point. */
+static bool find_entry(const struct image *image, pid_t pid, uint64_t *address)
+{
+	if (!paths_are_one_file(image->path, PROC_PATH(pid, "exe")) ||
+	    image->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return false;
 	SCOPED(fd) int fd = open(PROC_PATH(pid, "auxv"), O_RDONLY | O_CLOEXEC);
 	Elf64_auxv_t entry = {};
 	while (entry.a_type != AT_ENTRY)
 		if (read_full(fd, &entry, sizeof(entry)) != sizeof(entry))
 			return false;
-	*bias = entry.a_un.a_val - header.e_entry;
+	*address = entry.a_un.a_val;
 	return true;
 }
 
-static struct error *increment(pid_t pid, uint64_t address)
+static struct error *raise_in(const struct shadowed_binary *binary, pid_t pid, uint64_t start)
 {
 	SCOPED(fd) int memory = open(PROC_PATH(pid, "mem"), O_RDWR | O_CLOEXEC);
-	uint16_t count;
-	if (memory < 0 || pread(memory, &count, sizeof(count), (off_t)address) != sizeof(count) ||
-	    pwrite(memory, &(uint16_t){ count + 1 }, sizeof(count), (off_t)address) < 0)
-		return error_os(errno, "cannot raise a marker's semaphore in process %d", pid);
+
+	vec_for_each(site, &binary->sites)
+		if (memory < 0 || pwrite(memory, &site->rank, sizeof(site->rank),
+					 (off_t)(start + site->semaphore)) < 0)
+			return error_os(errno, "cannot raise a marker's semaphore in process %d",
+					pid);
 	return NULL;
 }
 
-static void warn_of(struct missed_semaphores *missed, const struct probe_target *target)
+struct error *semaphores_raise(struct semaphores *all, pid_t pid, struct notices *notices)
 {
-	vec_for_each(semaphore, missed)
-		semaphore->was_warned_of |= semaphore->target == target;
-	struct error *err =
-		error_new(ERROR_UNSUPPORTED,
-			  "markers with semaphores will not fire in a new process of %s, "
-			  "two of whose segments share a page",
-			  target->name);
-	notice_error(target->prober->options.notices, NOTICE_WARNING,
-		     error_hint(err,
-				"run it as the command of -e usdt:..., attach with -p, or link "
-				"it with -Wl,-z,separate-loadable-segments"));
-}
+	vec_for_each(binary, all) {
+		uint64_t entry;
 
-struct error *semaphores_raise(struct missed_semaphores *missed, pid_t pid)
-{
-	vec_for_each(semaphore, missed) {
-		uint64_t bias;
-		if (pid && find_bias(semaphore->target, pid, &bias))
-			TRY(increment(pid, bias + semaphore->address));
-		else if (!semaphore->was_warned_of)
-			warn_of(missed, semaphore->target);
+		if (!binary->sites.count || binary->raiser)
+			continue;
+		if (pid && find_entry(binary->image, pid, &entry))
+			TRY(raise_in(binary, pid,
+				     entry - binary->image->header.e_entry + binary->start));
+		else if (!binary->was_warned_of)
+			notice(notices,
+			       "markers with semaphores will not fire in a new process of %s, two of whose segments share a page: %s. Attach with -p, or " RELINK,
+			       binary->image->path, binary->lack->message);
+		binary->was_warned_of = true;
 	}
 	return NULL;
+}
+
+void semaphores_deinit(struct semaphores *all, struct notices *notices)
+{
+	vec_for_each(binary, all) {
+		if (!raiser_destroy(binary->raiser))
+			notice(notices,
+			       "a process missed markers of %s, whose semaphore could not be raised: " RELINK,
+			       binary->image->path);
+		image_destroy(binary->image);
+		vec_deinit(&binary->sites);
+		error_destroy(binary->lack);
+	}
+	vec_deinit(all);
 }

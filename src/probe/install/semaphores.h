@@ -2,26 +2,28 @@
 // lld and mold let two segments share that page, so in a process that is starting the kernel raises
 // a copy that nothing reads. Once the loader has made the first segment read-only, the kernel finds
 // the right one: so attaching works, and the kernel does lower what is raised here.
+//
+// A BPF program raises them where such a binary starts, in each process that has their probes.
+// Without it, only those of a command that is held at its exec can be raised.
 #pragma once
 
 #include <sys/types.h>
 
-#include "base/containers/vec.h"
+#include "base/notice.h"
+#include "tracefs/dynamic.h"
 
-struct probe_event;
-
-/** One for each probed site whose semaphore the kernel would miss. */
-struct missed_semaphore {
-	const struct probe_target *target;
-	const char *place; // The site's.
-	uint64_t address;  // Link-time.
-	bool was_warned_of;
+/** The binaries that have such semaphores. Starts zeroed. */
+struct semaphores {
+	VEC_MEMBERS(struct shadowed_binary);
 };
-DEFINE_VEC(missed_semaphores, struct missed_semaphore);
 
-/** Append those of @event. */
-MUST_CHECK struct error *semaphores_find_missed(const struct probe_event *event,
-						struct missed_semaphores *missed);
-/** Raise those of the program that @pid is held at the exec of, and warn of the rest. It may be 0.
+/** Take in one @site of a probe, of whatever kind. Its strings are borrowed. */
+MUST_CHECK struct error *semaphores_add(struct semaphores *all, const struct dynamic_event *site);
+/** Have them raised in the processes that start from now on. False if that is left undone for any.
  */
-MUST_CHECK struct error *semaphores_raise(struct missed_semaphores *missed, pid_t pid);
+bool semaphores_watch(struct semaphores *all);
+/** Raise those of the program that @pid, if not 0, is held at the exec of. Warn of the rest. */
+MUST_CHECK struct error *semaphores_raise(struct semaphores *all, pid_t pid,
+					  struct notices *notices);
+/** Warns of any that could not be raised after all. */
+void semaphores_deinit(struct semaphores *all, struct notices *notices);

@@ -7,11 +7,11 @@
 #include "binary/go/pclntab.h"
 #include "binary/handles.h"
 #include "process/space.h"
+#include "runtime/go/rivals.h"
 #include "runtime/runtimes.h"
 #include "unwind/calls.h"
 
 #define PROLOGUE_SIZE 16 // No function has switched stacks this early, or made its record before.
-#define DIRECT_CALL 0xe8
 #define MAX_FUNCTION_SIZE (1 << 20)
 
 /** They have left the goroutine, which may go on elsewhere, or are not back from a signal stack. */
@@ -176,57 +176,15 @@ static bool is_stub_of_callee(struct late_frames *late, const char *stub_name)
 	return false;
 }
 
-enum rivalry { NO_RIVAL, RIVAL_IN_CALLER, RIVAL_ELSEWHERE };
-
-/** Whether @callee has another call, than the one that returns to @site, from a frame as deep. */
-static enum rivalry find_rival(const struct pclntab *table, const struct text *code,
-			       uint64_t callee, uint64_t site)
-{
-	const uint8_t *bytes = (const uint8_t *)code->data,
-		      *end = bytes + code->length - sizeof(int32_t);
-	struct go_function caller, other;
-	enum rivalry found = NO_RIVAL;
-	int32_t displacement;
-
-	if (!pclntab_function_at(table, site - 1, &caller))
-		return RIVAL_ELSEWHERE;
-	for (const uint8_t *call = bytes; (call = memchr(call, DIRECT_CALL, end - call)); call++) {
-		uint64_t next = table->text + (call + 1 + sizeof(displacement) - bytes);
-		memcpy(&displacement, call + 1, sizeof(displacement));
-		if (next + displacement != callee || next == site ||
-		    !pclntab_function_at(table, next - 1, &other) ||
-		    pclntab_stack_depth(table, &other, next - 1) !=
-			    pclntab_stack_depth(table, &caller, site - 1))
-			continue;
-		if (other.start != caller.start)
-			return RIVAL_ELSEWHERE;
-		found = RIVAL_IN_CALLER;
-	}
-	return found;
-}
-
-static bool read_go_code(struct binary *binary, const struct pclntab *table, struct text *code)
-{
-	struct go_function last;
-
-	if (!pclntab_function(table, table->function_count - 1, &last) ||
-	    last.end - table->text < ARCH_MAX_CALL_SIZE)
-		return false;
-	SCOPED(error)
-	struct error *err = binary_code(binary, binary_offset(binary, table->text),
-					last.end - table->text, code);
-	return !err;
-}
-
 /**
  * The sample fixes the C function and how deep the goroutine was. Up to the stub, that is proof.
- * Beyond, a caller stands unless another could take its place and leave the depth as it is.
+ * Beyond, a caller stands unless others could take its place and leave the depth as it is.
  */
 static size_t vouch_for_callers(const struct arch_frames *frames, struct late_frames *late)
 {
 	struct location first = space_locate(late->space, PERF_RECORD_MISC_USER, late->callers[0]);
 	const struct pclntab *table = first.binary ? binary_go_table(first.binary) : NULL;
-	SCOPED(text) struct text code = {};
+	SCOPED(go_calls) struct go_calls calls = {};
 	struct go_function callee, caller, called;
 
 	if (!table)
@@ -238,7 +196,7 @@ static size_t vouch_for_callers(const struct arch_frames *frames, struct late_fr
 		    !pclntab_function_at(table, late->callers[count++] - bias - 1, &callee))
 			return 0;
 	} while (starts_with(callee.name, "runtime."));
-	if (!is_stub_of_callee(late, callee.name) || !read_go_code(first.binary, table, &code))
+	if (!is_stub_of_callee(late, callee.name) || !go_calls_read(&calls, first.binary))
 		return 0;
 	for (; count < late->count; count++, callee = caller) {
 		uint64_t site = late->callers[count] - bias;
@@ -247,7 +205,9 @@ static size_t vouch_for_callers(const struct arch_frames *frames, struct late_fr
 				 &called) &&
 		     called.start != callee.start))
 			break;
-		enum rivalry rivalry = find_rival(table, &code, callee.start, site);
+		enum rivalry rivalry = find_rival(&calls, callee.start,
+						  (struct go_path){ late->callers + count,
+								    late->count - count, bias });
 		if (rivalry == RIVAL_ELSEWHERE)
 			break;
 		if (rivalry == RIVAL_IN_CALLER)
