@@ -116,11 +116,11 @@ def test_a_semaphore_on_a_page_that_two_segments_share(sonde, program, flags):
 @pytest.mark.parametrize("flags", ["-fuse-ld=lld", "-fuse-ld=mold", "-fuse-ld=lld -no-pie"])
 def test_such_a_semaphore_in_children_and_in_a_probe_that_stays(sonde, program, flags):
     app = own_copy(program(CASES / "sdt-semaphore-lld/main.c", "-O2", *flags.split()))
-    twice = ["sh", "-c", f"{app}; {app}"]
-    assert list(counts(sonde, [f"usdt:{app}:cache:miss"], *twice).values()) == [14]
+    many = ["sh", "-c", f"for i in $(seq 20); do {app} & done; wait"]
+    assert list(counts(sonde, [f"usdt:{app}:cache:miss"], *many).values()) == [140]
     sonde("probe", "-x", app, f"--add=sdt_{app.name}:miss=%sdt_cache:miss")
     try:
-        assert list(counts(sonde, [f"sdt_{app.name}:miss"], *twice).values()) == [14]
+        assert list(counts(sonde, [f"sdt_{app.name}:miss"], *many).values()) == [140]
     finally:
         sonde("probe", "-d", f"sdt_{app.name}:*")
 

@@ -6,19 +6,26 @@
 
 #include "base/file.h"
 #include "binary/elf/image.h"
-#include "probe/install/raiser.h"
+#include "probe/install/start_hook.h"
 #include "system/procfs.h"
 #include "system/root.h"
 
 #define RELINK "link it with -Wl,-z,separate-loadable-segments"
 
+struct raised_site {
+	uint64_t code, semaphore; // From the place where the binary starts.
+	uint16_t rank; // The kernel counts each site of a semaphore, and this is the last of so
+		       // many.
+	uint8_t first_byte; // Of its code, where there is no probe.
+};
+
 struct shadowed_binary {
 	struct image *image;
 	uint64_t start; // The address of its first code to run, or 0.
 	VEC(struct raised_site) sites;
-	struct raiser_bpf *raiser;
+	struct start_hook *hook;
 	struct error *lack; // Why it has none.
-	bool was_warned_of;
+	bool was_warned_of, has_failed;
 };
 
 /** The loader calls a library's DT_INIT before its constructors. */
@@ -81,8 +88,8 @@ static struct error *add_site(struct shadowed_binary *binary, uint64_t code_offs
 
 	if (!first_byte || !is_shadowed(binary->image, semaphore, semaphore_offset))
 		return NULL;
-	struct raised_site site = { (int64_t)(code - binary->start),
-				    (int64_t)(semaphore - binary->start), 1, *first_byte };
+	struct raised_site site = { code - binary->start, semaphore - binary->start, 1,
+				    *first_byte };
 	vec_for_each(known, &binary->sites) {
 		if (known->code == site.code)
 			return NULL;
@@ -105,15 +112,44 @@ struct error *semaphores_add(struct semaphores *all, const struct dynamic_event 
 	return binary ? add_site(binary, code, strtoull(rest + 1, NULL, 0)) : NULL;
 }
 
+/** Those that are probed in @pid, or with @is_observed all. False, with errno set, on failure. */
+static bool raise_in(const struct shadowed_binary *binary, pid_t pid, uint64_t start,
+		     bool is_observed)
+{
+	SCOPED(fd) int memory = open(PROC_PATH(pid, "mem"), O_RDWR | O_CLOEXEC);
+
+	vec_for_each(site, &binary->sites) {
+		off_t semaphore = (off_t)(start + site->semaphore);
+		uint16_t count;
+		uint8_t byte;
+
+		if (pread(memory, &byte, sizeof(byte), (off_t)(start + site->code)) !=
+			    sizeof(byte) ||
+		    pread(memory, &count, sizeof(count), semaphore) != sizeof(count))
+			return false;
+		if ((is_observed || byte != site->first_byte) && count < site->rank &&
+		    pwrite(memory, &site->rank, sizeof(count), semaphore) < 0)
+			return false;
+	}
+	return true;
+}
+
+static void raise_at_start(void *context, pid_t pid, uint64_t start)
+{
+	struct shadowed_binary *binary = context;
+
+	binary->has_failed |= !raise_in(binary, pid, start, false);
+}
+
 static struct error *watch(struct shadowed_binary *binary)
 {
 	const struct segment *segment = segment_at_address(&binary->image->segments, binary->start);
 
 	if (!binary->start || !segment)
 		return error_new(ERROR_UNSUPPORTED, "it runs no code as it is loaded");
-	return raiser_create(binary->image->path,
-			     binary->start - segment->address + segment->offset,
-			     binary->sites.items, binary->sites.count, &binary->raiser);
+	return start_hook_create(binary->image->path,
+				 binary->start - segment->address + segment->offset, raise_at_start,
+				 binary, &binary->hook);
 }
 
 bool semaphores_watch(struct semaphores *all)
@@ -121,7 +157,7 @@ bool semaphores_watch(struct semaphores *all)
 	bool are_watched = true;
 
 	vec_for_each(binary, all) {
-		if (binary->sites.count && !binary->raiser && !binary->lack)
+		if (binary->sites.count && !binary->hook && !binary->lack)
 			binary->lack = watch(binary);
 		are_watched &= !binary->lack;
 	}
@@ -143,29 +179,20 @@ static bool find_entry(const struct image *image, pid_t pid, uint64_t *address)
 	return true;
 }
 
-static struct error *raise_in(const struct shadowed_binary *binary, pid_t pid, uint64_t start)
-{
-	SCOPED(fd) int memory = open(PROC_PATH(pid, "mem"), O_RDWR | O_CLOEXEC);
-
-	vec_for_each(site, &binary->sites)
-		if (memory < 0 || pwrite(memory, &site->rank, sizeof(site->rank),
-					 (off_t)(start + site->semaphore)) < 0)
-			return error_os(errno, "cannot raise a marker's semaphore in process %d",
-					pid);
-	return NULL;
-}
-
 struct error *semaphores_raise(struct semaphores *all, pid_t pid, struct notices *notices)
 {
 	vec_for_each(binary, all) {
 		uint64_t entry;
 
-		if (!binary->sites.count || binary->raiser)
+		if (!binary->sites.count || binary->hook)
 			continue;
-		if (pid && find_entry(binary->image, pid, &entry))
-			TRY(raise_in(binary, pid,
-				     entry - binary->image->header.e_entry + binary->start));
-		else if (!binary->was_warned_of)
+		bool is_held = pid && find_entry(binary->image, pid, &entry);
+		if (is_held &&
+		    !raise_in(binary, pid, entry - binary->image->header.e_entry + binary->start,
+			      true))
+			return error_os(errno, "cannot raise a marker's semaphore in process %d",
+					pid);
+		if (!is_held && !binary->was_warned_of)
 			notice(notices,
 			       "markers with semaphores will not fire in a new process of %s, two of whose segments share a page: %s. Attach with -p, or " RELINK,
 			       binary->image->path, binary->lack->message);
@@ -177,9 +204,9 @@ struct error *semaphores_raise(struct semaphores *all, pid_t pid, struct notices
 void semaphores_deinit(struct semaphores *all, struct notices *notices)
 {
 	vec_for_each(binary, all) {
-		if (!raiser_destroy(binary->raiser))
+		if (!start_hook_destroy(binary->hook) || binary->has_failed)
 			notice(notices,
-			       "a process missed markers of %s, whose semaphore could not be raised: " RELINK,
+			       "a process may have missed markers of %s, whose semaphore was not raised in time: " RELINK,
 			       binary->image->path);
 		image_destroy(binary->image);
 		vec_deinit(&binary->sites);

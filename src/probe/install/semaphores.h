@@ -3,8 +3,8 @@
 // a copy that nothing reads. Once the loader has made the first segment read-only, the kernel finds
 // the right one: so attaching works, and the kernel does lower what is raised here.
 //
-// A BPF program raises them where such a binary starts, in each process that has their probes.
-// Without it, only those of a command that is held at its exec can be raised.
+// They are raised where such a binary starts, in each process that has their probes. Without BPF,
+// only those of a command that is held at its exec can be raised.
 #pragma once
 
 #include <sys/types.h>
@@ -19,7 +19,8 @@ struct semaphores {
 
 /** Take in one @site of a probe, of whatever kind. Its strings are borrowed. */
 MUST_CHECK struct error *semaphores_add(struct semaphores *all, const struct dynamic_event *site);
-/** Have them raised in the processes that start from now on. False if that is left undone for any.
+/** After the last is added: have them raised in the processes that start from now on. False if that
+ * is left undone for any.
  */
 bool semaphores_watch(struct semaphores *all);
 /** Raise those of the program that @pid, if not 0, is held at the exec of. Warn of the rest. */
