@@ -439,6 +439,7 @@ struct error *machine_forget(struct machine *machine, uint64_t settled, uint64_t
 	if (now - machine->roll_called_at < ROLL_CALL_NS)
 		return NULL;
 	forget_names(machine);
+	cgroups_forget(&machine->cgroups, settled, now);
 	return call_the_roll(machine, now);
 }
 
@@ -450,13 +451,6 @@ bool machine_has_process(const struct machine *machine, int32_t pid)
 bool machine_has_thread(const struct machine *machine, int32_t tid)
 {
 	return map_pointer(&machine->threads, tid);
-}
-
-static struct error *apply_cgroup(struct machine *machine, const struct side_cgroup *cgroup)
-{
-	const char *path = intern_string(&machine->strings, cgroup->path);
-	return path ? map_set_pointer(&machine->cgroups, cgroup->id, (void *)path) :
-		      error_no_memory();
 }
 
 struct error *machine_apply(struct machine *machine, const struct side_record *side,
@@ -478,7 +472,7 @@ struct error *machine_apply(struct machine *machine, const struct side_record *s
 	case PERF_RECORD_KSYMBOL:
 		return apply_kernel_symbol(machine, side);
 	case PERF_RECORD_CGROUP:
-		return apply_cgroup(machine, &side->cgroup);
+		return cgroups_add(&machine->cgroups, side->cgroup.id, side->cgroup.path);
 	default:
 		return NULL;
 	}
@@ -492,7 +486,7 @@ static void forget_records(struct machine *machine)
 		process_destroy(entry->pointer);
 	map_deinit(&machine->threads);
 	map_deinit(&machine->processes);
-	map_deinit(&machine->cgroups);
+	cgroups_deinit(&machine->cgroups);
 	process_deinit(&machine->kernel);
 	process_deinit(&machine->modules);
 	vec_deinit(&machine->exits);
@@ -536,7 +530,7 @@ void machine_destroy(struct machine *machine)
 
 const char *machine_cgroup(const struct machine *machine, uint64_t id)
 {
-	return map_pointer(&machine->cgroups, id);
+	return cgroups_path(&machine->cgroups, id);
 }
 
 const struct arch *machine_arch(const struct machine *machine)

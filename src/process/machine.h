@@ -48,8 +48,8 @@ MUST_CHECK struct error *machine_apply(struct machine *machine, const struct sid
 
 /**
  * Live only: all records up to @settled have been applied, and it is @now, both on their clock.
- * Drop the tasks that have ended, whether or not a record said so, the names that none has, and
- * generated code that has been replaced.
+ * Drop the tasks that have ended, whether or not a record said so, the names that none has, cgroups
+ * that are gone, and generated code that has been replaced.
  */
 MUST_CHECK struct error *machine_forget(struct machine *machine, uint64_t settled, uint64_t now);
 /** Whether @mmap, which maps @binary, is taken to hold generated code. */

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/containers/intern.h"
+#include "process/cgroups.h"
 #include "process/machine.h"
 #include "process/thread_names.h"
 
@@ -43,7 +44,8 @@ struct exit {
 struct machine {
 	struct machine_options options;
 	const struct arch *arch;
-	struct map threads, processes, cgroups;
+	struct map threads, processes;
+	struct cgroups cgroups;
 	struct process kernel, modules;
 	uint64_t last_serial;
 	uint64_t changes; // Counts the calls that may have changed an answer.

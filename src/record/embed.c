@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers/intern.h"
-#include "binary/find/cache.h"
+#include "binary/find/keeper.h"
 #include "binary/handles.h"
 #include "record/preload.h"
 
@@ -54,6 +54,7 @@ struct embedder {
 	size_t listed_count;
 	struct interner strings, frames;
 	ZSTD_CCtx *packer;
+	struct cache_keeper keeper;
 
 	// The record that is being made.
 	struct writer *writer;
@@ -124,6 +125,7 @@ void embedder_destroy(struct embedder *embedder)
 	text_deinit(&embedder->entries);
 	text_deinit(&embedder->fields);
 	ZSTD_freeCCtx(embedder->packer);
+	cache_keeper_deinit(&embedder->keeper);
 	free(embedder);
 }
 
@@ -521,7 +523,7 @@ struct error *embedder_list_sampled(struct embedder *embedder, struct header *he
 	return NULL;
 }
 
-static struct error *fill_cache(struct embedder *embedder, enum which_binaries which)
+struct error *embedder_fill_cache(struct embedder *embedder, enum which_binaries which)
 {
 	SCOPED(vec) struct binary_vec sampled = {};
 
@@ -533,12 +535,6 @@ static struct error *fill_cache(struct embedder *embedder, enum which_binaries w
 		    (binary->kind != BINARY_KERNEL || embedder->level != EMBED_NONE))
 			TRY(vec_push(&sampled, binary));
 	}
-	return cache_keep_sampled(embedder->binaries, &sampled);
-}
-
-void embedder_fill_cache(struct embedder *embedder, enum which_binaries which)
-{
-	notice_error(binaries_notices(embedder->binaries), NOTICE_WARNING,
-		     error_wrap(fill_cache(embedder, which),
-				"the binaries are not in the build-id cache"));
+	cache_keep_sampled(&embedder->keeper, embedder->binaries, &sampled);
+	return NULL;
 }

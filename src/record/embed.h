@@ -54,8 +54,8 @@ MUST_CHECK struct error *embedder_list(struct embedder *embedder, struct header 
 				       const struct binary *binary);
 MUST_CHECK struct error *embedder_list_sampled(struct embedder *embedder, struct header *header,
 					       enum which_binaries which);
-/** Keep the sampled binaries in the build-id cache, within its cap. A failure is only a notice. */
-void embedder_fill_cache(struct embedder *embedder, enum which_binaries which);
+/** Have the sampled binaries kept in the build-id cache: see binary/find/keeper.h. */
+MUST_CHECK struct error *embedder_fill_cache(struct embedder *embedder, enum which_binaries which);
 
 /** Add @binary to the table of build ids as @id, unless that is empty. */
 MUST_CHECK struct error *list_binary(struct header *header, const struct binary *binary,

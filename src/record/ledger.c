@@ -49,6 +49,21 @@ void ledger_deinit(struct ledger *ledger)
 	map_deinit(&ledger->processes);
 }
 
+static void drop_unknown_cgroups(struct ledger_process *kernel, const struct machine *machine)
+{
+	size_t kept = 0;
+
+	vec_for_each(fact, &kernel->facts) {
+		const struct side_record *side = &(*fact)->side;
+
+		if (side->type != PERF_RECORD_CGROUP || machine_cgroup(machine, side->cgroup.id))
+			kernel->facts.items[kept++] = *fact;
+		else
+			release_fact(*fact);
+	}
+	kernel->facts.count = kept;
+}
+
 static bool drop_if_ended(void *machine, const struct map_entry *entry)
 {
 	struct ledger_process *process = entry->pointer;
@@ -57,6 +72,8 @@ static bool drop_if_ended(void *machine, const struct map_entry *entry)
 		if (!machine_has_thread(machine, process->threads.items[at].tid))
 			process->threads.items[at] =
 				process->threads.items[--process->threads.count];
+	if (process->pid == KERNEL_PID)
+		drop_unknown_cgroups(process, machine);
 	if (process->pid == KERNEL_PID || machine_has_process(machine, process->pid))
 		return false;
 	process_destroy(process);

@@ -200,7 +200,7 @@ static struct error *finish_file(struct recorder *recorder)
 		file.path = *vec_last(&recorder->shelf.files);
 	}
 	if (!options->no_cache)
-		embedder_fill_cache(recorder->store.embedder, ALL_BINARIES);
+		TRY(embedder_fill_cache(recorder->store.embedder, ALL_BINARIES));
 	if (options->finished)
 		options->finished(options->context, &file);
 	return NULL;
@@ -306,7 +306,7 @@ static struct error *on_forget(struct consumer *consumer, const struct binary_ve
 	if (!options->no_build_ids)
 		TRY(embedder_list_sampled(embedder, &recorder->header, FORGOTTEN_BINARIES));
 	if (!options->no_cache)
-		embedder_fill_cache(embedder, FORGOTTEN_BINARIES);
+		TRY(embedder_fill_cache(embedder, FORGOTTEN_BINARIES));
 	embedder_forget(embedder);
 	jit_embedder_forget(&recorder->store.jit_embedder);
 	return NULL;

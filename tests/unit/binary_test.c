@@ -1,8 +1,13 @@
 #include <elf.h>
+#include <inttypes.h>
 
 #include "binary/body.h"
 #include "binary/elf/demangle.h"
+#include "binary/find/files.h"
 #include "binary/handles.h"
+#include "binary/kernel/kallsyms_copy.h"
+#include "binary/settled.h"
+#include "system/root.h"
 #include "unit.h"
 
 static void assert_demangles(const char *raw, enum demangle_style style, const char *expected)
@@ -87,6 +92,72 @@ static void gaps_and_nested_symbols(void **state)
 	assert_string_equal(name_at(&symtab, UINT64_C(1) << 60), "far");
 }
 
+static void a_copy_of_kallsyms_gives_what_its_whole_table_does(void **state)
+{
+	const uint64_t text = 0xffffffff81000000, slide = 0x200000;
+	SCOPED(arena) struct arena names = {};
+	SCOPED(text) struct text file = {};
+	SCOPED(vec) struct symtab whole = {};
+	SCOPED(fd) int fd = -1;
+	uint64_t address = text, data_start = 0, data_end = 0, seed = 1;
+
+	text_add(&file, "0000000000000000 A per_cpu_start\n");
+	for (int i = 0; i < 5000; i++) {
+		bool is_data = i > 4000 && i < 4500;
+		const char *name = i ? arena_printf(&names, "f%0*d",
+						    random_below(&seed, 9) ? 4 : 300, i) :
+				       "_text";
+
+		address += random_below(&seed, 4) * 16; // A quarter are aliases.
+		text_printf(&file, "%" PRIx64 " %c %s\n", address, is_data ? 'r' : 't', name);
+		data_start = is_data ? data_start ?: address : data_start;
+		data_end = is_data ? address + 48 : data_end;
+		if (!is_data)
+			assert_ok(vec_push(&whole,
+					   (struct symtab_entry){ address + slide, name, 1 << 20,
+								  .open_ended = true }));
+	}
+	for (int i = 0; i < 500; i++)
+		text_printf(&file, "%" PRIx64 " t in_module\t[loop]\n", text - 0x1000 + i);
+	assert_ok(memory_file(file.data, file.length, &fd));
+	const char *path = arena_printf(&names, "/proc/self/fd/%d", fd);
+	assert_null(kallsyms_copy_open(path, "absent", text));
+
+	struct kallsyms_copy *copy = kallsyms_copy_open(path, "_text", whole.items->start);
+	assert_non_null(copy);
+	for (uint64_t at = text + slide - 64; at < address + slide + 64; at += 7)
+		if (at - slide < data_start || at - slide > data_end)
+			assert_string_equal(name_at(kallsyms_copy_near(copy, at), at),
+					    name_at(&whole, at));
+	kallsyms_copy_destroy(copy);
+}
+
+static void settled_symbols_are_found_only_within_their_bounds(void **state)
+{
+	enum { COUNT = 300 };
+	SCOPED(vec) struct symtab symtab = {};
+	struct symbol symbols[COUNT];
+	uint64_t start = 0x1000, seed = 1;
+
+	for (int i = 0; i < COUNT; i++) {
+		symbols[i] = (struct symbol){ start, 1 + random_below(&seed, 20) };
+		assert_ok(vec_push(&symtab, (struct symtab_entry){ start, "", symbols[i].size }));
+		start += symbols[i].size +
+			 (i == COUNT / 2 ? UINT64_C(1) << 50 : random_below(&seed, 3));
+	}
+	SCOPED(free) struct settled *settled = settled_create(&symtab);
+	for (int i = 0; i < COUNT; i += 2)
+		settled_add(settled, &symbols[i]);
+	for (int i = 0; i < COUNT; i++) {
+		const struct symbol *symbol = &symbols[i], *expected = i % 2 ? NULL : symbol;
+
+		assert_ptr_equal(settled_find(settled, symbol->start), expected);
+		assert_ptr_equal(settled_find(settled, symbol->start + symbol->size - 1), expected);
+		assert_ptr_not_equal(settled_find(settled, symbol->start + symbol->size), symbol);
+		assert_ptr_not_equal(settled_find(settled, symbol->start - 1), symbol);
+	}
+}
+
 static void symbols_are_found_by_name(void **state)
 {
 	SCOPED(binaries) struct binaries *binaries = NULL;
@@ -120,6 +191,8 @@ int main(void)
 		cmocka_unit_test(a_name_that_explodes_stays_mangled),
 		cmocka_unit_test(spans_agree_with_a_plain_array),
 		cmocka_unit_test(gaps_and_nested_symbols),
+		cmocka_unit_test(a_copy_of_kallsyms_gives_what_its_whole_table_does),
+		cmocka_unit_test(settled_symbols_are_found_only_within_their_bounds),
 		cmocka_unit_test(symbols_are_found_by_name),
 		cmocka_unit_test(later_and_damaged_embedded_names_are_errors),
 	};

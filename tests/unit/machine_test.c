@@ -1,7 +1,11 @@
+#include <limits.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "binary/binaries.h"
+#include "capture/snapshot/snapshot.h"
+#include "process/cgroups.h"
 #include "process/machine.h"
 #include "process/ranges.h"
 #include "unit.h"
@@ -278,6 +282,29 @@ static void a_task_whose_exit_was_lost_goes_unless_it_is_held(void **state)
 	assert_int_equal(binaries_count(world.binaries), 0);
 }
 
+static void cgroups_are_forgotten_once_they_are_gone_and_settled(void **state)
+{
+	const uint64_t gone = UINT64_C(1) << 40 | 12345;
+	struct cgroups cgroups = {};
+	char root[PATH_MAX] = "";
+	struct stat status;
+
+	error_destroy(cgroup_root(root, sizeof(root)));
+	if (geteuid() || stat(root, &status)) {
+		print_message("needs root, and a cgroup file system\n");
+		skip();
+	}
+	assert_ok(cgroups_add(&cgroups, status.st_ino, "/"));
+	assert_ok(cgroups_add(&cgroups, gone, "/gone"));
+	cgroups_forget(&cgroups, 90, 100);
+	cgroups_forget(&cgroups, 100, 110);
+	assert_string_equal(cgroups_path(&cgroups, gone), "/gone");
+	cgroups_forget(&cgroups, 110, 120);
+	assert_null(cgroups_path(&cgroups, gone));
+	assert_string_equal(cgroups_path(&cgroups, status.st_ino), "/");
+	cgroups_deinit(&cgroups);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +315,7 @@ int main(void)
 		cmocka_unit_test(without_history_tasks_go_some_time_after_they_exit),
 		cmocka_unit_test(a_task_whose_exit_was_lost_goes_unless_it_is_held),
 		cmocka_unit_test(many_mappings_and_forks_share_one_shallow_tree),
+		cmocka_unit_test(cgroups_are_forgotten_once_they_are_gone_and_settled),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

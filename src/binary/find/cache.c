@@ -7,12 +7,10 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "base/parse.h"
 #include "binary/body.h"
 #include "binary/find/files.h"
 #include "system/root.h"
 
-#define DEFAULT_LIMIT "1G"
 #define TO_CACHE_ROOT "../.."
 
 struct error *file_build_id(const char *path, struct build_id *id)
@@ -26,8 +24,7 @@ struct error *file_build_id(const char *path, struct build_id *id)
 	return NULL;
 }
 
-/** NULL if there is no cache. */
-static const char *cache_root(const char *directory, struct arena *arena)
+const char *cache_root(const char *directory, struct arena *arena)
 {
 	if (directory && *directory)
 		return directory;
@@ -92,7 +89,7 @@ bool cache_find(const char *directory, const struct build_id *id, struct arena *
 }
 
 /** Call globfree() on @found afterwards. @pattern is relative to @directory. */
-static struct error *find_below(const char *directory, const char *pattern, glob_t *found)
+struct error *cache_glob(const char *directory, const char *pattern, glob_t *found)
 {
 	SCOPED(text) struct text full = {};
 	for (; *directory; directory++) {
@@ -110,7 +107,7 @@ struct error *cache_list(const char *directory, struct arena *arena, struct cach
 	const char *root = cache_root(directory, arena);
 	__attribute__((cleanup(globfree))) glob_t links = {};
 	if (root)
-		TRY(find_below(root, ".build-id/*/*", &links));
+		TRY(cache_glob(root, ".build-id/*/*", &links));
 	for (size_t i = 0; i < links.gl_pathc; i++) {
 		struct cache_entry entry;
 		if (read_entry(root, links.gl_pathv[i], arena, &entry))
@@ -119,20 +116,19 @@ struct error *cache_list(const char *directory, struct arena *arena, struct cach
 	return NULL;
 }
 
-static const char *path_in(const struct cache_entry *entry, const char *name, char path[PATH_MAX])
+const char *cache_path_in(const struct cache_entry *entry, const char *name, char path[PATH_MAX])
 {
 	return snprintf(path, PATH_MAX, "%s/%s", entry->directory, name) < PATH_MAX ? path : "";
 }
 
-static bool holds(const struct cache_entry *entry, const char *name)
+bool cache_holds(const struct cache_entry *entry, const char *name)
 {
 	char path[PATH_MAX];
-	return !access(path_in(entry, name, path), F_OK);
+	return !access(cache_path_in(entry, name, path), F_OK);
 }
 
-static struct error *create_entry(const char *directory, const char *path,
-				  const struct build_id *id, struct arena *arena,
-				  struct cache_entry *entry)
+struct error *cache_create_entry(const char *directory, const char *path, const struct build_id *id,
+				 struct arena *arena, struct cache_entry *entry)
 {
 	if (!cache_can_hold(path, id))
 		return error_new(ERROR_BAD_DATA, "%s cannot have an entry in the build-id cache",
@@ -164,9 +160,9 @@ struct error *cache_add_empty(const char *directory, const char *path, const str
 			      struct arena *arena, struct cache_entry *entry)
 {
 	if (!cache_find(directory, id, arena, entry))
-		return create_entry(directory, path, id, arena, entry);
+		return cache_create_entry(directory, path, id, arena, entry);
 	char mark[PATH_MAX];
-	unlink(path_in(entry, CACHE_EVICTABLE_MARK, mark));
+	unlink(cache_path_in(entry, CACHE_EVICTABLE_MARK, mark));
 	return NULL;
 }
 
@@ -175,7 +171,7 @@ struct error *cache_add_empty(const char *directory, const char *path, const str
 struct error *cache_store(const struct cache_entry *entry, const char *name, int fd)
 {
 	char partial[PATH_MAX] = "", path[PATH_MAX] = "";
-	path_in(entry, "partial-XXXXXX", partial);
+	cache_path_in(entry, "partial-XXXXXX", partial);
 	SCOPED(fd) int copy = mkostemp(partial, O_CLOEXEC);
 	if (copy < 0)
 		return error_os(errno, "cannot write to %s", entry->directory);
@@ -183,7 +179,7 @@ struct error *cache_store(const struct cache_entry *entry, const char *name, int
 	int errnum = fstat(fd, &original) ? errno : copy_contents(fd, copy);
 	if (!errnum)
 		futimens(copy, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, original.st_mtim });
-	if (!errnum && rename(partial, path_in(entry, name, path)))
+	if (!errnum && rename(partial, cache_path_in(entry, name, path)))
 		errnum = errno;
 	if (!errnum)
 		return NULL;
@@ -193,7 +189,7 @@ struct error *cache_store(const struct cache_entry *entry, const char *name, int
 
 static struct error *store_if_absent(void *entry, const struct cache_part *part)
 {
-	return holds(entry, part->name) ? NULL : cache_store(entry, part->name, part->fd);
+	return cache_holds(entry, part->name) ? NULL : cache_store(entry, part->name, part->fd);
 }
 
 struct error *cache_add_binary(const char *directory, struct binary *binary, struct arena *arena,
@@ -253,110 +249,4 @@ struct error *cache_remove(const char *directory, const struct cache_entry *entr
 		*strrchr(place, '/') = '\0';
 	while (strlen(place) > strlen(root) && !rmdir(place));
 	return NULL;
-}
-
-struct evictable {
-	const struct cache_entry *entry;
-	uint64_t used_ns, size;
-};
-
-static int newest_first(const void *a, const void *b)
-{
-	return compare(((const struct evictable *)b)->used_ns,
-		       ((const struct evictable *)a)->used_ns);
-}
-
-static struct error *measure(const struct cache_entry *entry, uint64_t *size)
-{
-	__attribute__((cleanup(globfree))) glob_t files = {};
-	TRY(find_below(entry->directory, "*", &files));
-	struct stat status;
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		*size += lstat(files.gl_pathv[i], &status) ? 0 : status.st_size;
-	return NULL;
-}
-
-static struct error *evict(const char *directory, uint64_t limit)
-{
-	SCOPED(arena) struct arena arena = {};
-	SCOPED(vec) struct cache_entries entries = {};
-	SCOPED(vec) VEC(struct evictable) ours = {};
-	TRY(cache_list(directory, &arena, &entries));
-	vec_for_each(entry, &entries) {
-		char path[PATH_MAX];
-		struct stat mark;
-		// perf leaves a probes file in every entry that it wants.
-		if (stat(path_in(entry, CACHE_EVICTABLE_MARK, path), &mark) ||
-		    holds(entry, "probes"))
-			continue;
-		TRY(vec_push(&ours, (struct evictable){ entry, timespec_ns(mark.st_mtim) }));
-		TRY(measure(entry, &vec_last(&ours)->size));
-	}
-	vec_sort(&ours, newest_first);
-	uint64_t total = 0;
-	vec_for_each(candidate, &ours)
-		if ((total += candidate->size) > limit)
-			TRY(cache_remove(directory, candidate->entry));
-	return NULL;
-}
-
-struct keeper {
-	const char *directory;
-	uint64_t limit, added;
-	struct arena arena;
-	struct binary *binary;
-	struct cache_entry entry; // Of that binary; empty until a part is stored.
-};
-
-static struct error *keep_part(void *context, const struct cache_part *part)
-{
-	struct keeper *keeper = context;
-	struct stat status;
-	if (part->is_installed && !strcmp(part->name, "debug"))
-		return NULL;
-	if (fstat(part->fd, &status) || keeper->added + status.st_size > keeper->limit)
-		return NULL;
-	if (!keeper->entry.directory) {
-		TRY(create_entry(keeper->directory, keeper->binary->path, &keeper->binary->build_id,
-				 &keeper->arena, &keeper->entry));
-		char path[PATH_MAX];
-		SCOPED(fd)
-		int mark = open(path_in(&keeper->entry, CACHE_EVICTABLE_MARK, path),
-				O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-		if (mark < 0)
-			return error_os(errno, "cannot write to %s", keeper->entry.directory);
-	}
-	keeper->added += status.st_size;
-	return cache_store(&keeper->entry, part->name, part->fd);
-}
-
-static struct error *keep_binary(struct keeper *keeper, struct binary *binary)
-{
-	char mark[PATH_MAX] = "";
-	keeper->binary = binary;
-	if (!binary->build_id.size)
-		return NULL;
-	if (cache_find(keeper->directory, &binary->build_id, &keeper->arena, &keeper->entry)) {
-		path_in(&keeper->entry, CACHE_EVICTABLE_MARK, mark);
-		bool is_ours = !utimensat(AT_FDCWD, mark, NULL, 0);
-		// One of ours lacks its file if a recorder was killed while copying.
-		if (!is_ours || holds(&keeper->entry, main_part_name(binary)))
-			return NULL;
-	}
-	keeper->entry = (struct cache_entry){};
-	return binary_each_part(binary, keep_part, keeper);
-}
-
-struct error *cache_keep_sampled(struct binaries *binaries, const struct binary_vec *sampled)
-{
-	struct keeper keeper = { binaries->options.cache_directory };
-	TRY(error_wrap(parse_size(getenv("SONDE_CACHE_LIMIT") ?: DEFAULT_LIMIT, &keeper.limit),
-		       "SONDE_CACHE_LIMIT"));
-	struct error *err = NULL;
-	keeper.directory = cache_root(keeper.directory, &keeper.arena);
-	for (size_t i = 0; keeper.directory && i < sampled->count && !err; i++)
-		err = keep_binary(&keeper, sampled->items[i]);
-	err = error_first(err, keeper.added ? evict(keeper.directory, keeper.limit) : NULL);
-	arena_deinit(&keeper.arena);
-	return err;
 }

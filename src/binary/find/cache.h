@@ -3,6 +3,9 @@
 // there. Everywhere, a NULL @directory means ~/.debug.
 #pragma once
 
+#include <glob.h>
+#include <limits.h>
+
 #include "base/containers/arena.h"
 #include "base/containers/vec.h"
 #include "binary/binaries.h"
@@ -43,6 +46,17 @@ MUST_CHECK struct error *cache_update_file(const char *directory, const char *pa
 /** As cache_add_file(), for a binary that has a build id. */
 MUST_CHECK struct error *cache_add_binary(const char *directory, struct binary *binary,
 					  struct arena *arena, struct cache_entry *entry);
+/** @directory, or else the default. NULL if there is no cache. */
+const char *cache_root(const char *directory, struct arena *arena);
+/** Gives @path, or "" if that is too short. */
+const char *cache_path_in(const struct cache_entry *entry, const char *name, char path[PATH_MAX]);
+bool cache_holds(const struct cache_entry *entry, const char *name);
+/** What @pattern matches below @directory. The caller calls globfree(). */
+MUST_CHECK struct error *cache_glob(const char *directory, const char *pattern, glob_t *found);
+/** Make the directory and the link of an entry, where they are missing. */
+MUST_CHECK struct error *cache_create_entry(const char *directory, const char *path,
+					    const struct build_id *id, struct arena *arena,
+					    struct cache_entry *entry);
 /** Find or make an entry with nothing in it, such as the kernel's for its probes. */
 MUST_CHECK struct error *cache_add_empty(const char *directory, const char *path,
 					 const struct build_id *id, struct arena *arena,
@@ -64,10 +78,3 @@ MUST_CHECK struct error *binary_each_part(struct binary *binary,
 					  struct error *(*visit)(void *context,
 								 const struct cache_part *part),
 					  void *context);
-
-/**
- * Keep those of @sampled that have a build id and are not there yet. Such entries are marked, and
- * the least recently used of them make way once they exceed $SONDE_CACHE_LIMIT bytes together.
- */
-MUST_CHECK struct error *cache_keep_sampled(struct binaries *binaries,
-					    const struct binary_vec *sampled);
