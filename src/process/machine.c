@@ -208,9 +208,6 @@ static struct error *add_user_mapping(struct machine *machine, const struct side
 		jit_note_mapping(process->own_jit, mmap, process->runtime);
 	}
 	if (holds_code) {
-		// The path goes with the binary that the mapping will not hold.
-		mapping->path = intern_string(&machine->strings, mmap->path);
-		TRY(check_memory(mapping->path));
 		mapping->jit = process->own_jit;
 		mapping->binary = jit_binary(process->own_jit);
 	}
@@ -523,7 +520,7 @@ void machine_destroy(struct machine *machine)
 	forget_records(machine);
 	jits_destroy(machine->jits);
 	language_table_destroy(machine->languages);
-	interner_deinit(&machine->strings);
+
 	thread_names_deinit(&machine->names);
 	free(machine);
 }

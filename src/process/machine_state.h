@@ -53,7 +53,7 @@ struct machine {
 	uint64_t roll_called_at;
 	struct jits *jits;
 	struct language_table *languages;
-	struct interner strings;
+
 	struct thread_names names;
 	pthread_mutex_t names_lock; // Those who only ask may still need a ":TID".
 };

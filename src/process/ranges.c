@@ -116,9 +116,13 @@ struct error *ranges_map(struct mapped_range **tree, const struct mapping *mappi
 {
 	if (mapping->start >= mapping->end)
 		return NULL;
-	struct mapping *copy = malloc(sizeof(*copy));
+	// Any other path lasts as long as the binary.
+	size_t path_size = mapping->jit ? strlen(mapping->path) + 1 : 0;
+	struct mapping *copy = malloc(sizeof(*copy) + path_size);
 	TRY(check_memory(copy));
 	*copy = *mapping;
+	if (path_size)
+		copy->path = memcpy(copy + 1, mapping->path, path_size);
 	copy->references = 1;
 	binary_hold(copy->binary);
 	struct error *err = replace(tree, copy->start, copy->end, copy);

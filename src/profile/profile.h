@@ -162,6 +162,7 @@ struct profile {
 
 	uint64_t first_time, last_time; // Of the samples; both 0 if they have no time.
 	uint64_t lost_samples;
+	bool has_wakers;      // In any stack.
 	bool shows_addresses; // As perf's call graphs do, for code without a name. Set by naming.
 
 	// Private to src/profile.

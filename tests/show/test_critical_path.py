@@ -51,6 +51,15 @@ def test_a_wait_is_replaced_by_its_waker(sonde):
     assert sonde("report", "--critical-path").stderr == ""
 
 
+def test_wakers_says_so_where_none_is_known(sonde):
+    handed_on().save()
+    assert sonde("report", "--wakers").stderr == ""
+    unknown = WallRecording(main=1)
+    unknown.wait(1, 0, 100, "lock")
+    unknown.save()
+    assert "only root records them" in sonde("report", "--wakers").stderr
+
+
 def test_the_first_version_of_waits(sonde):
     shutil.copy(TESTS / "fixtures/waits-v1.data", "perf.data")
     assert path(sonde) == HANDED_ON

@@ -186,6 +186,9 @@ struct error *load_samples(struct loaded *loaded)
 	if (loaded->has_symbol_filter && !loaded->profile.tallies.count)
 		notice(loaded->replays.items[0]->source.notices,
 		       "-S looks only at the sampled instruction: --through finds a function anywhere in the stack");
+	if (loaded->collect.wakers && !loaded->profile.has_wakers)
+		notice(loaded->replays.items[0]->source.notices,
+		       "--wakers adds nothing: none of these waits has a known waker, and only root records them");
 	loaded->naming.inlines &= loaded->collect.stacks;
 	return profile_name(&loaded->profile, &loaded->naming);
 }

@@ -185,6 +185,7 @@ static struct error *add_waker(struct collector *collector, const struct waker *
 	uint32_t frame;
 	char name[96];
 
+	collector->profile->has_wakers = true;
 	if (waker->chain_length) {
 		machine_task(collector->source->machine, waker->pid, waker->tid, time, &task);
 		TRY(add_chain(collector, &task.space, waker_chain(waker, room),

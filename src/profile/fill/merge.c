@@ -192,6 +192,7 @@ static struct error *merge(struct profile *to, const struct profile *from, bool 
 		to->first_time = from->first_time;
 	to->last_time = max(to->last_time, from->last_time);
 	to->lost_samples += from->lost_samples;
+	to->has_wakers |= from->has_wakers;
 	return NULL;
 }
 
