@@ -48,7 +48,8 @@ def test_stacks_are_as_long_as_perf_has_them(sonde, root, new_perf, options):
         return sorted(len(sample.split()) for sample in text.split("\n\n") if sample)
 
     shown = ["script", "-F", "tid,ip"]
-    ours = sonde(*shown, "-i", root / "tmp" / name).stdout
+    # Where the user part of a chain never came, sonde alone adds its mark.
+    ours = sonde(*shown, "-i", root / "tmp" / name).stdout.replace("ffffffffdead0000", "")
     assert depths(ours) == depths(new_perf(*shown, "-i", name).stdout)
     stacks = user_stacks(sonde, root / "tmp" / name, "--symfs", root)
     assert any(names(stack)[0] == "hot" for stack in stacks if stack)
