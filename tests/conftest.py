@@ -11,8 +11,6 @@ import pytest
 from support import CASES, PROGRAMS, ROOT, SANITIZER_EXIT, TESTS, Tool, run
 from support.machines import StandIn
 
-STALE_BREAKPOINT = 122  # A fault of QEMU's: see in-guest.
-
 
 def pytest_addoption(parser):
     parser.addoption("--sonde", default=ROOT / "build/sonde", help="the binary to test")
@@ -181,7 +179,7 @@ def guest(sonde, new_dir):
     go to in-guest, and binary= replaces the sonde under test.
     """
 
-    def boot(script, *files, options=(), binary=None, may_retry=True):
+    def boot(script, *files, options=(), binary=None):
         shared = new_dir()
         (shared / "bin").mkdir()
         shutil.copy(binary or sonde.path, shared / "bin/sonde")
@@ -189,10 +187,7 @@ def guest(sonde, new_dir):
             shutil.copy(file, shared)
         (shared / "script.sh").write_text(f'PATH="$PWD/bin:$PATH"\nset -eux\n{script}')
         in_guest = [TESTS / "guest/in-guest", *options, "--rw", shared]
-        result = run(*in_guest, "--", "sh", "script.sh", cwd=shared, timeout=None, check=False)
-        if result.returncode == STALE_BREAKPOINT and may_retry:
-            return boot(script, *files, options=options, binary=binary, may_retry=False)
-        assert result.returncode == 0, result.stderr
+        run(*in_guest, "--", "sh", "script.sh", cwd=shared, timeout=None)
         return shared
 
     return boot

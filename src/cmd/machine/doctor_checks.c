@@ -208,9 +208,10 @@ static struct error *check_stacks(struct checkup *checkup, bool in_kernel)
 						.sampling.stacks.mode = STACKS_AUTO,
 						.may_walk_in_kernel = in_kernel },
 			&live));
+	kernel_stacks_await(live);
 	TRY(source_run(&live->source, &census.consumer));
 	workload_wait(target.workload);
-	kernel_stacks_await(live);
+
 	if (in_kernel && !live->kernel_stacks.is_walking) {
 		SCOPED(text) struct text way = {};
 		kernel_stacks_describe(&live->kernel_stacks, &way);
