@@ -162,6 +162,7 @@ static const struct arch_frames arm64_frames = {
 	.has_link_register = true,
 	.callee_saved = BITS(19, 29),
 	.telltales = arm64_telltales,
+	.lazy_binding = CODE("\xf0\x7b\xbf\xa9"), // stp x16, x30, [sp, #-16]!
 	.ends_in_call = arm64_ends_in_call,
 	.system_call = CODE("\x01\x00\x00\xd4"),
 	.signal_return = CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4"), // mov x8, #139; svc #0

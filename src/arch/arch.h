@@ -44,6 +44,9 @@ struct arch_frames {
 
 	// The prologues, returns and PLT entries to look for in code without CFI. Ends in zeros.
 	const struct arch_instruction *telltales;
+	// If the PLT's own start looks like an entry: what it pushes two words with, just before
+	// that.
+	struct arch_code lazy_binding;
 
 	/** @displacement gets a direct call's distance from the end of @code, or else 0. */
 	bool (*ends_in_call)(const uint8_t code[ARCH_MAX_CALL_SIZE], int64_t *displacement);

@@ -12,6 +12,7 @@
 #include "unwind/infer.h"
 
 #define INSTRUCTION_PEEK 4
+#define PLT_ENTRY_INSTRUCTIONS 4
 #define ENTRY_CODE_SIZE 96 // The loader's entry point, which has no CFI, is shorter than this.
 
 /** Where a frame has stopped. For a return address, .location is in the call before it. */
@@ -73,6 +74,18 @@ static bool next_code(const struct rule_site *place, size_t size, uint8_t *bytes
 			 size, bytes);
 }
 
+static bool is_binding_lazily(const struct arch_frames *frames, const struct location *at)
+{
+	struct arch_code push = frames->lazy_binding;
+	uint8_t code[INSTRUCTION_PEEK];
+
+	for (size_t back = 1; push.size && back <= PLT_ENTRY_INSTRUCTIONS; back++)
+		if (read_code(at->binary, at->offset - back * push.size, push.size, code) &&
+		    !memcmp(code, push.bytes, push.size))
+			return true;
+	return false;
+}
+
 static bool rule_from_code(const struct arch_frames *frames, const struct rule_site *place,
 			   struct rule *rule)
 {
@@ -83,8 +96,12 @@ static bool rule_from_code(const struct arch_frames *frames, const struct rule_s
 		*rule = (struct rule){ RULE_SIGNAL_RETURN };
 		return true;
 	}
-	return !place->is_return_address && next_code(place, INSTRUCTION_PEEK, code) &&
-	       rule_from_instruction(frames, code, rule);
+	if (place->is_return_address || !next_code(place, INSTRUCTION_PEEK, code) ||
+	    !rule_from_instruction(frames, code, rule))
+		return false;
+	if (is_binding_lazily(frames, &place->location))
+		*rule = rule_for_fixed_frame(frames, 2 * frames->word_size);
+	return true;
 }
 
 static size_t read_binary(const struct inference *inference, uint64_t offset, uint8_t *bytes,

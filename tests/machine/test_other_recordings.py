@@ -96,6 +96,16 @@ def test_arm64_signatures_start_where_addresses_end(sonde, arm64, bits, function
     assert stacks(sonde) == [[function, "caller", "_start"]]
 
 
+@pytest.mark.parametrize("within", [4, 8, 12, 16])
+def test_arm64_lazy_binding_has_pushed_the_link_register(sonde, arm64, within):
+    recording, at = arm64(STACK_USER, BASE, sample_regs_user=0b1111 << 29, sample_stack_user=32)
+    link, pc = at["caller"] + 12, at["first_plt_entry"] + within
+    stack = recording.words(0, link, 0, at["_start"] + 4)
+    recording.sample(2, pc, callchain=[], user_regs=[STACK + 16, link, STACK, pc], user_stack=stack)
+    recording.save()
+    assert stacks(sonde) == [["first_plt_entry", "caller", "_start"]]
+
+
 @pytest.mark.parametrize("hybrid", [False, True])
 def test_a_full_branch_stack_of_sixteen_is_cut(sonde, leaf, hybrid):
     recording = Recording(CALLCHAIN | BRANCH_STACK)

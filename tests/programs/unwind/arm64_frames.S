@@ -37,3 +37,11 @@ function leaf_without_cfi
 	nop
 	nop
 	.size leaf_without_cfi, . - leaf_without_cfi
+
+function first_plt_entry
+	stp x16, x30, [sp, -16]!
+	adrp x16, _start
+	ldr x17, [x16, 16]
+	add x16, x16, 16
+	br x17
+	.size first_plt_entry, . - first_plt_entry
