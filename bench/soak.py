@@ -16,7 +16,8 @@ from measure import BUILD, SONDE, cpu_seconds
 
 ROOT = BUILD.parent
 EACH_SECOND = {"programs": 2, "threads": 50, "runtimes": 2, "code": 1000}
-# How far the last tenth of the run may lie above the second: a share, and a copy of one program.
+# How far the run's last three tenths may lie above the three after its first: a share, and a copy
+# of one program. How many copies `top` holds is a matter of chance, which one tenth would not even out.
 GROWTH, SPARE_MB, SPARE_DESCRIPTORS = 1.05, 8, 4
 
 Usage = tuple[float, float, int]
@@ -57,9 +58,9 @@ def report(name: str, readings: list[Usage], cpu_share: float) -> bool:
     megabytes = [sum(both) for both in zip(own, shared, strict=True)]
     rows = (" ".join(f"{value:.0f}" for value in row) for row in (own, shared, descriptors))
     print(f"| {name} | {' | '.join(rows)} | {cpu_share:.1%} |")
-    return (
-        megabytes[-1] <= megabytes[1] * GROWTH + SPARE_MB
-        and descriptors[-1] <= descriptors[1] * GROWTH + SPARE_DESCRIPTORS
+    return all(
+        statistics.mean(tenths[-3:]) <= statistics.mean(tenths[1:4]) * GROWTH + spare
+        for tenths, spare in ((megabytes, SPARE_MB), (descriptors, SPARE_DESCRIPTORS))
     )
 
 
