@@ -194,10 +194,11 @@ static struct error *count_stack(struct consumer *consumer, const struct observa
 }
 
 /** With @in_kernel, it is the kernel's walk that must find them. */
-static struct error *check_stacks(struct checkup *checkup, bool in_kernel)
+static struct error *check_stacks(struct checkup *checkup, bool in_kernel, const char *seconds)
 {
-	static const char *const command[] = { "/proc/self/exe", "doctor", "-w",
-					       "noploop",	 "0.1",	   NULL };
+	const char *const command[] = {
+		"/proc/self/exe", "doctor", "-w", "noploop", seconds, NULL
+	};
 	SCOPED(event_list) struct event_list events = {};
 	SCOPED(target) struct target target = {};
 	SCOPED(live) struct live *live = NULL;
@@ -233,10 +234,13 @@ static struct error *check_stacks(struct checkup *checkup, bool in_kernel)
 
 struct error *check_recorded_stack(struct checkup *checkup)
 {
-	return check_stacks(checkup, false);
+	return check_stacks(checkup, false, "0.1");
 }
 
 struct error *check_walked_stack(struct checkup *checkup)
 {
-	return check_stacks(checkup, true);
+	SCOPED(error) struct error *err = check_stacks(checkup, true, "0.1");
+
+	// On a slow machine the kernel has not been given the rules by then.
+	return err && err->code == ERROR_BAD_DATA ? check_stacks(checkup, true, "2") : TAKE(err);
 }
