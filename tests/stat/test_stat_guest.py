@@ -107,7 +107,7 @@ def test_metrics_without_a_pmu(x86):
 @pytest.mark.guest
 @pytest.mark.slow
 def test_doctor_on_whole_cpus(x86):
-    assert x86("doctor").count(": Ok\n") == 3
+    assert x86("doctor").count(": Ok\n") == 4
 
 
 TEN = ",".join(["r11"] * 10)
@@ -180,7 +180,7 @@ def test_generic_metrics_on_arm(arm64):
 
 @pytest.mark.slow_guest
 def test_complete_stacks_on_cycles(arm64):
-    assert arm64("doctor").count(": Ok\n") == 3 and "samples of cycles" in arm64("doctor")
+    assert arm64("doctor").count(": Ok\n") == 4 and "samples of cycles" in arm64("doctor")
     stacks = arm64("stacks").strip().split("\n\n")
     assert len(stacks) > 50 and sum(" main\n" in stack for stack in stacks) > 0.9 * len(stacks)
 
