@@ -66,7 +66,8 @@ static struct error *refuse_input(const char *name, const struct stat *file, boo
 	for (struct dirent *entry; (entry = readdir(descriptors));) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 		struct stat held;
-		if (fstat(fd, &held) || held.st_dev != file->st_dev || held.st_ino != file->st_ino)
+		if (fstatat(dirfd(descriptors), entry->d_name, &held, 0) ||
+		    held.st_dev != file->st_dev || held.st_ino != file->st_ino)
 			continue;
 		if (fcntl(fd, F_GETFD) & FD_CLOEXEC)
 			is_read |= (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;

@@ -111,6 +111,7 @@ static struct error *open_events(struct live *live)
 	TRY(source_init(source, options->binaries, (struct machine_options){}));
 	TRY(filter_create(&options->filter, source->header, &source->filter));
 	source->totals.has_small_rings = live->sampler.shortened_copy;
+	CALL_INSTRUMENTS(live, attach, live); // Before the threads that call them.
 	return sampler_start(&live->sampler, &how);
 }
 
@@ -130,7 +131,6 @@ struct error *live_create(const struct live_options *options, struct live **ret)
 				 aux_event_of(options->events)->name);
 	TRY(choose_events(live));
 	TRY(open_events(live));
-	CALL_INSTRUMENTS(live, attach, live);
 	*ret = TAKE(live);
 	return NULL;
 }
