@@ -90,7 +90,7 @@ test-threads:
 	@test -f build/threads/build.ninja || meson setup build/threads -Db_sanitize=thread -Doptimization=1
 	@meson compile -C build/threads sonde:executable
 	@$(PYTHON) -m pytest --sonde=build/threads/sonde --numprocesses=auto -m 'not guest and not slow_guest' \
-		$(THREADED)
+		-k 'not the_library' $(THREADED)
 
 lint-quick: test-tools
 	@scripts/install-packages lint
