@@ -146,12 +146,24 @@ static inline struct error *next_row(struct table *table, uint32_t tally, uint32
 static inline void count_in(struct table *table, uint32_t id, size_t column,
 			    const struct profile_tally *tally, uint32_t depth)
 {
-	struct row *row = &table->rows.items[id];
+	struct row_state *state = &table->index->rows.items[id];
 
-	weight_add(&row->weights[column].children, tally->weight);
-	if (!tally->off_cpu)
-		weight_add(&row->weights[column].sampled_children, tally->weight);
-	row->depth = max(row->depth, depth);
+	state->depth = max(state->depth, depth);
+	weight_add(unlikely(tally->off_cpu) ? &table->rows.items[id].weights[column].children :
+					      &state->sampled_children,
+		   tally->weight);
+}
+
+static void end_column(struct table *table, size_t column)
+{
+	vec_for_each(row, &table->rows) {
+		struct row_state *state = &table->index->rows.items[row->id];
+
+		row->depth = state->depth;
+		row->weights[column].sampled_children = state->sampled_children;
+		weight_add(&row->weights[column].children, state->sampled_children);
+		state->sampled_children = (struct weight){};
+	}
 }
 
 static struct error *add_tally(struct table *table, uint32_t id, size_t column)
@@ -261,18 +273,16 @@ struct error *table_init(struct table *table, struct profile *profile,
 {
 	*table = (struct table){ .profile = profile, .grouping = *grouping };
 	TRY(create_index(table));
-	uint32_t *column_of_event = array_of_none(&table->arena, profile->events.count);
-	TRY(check_memory(column_of_event));
-	for (size_t column = 0; column < grouping->event_count; column++)
-		column_of_event[grouping->events[column]] = column;
+	for (size_t column = 0; column < grouping->event_count; column++) {
+		for (uint32_t id = 0; id < profile->tallies.count; id++) {
+			const struct profile_tally *tally = &profile->tallies.items[id];
 
-	for (uint32_t id = 0; id < profile->tallies.count; id++) {
-		const struct profile_tally *tally = &profile->tallies.items[id];
-		uint32_t column = column_of_event[tally->event];
-
-		if (column != PROFILE_NONE && (tally->weight.period || tally->weight.samples) &&
-		    profile_filter_keeps(&grouping->filter, profile, tally))
-			TRY(add_tally(table, id, column));
+			if (tally->event == grouping->events[column] &&
+			    (tally->weight.period || tally->weight.samples) &&
+			    profile_filter_keeps(&grouping->filter, profile, tally))
+				TRY(add_tally(table, id, column));
+		}
+		end_column(table, column);
 	}
 	if (!grouping->unsorted)
 		vec_sort_with(&table->rows, compare_rows, table);

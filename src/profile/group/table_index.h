@@ -19,6 +19,10 @@ struct row_state {
 	uint32_t place;
 	uint32_t last_tally; // So that recursion counts once.
 	uint32_t first_own;  // Of the tallies whose leaf is the row's, linked by .next_own.
+	// Gathered here, where the row is met anyway, and added to its weights at the end of a
+	// column.
+	uint32_t depth;
+	struct weight sampled_children;
 };
 
 struct table_index {

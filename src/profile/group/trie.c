@@ -201,6 +201,7 @@ static struct error *list_spots(struct trie_builder *builder)
 	TRY(vec_reserve(&builder->taken, builder->index->places.count));
 	trie->first_spot = calloc(row_count + 1, sizeof(*trie->first_spot));
 	TRY(check_memory(trie->first_spot));
+	TRY(vec_reserve(&builder->found, 4 * trie->nodes.count));
 	TRY(visit_all(builder));
 	vec_for_each(found, &builder->found)
 		trie->first_spot[found->row]++;
