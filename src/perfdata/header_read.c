@@ -47,7 +47,8 @@ static bool lies_in(const struct sectioned_file *file, struct file_section secti
 }
 
 /** @in is valid while @contents is unchanged, and has failed if the file lacks the section. */
-static struct error *read_section(const struct header *header, const struct sectioned_file *file,
+/** Into @contents, or if that is NULL into memory that lasts as long as @header. */
+static struct error *read_section(struct header *header, const struct sectioned_file *file,
 				  struct file_section section, struct text *contents,
 				  struct cursor *in)
 {
@@ -55,8 +56,8 @@ static struct error *read_section(const struct header *header, const struct sect
 	in->failed = section.size && !lies_in(file, section);
 	if (in->failed || !section.size)
 		return NULL;
-	contents->length = 0;
-	char *room = text_reserve(contents, section.size);
+	char *room = contents ? text_reserve(contents, section.size) :
+				arena_alloc(&header->arena, section.size + 1);
 	TRY(check_memory(room));
 	ssize_t got = pread_full(file->fd, room, section.size, (off_t)section.offset);
 	if (got < 0)
@@ -84,7 +85,7 @@ static struct feature_set next_feature_set(struct cursor *in)
 	return set;
 }
 
-static struct error *read_file_header(const struct header *header, struct sectioned_file *file)
+static struct error *read_file_header(struct header *header, struct sectioned_file *file)
 {
 	SCOPED(text) struct text contents = {};
 	struct file_header *stored = &file->stored;
@@ -187,11 +188,13 @@ static struct error *read_feature_table(struct header *header, struct sectioned_
 			       feature != SIMPLEPERF_FEATURE_META_INFO)
 			continue;
 		struct cursor body;
-		TRY(read_section(header, file, section, &contents, &body));
+		TRY(read_section(header, file, section, is_known ? NULL : &contents, &body));
 		if (table->failed || body.failed)
 			file->lost_features = true;
 		else if (is_known)
-			TRY(header_set_feature(header, feature, body.at, cursor_left(&body)));
+			header->features[feature] = (struct feature_body){ body.at ?:
+										     (const void *)"",
+									   cursor_left(&body) };
 		else
 			TRY(read_simpleperf_names(header, &body));
 	}

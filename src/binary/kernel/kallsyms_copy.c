@@ -8,7 +8,7 @@
 #include "system/root.h"
 
 enum {
-	PAGE_BYTES = 4096,
+	PAGE_BYTES = 1024,
 	MARGIN_BYTES = 1536, // Holds the end of one line and all of the next.
 };
 
@@ -28,8 +28,8 @@ struct kallsyms_copy {
 	struct kallsyms_page pages[];
 };
 
-static struct error *parse_page(struct kallsyms_page *page, char *line, const char *end,
-				uint64_t slide)
+static struct error *parse_page(struct kallsyms_copy *copy, struct kallsyms_page *page, char *line,
+				const char *end)
 {
 	for (char *newline; (newline = strchr(line, '\n')); line = newline + 1) {
 		struct kallsyms_entry entry;
@@ -40,9 +40,12 @@ static struct error *parse_page(struct kallsyms_page *page, char *line, const ch
 		bool is_symbol = kallsyms_names_a_place(&entry);
 		if (page->first == UINT64_MAX || (is_symbol && !page->symbols.count))
 			page->first = entry.address;
-		if (is_symbol)
-			TRY(vec_push(&page->symbols, kallsyms_symbol(&entry, -slide)));
-		if (is_symbol && line >= end)
+		if (!is_symbol)
+			continue;
+		entry.name = arena_strdup(&copy->arena, entry.name);
+		TRY(check_memory(entry.name) ?:
+			    vec_push(&page->symbols, kallsyms_symbol(&entry, -copy->slide)));
+		if (line >= end)
 			break;
 	}
 	return symtab_sort(&page->symbols);
@@ -57,14 +60,13 @@ static struct kallsyms_page *page_at(struct kallsyms_copy *copy, size_t number)
 	if (page->is_read)
 		return page;
 	*page = (struct kallsyms_page){ true, UINT64_MAX };
-	char *bytes = arena_alloc(&copy->arena, size + 1);
-	if (!bytes || pread_full(copy->fd, bytes, size, (off_t)(number * PAGE_BYTES - before)) < 0)
+	char bytes[1 + PAGE_BYTES + MARGIN_BYTES + 1] = "";
+	if (pread_full(copy->fd, bytes, size, (off_t)(number * PAGE_BYTES - before)) < 0)
 		return page;
 	char *first_line = before ? strchr(bytes, '\n') : bytes;
 	SCOPED(error)
-	struct error *err = first_line ? parse_page(page, first_line, bytes + before + PAGE_BYTES,
-						    copy->slide) :
-					 NULL;
+	struct error *err =
+		first_line ? parse_page(copy, page, first_line, bytes + before + PAGE_BYTES) : NULL;
 	if (err)
 		page->symbols.count = 0;
 	return page;
