@@ -13,7 +13,7 @@ from pathlib import Path
 from measure import SONDE, cpu_seconds, output_of
 from recordings import PROGRAMS, WORKLOADS, program
 
-HEAD = "| Recording | sonde | Beside | Ratio | Floor |\n|---|---|---|---|---|"
+HEAD = "| Recording | sonde | Beside | Ratio | Floor | Target |\n|---|---|---|---|---|---|"
 RECORD = f"{SONDE} record -N -o own.data"
 WARM_UP, SPAN, RUNS = 5, 4, 3
 PYTHON = f"/usr/bin/python3 {WORKLOADS}/work.py"
@@ -33,6 +33,10 @@ def with_frame_pointers() -> str:
 def in_turn(measure: Callable[[str], float], *commands: str) -> list[float]:
     runs = [[measure(command) for command in commands] for _ in range(RUNS)]
     return [statistics.median(figures) for figures in zip(*runs, strict=True)]
+
+
+def verdict(target: str, is_met: bool) -> str:
+    return f" {target}: {'met' if is_met else 'missed'} |"
 
 
 def start_afresh() -> None:
@@ -83,7 +87,7 @@ def fast_rate() -> Iterator[str]:
     yield (
         f"| The recorder's CPU at 10,000 Hz | {ours:.2%} | `--call-graph fp`, which finds no caller,"
         f" {short:.2%} | {ours / short:.2f} | {whole:.2%}, with frame pointers built in |"
-    )
+    ) + verdict("1.25", ours <= 1.25 * short)
 
 
 def switches() -> Iterator[str]:
@@ -108,13 +112,16 @@ def switches() -> Iterator[str]:
     yield (
         f"| `--wall`, CPU added to a switch; {max(map(int, lost))} lost | {ours:.1f} µs | perf with"
         f" frame pointers {theirs:.1f} µs | {ours / theirs:.2f} | {least:.1f} µs, with no stack |"
-    )
+    ) + verdict("1.5", ours <= 1.5 * theirs and not any(map(int, lost)))
 
 
 def one_thread() -> Iterator[str]:
     works = {"one busy thread": f"{frames()} 40 spin", "`python3`": PYTHON}
-    tools = {"The recorder's CPU": (RECORD, ""), "`top -g`'s CPU": (f"{SONDE} top --stdio", "-g")}
-    for name, (tool, stacks) in tools.items():
+    tools = {
+        "The recorder's CPU": (RECORD, "", 0.0025),
+        "`top -g`'s CPU": (f"{SONDE} top --stdio", "-g", 0.01),
+    }
+    for name, (tool, stacks, target) in tools.items():
         for subject, work in works.items():
             ours, copying, least = in_turn(
                 own_share,
@@ -125,7 +132,7 @@ def one_thread() -> Iterator[str]:
             yield (
                 f"| {name} on {subject} | {ours:.2%} | copying {copying:.2%} |"
                 f" {ours / copying:.2f} | {least:.2%}, with no stacks |"
-            )
+            ) + verdict(f"{target:.2%}", ours <= target)
 
 
 def reach(options: str, work: str) -> float:
@@ -140,7 +147,7 @@ def overwriting() -> Iterator[str]:
         yield (
             f"| How far back `--overwrite` reaches on {subject} | {ours:.1f} s |"
             f" copying {copying:.2f} s | {ours / copying:.0f} | |"
-        )
+        ) + verdict("10 s", ours > 10)
 
 
 def deep_stacks() -> Iterator[str]:
@@ -149,7 +156,8 @@ def deep_stacks() -> Iterator[str]:
         return str(re.findall(r"([\d.]+%) of stacks complete", Path("stderr").read_text())[0])
 
     ours, copying = complete(""), complete("--call-graph auto,65528")
-    yield f"| Complete stacks of 1,000 frames in 500 KB | {ours} | copying {copying} | | |"
+    row = f"| Complete stacks of 1,000 frames in 500 KB | {ours} | copying {copying} | | |"
+    yield row + verdict("99.5%", float(ours.rstrip("%")) >= 99.5)
 
 
 def rows(wanted: Callable[[str], bool]) -> Iterator[str]:
