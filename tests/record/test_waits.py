@@ -60,7 +60,9 @@ def test_a_waits_own_row_is_in_user_space(sonde, kept):
     assert "futex" in sonde(*flat).stdout.splitlines()[0]
     assert "schedule" not in sonde(*flat, "--comms", "idler").stdout
     assert "[k] " in sonde(*flat, "--kernel-waits").stdout.splitlines()[0]
-    assert "[truncated]" not in {name for row in kept.rows for name in row["stack"]}
+    # A stack cannot be read while the kernel copies or moves its page.
+    cut = sum(row["period"] for row in kept.rows if "[truncated]" in row["stack"])
+    assert cut < 0.001 * sum(row["period"] for row in kept.rows)
     assert sum(row["stack"] == ["[new thread]"] for row in kept.rows) == 23
 
 

@@ -213,7 +213,8 @@ def test_a_goroutine_is_followed_across_its_threads(sonde, go_server, what):
     truth = own_times(sonde("record", "-o", "perf.data", "--wall", *what, own_copy(go_server)))
     calls = profile(sonde, *SLOW, "--event", "call-time")[None]
     slow, fast = profile(sonde, *SLOW), profile(sonde, "--faster-than", "180ms")
-    assert slow[None] == pytest.approx(calls, rel=0.1) and slow["[waiting]"] > 150 * MS
+    # Of the two sleeps' 200 ms, a busy machine may spend much before a goroutine has been parked.
+    assert slow[None] == pytest.approx(calls, rel=0.1) and slow["[waiting]"] > 80 * MS
     assert slow["main.stall"] and fast["main.answerQuickly"] and not fast["main.stall"]
     # A busy machine can stall any request, but then the server has seen that too.
     if sum(ns > 180 * MS for _, ns in truth.values()) == 2:

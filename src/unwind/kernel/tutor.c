@@ -187,8 +187,8 @@ static void *run_thread(void *argument)
 
 	struct pollfd watched[] = { { tutor->stop, POLLIN },
 				    { tutor->maps[MAP_QUESTIONS], POLLIN } };
-	setpriority(PRIO_PROCESS, gettid(),
-		    URGENT_NICENESS); // Until it answers, stacks are copied.
+	// Until it has answered, stacks are copied.
+	setpriority(PRIO_PROCESS, gettid(), URGENT_NICENESS);
 	while (questions && (poll(watched, ARRAY_SIZE(watched), -1) < 0 || !watched[0].revents))
 		ring_buffer__consume(questions);
 	ring_buffer__free(questions);
