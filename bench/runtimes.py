@@ -28,7 +28,7 @@ STEADY = {
 }
 TYPESCRIPT = Path("/usr/share/nodejs/typescript")
 POWERLESS = ["setpriv", "--bounding-set=-all"]
-WARM_UP_SECONDS, WINDOW_SECONDS = 6, 0.1
+WARM_UP_SECONDS, WINDOW_SECONDS = 6, 0.025
 LANGUAGE_ADDRESS = re.compile(r"5000[0-9a-f]{12}")
 
 Shares = Counter[str]

@@ -17,7 +17,11 @@
 #define YOUNG_CHECK_MS 5
 // A thread that lives for one request has its stops at the full rate.
 #define EAGER_STOPS 20
+// From then on, sonde's work during its stops takes at most this share of its time.
+#define STOPPED_PERCENT 2
 #define CALM_FREQUENCY 100
+#define LOWEST_FREQUENCY 25
+#define STOPS_PER_REVIEW 100
 
 /** What is kept from one stop of a thread to the next. */
 struct last_stop {
@@ -25,6 +29,7 @@ struct last_stop {
 	pid_t inner_tid;
 	struct remote_pieces read;
 	uint64_t count;
+	uint64_t frequency, spent_ns; // Since the last review.
 };
 
 uint64_t watcher_monotonic(const struct watcher *watcher, uint64_t time)
@@ -144,23 +149,41 @@ bool watcher_see_waiter(struct watcher *watcher, const struct sample *sample)
 	return true;
 }
 
-static void calm_down(struct watcher *watcher, pid_t tid)
+static void set_pace(struct watcher *watcher, pid_t tid, struct last_stop *last, uint64_t frequency)
 {
 	struct perf_event_attr attr = watcher->attr;
 
-	attr.sample_freq = CALM_FREQUENCY;
-	stops_change(watcher->stops, tid, &attr);
+	attr.sample_freq = max(min(frequency, (uint64_t)CALM_FREQUENCY),
+			       (uint64_t)LOWEST_FREQUENCY);
+	if (attr.sample_freq != last->frequency)
+		stops_change(watcher->stops, tid, &attr);
+	last->frequency = attr.sample_freq;
+	last->spent_ns = 0;
 	if (!watcher->has_calmed)
 		notice(watcher->notices,
-		       "without BPF, which takes root, an interpreter's thread is stopped for each of its samples, so a busy one gets only about %d a second; -F sets another rate",
+		       "without BPF, which takes root, an interpreter's thread is stopped for each of its samples, so a busy one gets at most about %d a second; -F sets another rate",
 		       CALM_FREQUENCY);
 	watcher->has_calmed = true;
+}
+
+static void count_stop(struct watcher *watcher, pid_t tid, uint64_t spent_ns)
+{
+	struct last_stop *last = map_pointer(&watcher->stopped, tid);
+
+	last->spent_ns += spent_ns;
+	if (++last->count == EAGER_STOPS)
+		set_pace(watcher, tid, last, CALM_FREQUENCY);
+	else if (last->count % STOPS_PER_REVIEW == EAGER_STOPS)
+		set_pace(watcher, tid, last,
+			 NS_PER_SECOND / 100 * STOPPED_PERCENT * STOPS_PER_REVIEW /
+				 (last->spent_ns + 1));
 }
 
 static void look_at_stopped(void *context, const struct stopped_thread *thread)
 {
 	struct watcher *watcher = context;
 	SCOPED(lock) pthread_mutex_t *held = lock(&watcher->lock);
+	uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct interpreter *interpreter = walked_in(watcher, thread->pid);
 	struct peek *peek = interpreter ? walk_still_thread(watcher, interpreter, thread->tid) :
 					  NULL;
@@ -168,9 +191,6 @@ static void look_at_stopped(void *context, const struct stopped_thread *thread)
 
 	if (!peek)
 		return;
-	struct last_stop *last = map_pointer(&watcher->stopped, thread->tid);
-	if (++last->count == EAGER_STOPS && watcher->may_merge)
-		calm_down(watcher, thread->tid);
 
 	size_t size = remote_read_some(
 		thread->tid, watcher->stack,
@@ -185,6 +205,8 @@ static void look_at_stopped(void *context, const struct stopped_thread *thread)
 				watcher->stack, size);
 	glimpse->stack_size = size;
 	glimpses_add(&watcher->glimpses, thread->tid, glimpse);
+	if (watcher->may_merge)
+		count_stop(watcher, thread->tid, clock_ns(CLOCK_THREAD_CPUTIME_ID) - began);
 }
 
 static void choose_way(struct watcher *watcher)

@@ -5,10 +5,15 @@
 #include "runtime/peek/kernel_abi.h"
 #include "runtime/walkers.h"
 
+#define KNOWN_SETS 8192
+#define KNOWN_WAYS 4
+
 struct peek_host host;
+// The keys that sonde was told of. One that a race or a newer key displaces is only told again.
+__u64 known[KNOWN_SETS][KNOWN_WAYS];
 DEFINE_MAP(processes, HASH, __u32, struct peek_settings, 8192);
 DEFINE_MAP(threads, LRU_HASH, __u32, __u64, 4096); // To struct peek's .thread.
-DEFINE_MAP(known, LRU_HASH, __u64, __u8, 32768);
+
 DEFINE_MAP(hook_slots, PROG_ARRAY, __u32, __u32, HOOK_SLOTS);
 DEFINE_MAP(peeks, PERCPU_ARRAY, __u32, struct peek, 2);
 
@@ -19,16 +24,19 @@ struct {
 
 static __always_inline int peek_read(struct peek *peek, void *to, __u32 size, __u64 address)
 {
-	return !bpf_probe_read_user(to, size, (const void *)address);
+	return address >= PEEK_LOWEST && !bpf_probe_read_user(to, size, (const void *)address);
 }
 
-static __always_inline int peek_is_new(struct peek *peek, __u64 key)
+static __attribute__((noinline)) int peek_is_new(struct peek *peek, __u64 key)
 {
 	key ^= peek->settings.identity;
+	__u64 *set = known[key >> 32 & (KNOWN_SETS - 1)];
+
 	// With no room for what it needs, it stays new.
-	if (peek->result.size > PEEK_ROOM - 2 * PEEK_LARGEST || bpf_map_lookup_elem(&known, &key))
+	if (set[0] == key || set[1] == key || set[2] == key || set[3] == key ||
+	    peek->result.size > PEEK_ROOM - 2 * PEEK_LARGEST)
 		return 0;
-	bpf_map_update_elem(&known, &key, &(__u8){ 1 }, BPF_ANY);
+	set[peek->result.began >> 10 & (KNOWN_WAYS - 1)] = key;
 	return peek->has_news = 1;
 }
 

@@ -11,6 +11,7 @@
 #define PEEK_ROOM 28000	  // For the entries of one look.
 #define PEEK_LARGEST 4096 // Of the bytes after one entry.
 #define PEEK_SCRATCH 256
+#define PEEK_LOWEST 4096 // No pointer is lower, and a read that faults costs microseconds.
 
 enum peek_kind {
 	PEEK_FRAME, // .address is its code, 0 if unreadable. .key changes if other code gets there.

@@ -5,7 +5,7 @@
 
 int peek_read(struct peek *peek, void *to, __u32 size, __u64 address)
 {
-	return address >= 4096 && remote_read(peek->memory, to, size, address);
+	return address >= PEEK_LOWEST && remote_read(peek->memory, to, size, address);
 }
 
 int peek_is_new(struct peek *peek, __u64 key)

@@ -22,4 +22,3 @@ enum ruby_member {
 
 // These are the same from 3.1 to 3.4.
 enum { RUBY_VM_MAIN_THREAD = 40, RUBY_THREAD_VM = 32, RUBY_ISEQ_BODY = 16, RUBY_BODY_CODE = 8 };
-enum { RUBY_METHOD_DEFINITION = 16, RUBY_METHOD_OWNER = 32 };

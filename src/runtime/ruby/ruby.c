@@ -115,14 +115,16 @@ static uint32_t line_at(struct peek *peek, uint64_t body, uint32_t position)
 static uint64_t name_c_method(struct interpreter *interpreter, struct peek *peek,
 			      const struct peek_entry *frame)
 {
-	uint64_t definition = peek_word(peek, frame->address + RUBY_METHOD_DEFINITION);
 	SCOPED(text) struct text name = {};
+	struct ruby_method method, afterwards;
 
-	ruby_read_owner(interpreter, peek, peek_word(peek, frame->address + RUBY_METHOD_OWNER),
-			&name);
-	if (!ruby_read_symbol(interpreter, peek, peek_word(peek, definition + DEFINITION_NAME),
-			      &name) ||
-	    ruby_method_hash(peek, frame->address) != frame->key)
+	if (!peek_read(peek, &method, sizeof(method), frame->address))
+		return interpreter->unknown_frame;
+	ruby_read_owner(interpreter, peek, method.owner, &name);
+	if (!ruby_read_symbol(interpreter, peek,
+			      peek_word(peek, method.definition + DEFINITION_NAME), &name) ||
+	    !peek_read(peek, &afterwards, sizeof(afterwards), frame->address) ||
+	    ruby_method_hash(frame->address, &afterwards) != frame->key)
 		return interpreter->unknown_frame;
 	return interpreter_plain_frame(interpreter, text_string(&name));
 }
@@ -141,7 +143,8 @@ static bool read_label(struct interpreter *interpreter, struct peek *peek, uint6
 		return true;
 	}
 	text_bytes(out, label.data, label.length - own.length);
-	ruby_read_owner(interpreter, peek, peek_word(peek, method + RUBY_METHOD_OWNER), out);
+	ruby_read_owner(interpreter, peek,
+			peek_word(peek, method + offsetof(struct ruby_method, owner)), out);
 	text_add(out, text_string(&own));
 	return true;
 }

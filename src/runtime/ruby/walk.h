@@ -10,7 +10,7 @@
 #define RUBY_IN_C 0xffffffff // As a position.
 #define RUBY_MOST_NESTED 32  // Of blocks.
 
-enum { RUBY_HELD_FRAME, RUBY_HELD_END, RUBY_HELD_VM, RUBY_HELD_MAIN, RUBY_HELD_SCOPE };
+enum { RUBY_HELD_FRAME, RUBY_HELD_END, RUBY_HELD_VM, RUBY_HELD_MAIN };
 
 // In the first word of a frame's environment:
 #define RUBY_KIND 0x7fff0001
@@ -26,6 +26,15 @@ struct ruby_frame {
 	__u64 pc, top, iseq, self, scope;
 };
 
+struct ruby_scope {
+	__u64 method, outer, flags;
+};
+
+/** Or the special variables that stand in its place, and wrap it. */
+struct ruby_method {
+	__u64 flags, wrapped, definition, name, owner;
+};
+
 WALKER int ruby_is(struct peek *peek, __u64 object, __u32 type)
 {
 	return (peek_word(peek, object) & RUBY_INTERNAL_TYPE) == type;
@@ -36,44 +45,60 @@ WALKER __u64 ruby_iseq_hash(__u64 iseq, __u64 body, __u64 code)
 	return peek_mix(peek_mix(iseq, body), code);
 }
 
-WALKER __u64 ruby_method_hash(struct peek *peek, __u64 method)
+WALKER __u64 ruby_method_hash(__u64 address, const struct ruby_method *method)
 {
-	return peek_mix(peek_mix(method, peek_word(peek, method + RUBY_METHOD_DEFINITION)),
-			peek_word(peek, method + RUBY_METHOD_OWNER));
+	return peek_mix(peek_mix(address, method->definition), method->owner);
 }
 
-/** From a block's environment out to that of its method. */
+/** Into the scratch. Its address is that of its last member. */
+WALKER const struct ruby_scope *ruby_read_scope(struct peek *peek, __u64 address)
+{
+	struct ruby_scope *scope = (void *)peek->scratch;
+
+	if (!peek_read(peek, scope, sizeof(*scope),
+		       address - sizeof(*scope) + sizeof(scope->flags)))
+		*scope = (struct ruby_scope){};
+	return scope;
+}
+
+/** From the scope of a block, which is in the scratch, out to that of its method. */
 PEEK_STEP(ruby_next_scope)
 {
-	struct peek *peek = *context;
-	__u64 scope = peek->held[RUBY_HELD_SCOPE];
-	if (!scope || peek_word(peek, scope) & RUBY_IS_OUTERMOST_SCOPE)
-		return STOP;
-	peek->held[RUBY_HELD_SCOPE] = peek_word(peek, scope - 8) & ~(__u64)3;
-	return GO_ON;
+	const struct ruby_scope *scope = (const void *)(*context)->scratch;
+
+	ruby_read_scope(*context, scope->outer & ~(__u64)3);
+	return scope->flags && !(scope->flags & RUBY_IS_OUTERMOST_SCOPE) ? GO_ON : STOP;
 }
 
-/** 0 if it is in none. */
-WALKER __u64 ruby_method_of(struct peek *peek, __u64 scope)
+/** Of the @scope in the scratch. 0 if it is in none. */
+WALKER __u64 ruby_method_of(struct peek *peek, const struct ruby_scope *scope,
+			    struct ruby_method *method)
 {
-	peek->held[RUBY_HELD_SCOPE] = scope;
-	PEEK_REPEAT(RUBY_MOST_NESTED, ruby_next_scope, peek);
-	__u64 method = peek_word(peek, peek->held[RUBY_HELD_SCOPE] - 16);
-	if (ruby_is(peek, method, RUBY_TYPE_SPECIALS))
-		method = peek_word(peek, method + 8);
-	return ruby_is(peek, method, RUBY_TYPE_METHOD) ? method : 0;
+	if (!(scope->flags & RUBY_IS_OUTERMOST_SCOPE))
+		PEEK_REPEAT(RUBY_MOST_NESTED, ruby_next_scope, peek);
+	__u64 address = scope->method;
+	int is_read = peek_read(peek, method, sizeof(*method), address);
+
+	if (is_read && (method->flags & RUBY_INTERNAL_TYPE) == RUBY_TYPE_SPECIALS) {
+		address = method->wrapped;
+		is_read = peek_read(peek, method, sizeof(*method), address);
+	}
+	return is_read && (method->flags & RUBY_INTERNAL_TYPE) == RUBY_TYPE_METHOD ? address : 0;
 }
 
-WALKER int ruby_add_frame(struct peek *peek, const struct ruby_frame *frame, __u64 flags)
+WALKER int ruby_add_frame(struct peek *peek, const struct ruby_frame *frame)
 {
+	const struct ruby_scope *scope = ruby_read_scope(peek, frame->scope);
+	__u64 flags = scope->flags;
 	int is_c_method = (flags & RUBY_KIND) == RUBY_KIND_C_METHOD;
 	if (!is_c_method &&
 	    (flags & RUBY_HAS_NO_CODE || !frame->pc || (flags & RUBY_KIND) == RUBY_KIND_DUMMY))
 		return 1;
 
-	__u64 address = ruby_method_of(peek, frame->scope), key, position = RUBY_IN_C;
+	struct ruby_method method = {};
+	__u64 address = ruby_method_of(peek, scope, &method), key, position = RUBY_IN_C;
 	if (is_c_method) {
-		key = ruby_method_hash(peek, address);
+		key = ruby_method_hash(address, &method);
 	} else {
 		__u64 body = peek_word(peek, frame->iseq + RUBY_ISEQ_BODY);
 		__u64 code = peek_word(peek, body + RUBY_BODY_CODE);
@@ -99,7 +124,7 @@ PEEK_STEP(ruby_next_frame)
 		return STOP;
 	}
 	peek->held[RUBY_HELD_FRAME] = at + RUBY_AT(FRAME_SIZE);
-	return ruby_add_frame(peek, &frame, peek_word(peek, frame.scope)) ? GO_ON : STOP;
+	return ruby_add_frame(peek, &frame) ? GO_ON : STOP;
 }
 
 /** The list of threads also has a head, which is no thread. */
