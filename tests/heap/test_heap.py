@@ -75,13 +75,21 @@ def test_sampling_gives_each_figure_within_a_tenth(sonde, known):
             assert total == pytest.approx(sum(pair[column] for pair in expected.values()), rel=0.1)
 
 
+def test_a_coarse_distance_keeps_totals_and_peak(sonde, known):
+    """Independent draws would miss the total by 1.6% and the spike by 10%, on average."""
+    record(sonde, known, "story", 4000, how="--heap=1M")
+    assert figures(sonde, "allocated")["churn"][0] == pytest.approx(4e9, rel=0.001)
+    assert figures(sonde, "peak")["spike"][0] == pytest.approx(1e8, rel=0.04)
+    assert "churn" not in figures(sonde, "peak")
+
+
 def test_a_fixed_distance_favours_neither_small_nor_large_blocks(sonde, known):
     told = record(sonde, known, "sizes", how="--heap=8K").stderr
     found = figures(sonde, "allocated")
     assert found["small_blocks"] == pytest.approx((32_000_000, 2_000_000), rel=0.1)
     assert found["large_blocks"] == pytest.approx((32_000_000, 4000), rel=0.1)
-    # 32 MB / 8 KB, and 4000 * (1 - exp(-8000 / 8192)).
-    assert int(re.search(r"\((\d+) samples", told)[1]) == pytest.approx(3902 + 2494, rel=0.1)
+    
+    assert int(re.search(r"\((\d+) samples", told)[1]) == pytest.approx(64_000_000 / 8192, rel=0.1)
 
 
 @each_allocator

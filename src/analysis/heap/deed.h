@@ -26,12 +26,12 @@ enum heap_trait {
 	HEAP_HAS_GO = 1 << 1,
 };
 
-/** As a mean distance: every block is taken, and stands for itself. */
+/** As a mean distance, every block is taken. As a weight, the block stands for itself. */
 #define HEAP_EXACT 1
 #define HEAP_MAX_DISTANCE (64 << 20)
 
 struct heap_deed {
 	uint64_t address, size;
 	uint32_t act;
-	uint32_t distance; // The mean, in bytes, at which it was sampled; 0 if it was not.
+	uint32_t weight; // The bytes that it stands for, if more than itself; 0 unless sampled.
 };

@@ -21,17 +21,31 @@ struct heap_process {
 
 double heap_level_assured(struct heap_level level)
 {
-	double bytes = (double)level.bytes, variance = fmax(level.variance, 0);
+	double bytes = (double)level.bytes;
 
-	// The second term is a few samples' weight, for the long tail of a count that is small.
-	return level.bytes ?
-		       fmax(bytes - 3 * sqrt(variance) - 6 * variance / bytes, bytes / 0x1p20) :
-		       0;
+	return fmax(bytes - (double)level.unproven - 1.5 * sqrt(fmax(level.variance, 0)),
+		    bytes / 0x1p20);
 }
 
 static double variance_of(struct holding holding)
 {
 	return (double)holding.weight * (double)(holding.weight - holding.size);
+}
+
+/** Until it has outlasted a few more, a sample may stand for blocks that are never held together.
+ */
+static void note_recent(struct holdings *holdings, const struct held *held)
+{
+	if (holdings->count - held->number >= RECENT_HOLDINGS)
+		return;
+	holdings->recent[held->number % RECENT_HOLDINGS] = held->holding.weight -
+							   held->holding.size;
+	holdings->level.unproven = 0;
+	for (size_t age = 0; age < RECENT_HOLDINGS; age++)
+		holdings->level.unproven +=
+			holdings->recent[(holdings->count + RECENT_HOLDINGS - age) %
+					 RECENT_HOLDINGS] *
+			(RECENT_HOLDINGS - age) / RECENT_HOLDINGS;
 }
 
 /** The level has stood from the last change until @time, and is about to fall. */
@@ -74,6 +88,8 @@ static struct error *let_go(struct holdings *holdings, struct held *held, uint64
 	rest->weight -= part.weight;
 	holdings->level.variance += variance_of(*rest);
 	holdings->level.bytes -= part.weight;
+	note_recent(holdings, held);
+
 	holdings->last_change = max(holdings->last_change, time);
 	holdings->left += is_left_over ? part.weight : 0;
 	if (!rest->size)
@@ -205,7 +221,9 @@ struct error *holdings_add(struct holdings *holdings, int32_t pid, uint64_t addr
 				 map_set_pointer(&process->blocks, address, held));
 	if (holdings->times) // They may end before the next fall.
 		consider_peak(holdings, time);
-	*TAKE(held) = (struct held){ holding, ++holdings->count };
+	*held = (struct held){ holding, ++holdings->count };
+	note_recent(holdings, TAKE(held));
+
 	holdings->allocated += holding.weight;
 	holdings->level.bytes += holding.weight;
 	holdings->level.variance += variance_of(holding);

@@ -19,11 +19,14 @@ struct holding {
 
 struct heap_level {
 	uint64_t bytes;
-	double variance; // Of that estimate.
+	uint64_t unproven; // Of those, what samples stand for that are too young to tell.
+	double variance;   // Of that estimate, at most.
 };
 
 /** How much there surely is. A peak is chosen by this, or it would be the luckiest sample's. */
 double heap_level_assured(struct heap_level level);
+
+#define RECENT_HOLDINGS 6
 
 struct holdings;
 typedef struct error *holding_visitor(struct holdings *holdings, const struct holding *holding);
@@ -39,7 +42,8 @@ struct holdings {
 
 	struct map processes;
 	uint64_t last_change;
-	uint64_t peak_count;		     // Those up to this one came before the peak.
+	uint64_t recent[RECENT_HOLDINGS]; // By number: what the latest stand for beside themselves.
+	uint64_t peak_count;		  // Those up to this one came before the peak.
 	VEC(struct holding) gone_since_peak; // Only if there is a .left_over.
 };
 

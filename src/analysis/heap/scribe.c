@@ -1,7 +1,5 @@
 #include "analysis/heap/scribe.h"
 
-#include <math.h>
-
 #include "analysis/heap/regions.h"
 #include "process/language.h"
 #include "process/place.h"
@@ -54,11 +52,8 @@ static struct error *cut_chain(struct u64_vec *chain, struct chain whole, uint32
 
 static uint64_t weigh(struct heap_deed deed, uint64_t size)
 {
-	if (deed.distance == HEAP_EXACT || !deed.size)
-		return size;
-
-	double chance = -expm1(-(double)deed.size / deed.distance);
-	return max((uint64_t)fmin((double)size / chance + 0.5, 0x1p63), size);
+	return deed.weight > deed.size && deed.size ? max(size * deed.weight / deed.size, size) :
+						      size;
 }
 
 /** @size is all of what was sampled, or a part of it. */
@@ -69,7 +64,7 @@ static struct error *hold(const struct scribe_entry *entry, uint64_t address, ui
 	const struct recorded_event *event = heap_event_of(scribe->live->source.header);
 	struct stored_block block = stored_block_encode(size, entry->deed.act != HEAP_ALLOCATE);
 
-	if (!entry->deed.distance)
+	if (!entry->deed.weight)
 		return NULL;
 	TRY(cut_chain(&scribe->chain, entry->seen->chain, entry->skipped));
 

@@ -12,13 +12,12 @@ static bool is_starting; // What is allocated meanwhile is the library's own doi
 
 void *note_block(void *block, size_t size, struct call_origin origin)
 {
-	if (!block || is_starting || is_within_allocator(origin.caller))
-		return block;
+	// Bytes that do not count must pass too, or their sample would fall to the next block.
+	uint32_t weight = !block || is_starting ? 0 : pace_sample(origin.site, size);
 
-	uint32_t distance = pace_sample(origin.site, size);
-	if (distance) {
+	if (weight && !is_within_allocator(origin.caller)) {
 		track(block);
-		post((struct heap_deed){ (uintptr_t)block, size, HEAP_ALLOCATE, distance }, 0);
+		post((struct heap_deed){ (uintptr_t)block, size, HEAP_ALLOCATE, weight }, 0);
 	}
 	return block;
 }

@@ -23,9 +23,9 @@ static void note_range(enum heap_act act, const void *at, size_t size, uint64_t 
 
 static void note_growth(enum heap_act act, const void *at, size_t size, struct call_origin origin)
 {
-	uint32_t distance = passes_unseen(origin.site, size) ? 0 : pace_sample(origin.site, size);
+	uint32_t weight = passes_unseen(origin.site, size) ? 0 : pace_sample(origin.site, size);
 
-	post((struct heap_deed){ (uintptr_t)at, size, act, distance }, 0);
+	post((struct heap_deed){ (uintptr_t)at, size, act, weight }, 0);
 }
 
 void *wrapped_mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset)

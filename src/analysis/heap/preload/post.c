@@ -271,7 +271,7 @@ void post(struct heap_deed deed, uint64_t time)
 	if (is_observed() && knows_self()) {
 		struct letter letter = { sizeof(letter), 0, self.pid, self.tid, time, deed };
 
-		if (deed.distance)
+		if (deed.weight)
 			send_sample(letter);
 		else
 			send(letter, NULL, NULL, 0);

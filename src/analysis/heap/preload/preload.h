@@ -74,7 +74,7 @@ struct call_origin {
 		((uintptr_t)__builtin_return_address(0) + (uintptr_t)__builtin_dwarf_cfa() / 16) % \
 			SITES })
 
-extern PER_THREAD uint32_t bytes_to_go[SITES]; // To each site's next sample. At first 0.
+extern PER_THREAD uint32_t bytes_to_go[SITES]; // Until pace.c must see each site. At first 0.
 
 /** Count @size bytes, unless they may reach a sample. */
 static inline bool passes_unseen(unsigned site, size_t size)
@@ -85,13 +85,13 @@ static inline bool passes_unseen(unsigned site, size_t size)
 	return true;
 }
 
-/** For @size bytes that did not pass: the mean distance at which they are sampled, or 0. */
+/** For @size bytes that did not pass: their weight in a struct heap_deed. */
 uint32_t pace_sample(unsigned site, size_t size);
 // What a sample costs the program and sonde together. They are not measured, so that a busy machine
 // gives as good a profile as an idle one.
-#define SAMPLE_COST_NS 4000
-#define STACK_BYTES_PER_NS 4
-#define WAITING_COST_NS 80000
+#define SAMPLE_COST_NS 2000
+#define STACK_BYTES_PER_NS 8
+#define WAITING_COST_NS 130000
 
 /** What the last sample cost. */
 void pace_charge(uint32_t cost_ns);
@@ -100,7 +100,7 @@ void pace_reseed(void);
 
 // tracked.c: the blocks that were sampled, and whose frees are therefore told.
 
-#define SUSPECTS (1 << 18)
+#define SUSPECTS (1 << 16)
 
 extern _Atomic uint8_t suspects[SUSPECTS]; // How many tracked blocks share each slot.
 

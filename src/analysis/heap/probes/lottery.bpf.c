@@ -21,7 +21,7 @@ static __always_inline __u64 argument(const __u64 *registers, int number)
 // A short series gives the chance for a small part of the block, and two halves give the whole's.
 static __always_inline int draw(__u64 size)
 {
-	if (size >= 16 * settings.distance)
+	if (size >= SURE_DISTANCES * settings.distance)
 		return 1;
 
 	__u64 x = size * ONE / settings.distance, halvings = x < ONE / 16 ? 0 : 8;

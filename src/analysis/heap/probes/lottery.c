@@ -1,6 +1,17 @@
 #include "analysis/heap/probes/lottery.h"
 
+#include <math.h>
+
+#include "analysis/heap/deed.h"
+#include "analysis/heap/probes/lottery_abi.h"
 #include "system/bpf.h"
+
+uint32_t lottery_weight(uint32_t distance, uint64_t size)
+{
+	if (distance == HEAP_EXACT || !size || size >= (uint64_t)SURE_DISTANCES * distance)
+		return HEAP_EXACT;
+	return lround((double)size / -expm1(-(double)size / distance));
+}
 
 #if HAVE_BPF
 
@@ -8,7 +19,6 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "analysis/heap/probes/lottery_abi.h"
 #include "arch/arch.h"
 
 #include "lottery.bpf.h"

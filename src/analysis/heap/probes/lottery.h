@@ -8,6 +8,9 @@ struct lottery_bpf;
 
 MUST_CHECK struct error *lottery_create(uint32_t distance, struct lottery_bpf **ret);
 
+/** For a struct heap_deed, of a block that has won. */
+uint32_t lottery_weight(uint32_t distance, uint64_t size);
+
 /** Accepts NULL. */
 void lottery_destroy(struct lottery_bpf *lottery);
 

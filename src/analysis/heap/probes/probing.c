@@ -69,7 +69,7 @@ static struct error *write_growth(struct probing *probing, const struct probed_t
 	if (thread->sampled.time &&
 	    thread->sampled.fields[HEAP_WHAT] == thread->call.fields[HEAP_WHAT] &&
 	    thread->sampled.fields[HEAP_STACK_POINTER] == thread->call.fields[HEAP_STACK_POINTER])
-		deed.distance = probing->distance;
+		deed.weight = lottery_weight(probing->distance, deed.size);
 	return scribe_write(probing->scribe, deed, &at,
 			    2); // The marker, and the allocator's frame.
 }
