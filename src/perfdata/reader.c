@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "perfdata/header_read.h"
+#include "perfdata/scouts.h"
 #include "perfdata/stream.h"
 #include "perfdata/swap.h"
 
@@ -21,7 +22,8 @@ struct file_part {
 	uint64_t begin, end;
 	uint64_t sound_until; // Its end or its damage, once it was read that far.
 	bool was_read;
-	bool is_compressed;
+	bool is_compressed, was_scouted;
+	struct sample_stretches stretches;
 };
 
 struct chunk {
@@ -45,7 +47,7 @@ struct reader {
 	struct recording *recording;
 	bool is_worker, hands_out_all;
 	struct stream stream;
-	size_t part;
+	size_t part, stretch;
 	uint64_t records_read; // In this pass.
 	uint64_t next_chunk_at;
 	const struct record *put_back;
@@ -58,8 +60,10 @@ void reader_destroy(struct reader *reader)
 		return;
 	struct recording *recording = reader->recording;
 	if (recording && !reader->is_worker) {
-		vec_for_each(part, &recording->parts)
+		vec_for_each(part, &recording->parts) {
 			close(part->fd);
+			vec_deinit(&part->stretches);
+		}
 		vec_deinit(&recording->parts);
 		vec_deinit(&recording->chunks);
 		header_deinit(&recording->header);
@@ -114,7 +118,7 @@ static void start_part(struct reader *reader, size_t index)
 	reader->part = index;
 	reader->put_back = NULL;
 	struct file_part *part = current_part(reader);
-	reader->next_chunk_at = 0;
+	reader->next_chunk_at = reader->stretch = 0;
 	stream_start(&reader->stream, part->fd, part->begin, part->end);
 }
 
@@ -366,17 +370,54 @@ struct error *reader_next(struct reader *reader, const struct record **record)
 	return NULL;
 }
 
+static struct error *send_scouts(struct reader *reader)
+{
+	struct file_part *part = current_part(reader);
+	uint64_t begin = stream_position(&reader->stream);
+	struct stat status;
+
+	part->was_scouted = true;
+	if (!reader_can_seek(reader) || part->is_compressed || fstat(part->fd, &status))
+		return NULL;
+	return scout_samples(part->fd, begin, max(min(part->end, (uint64_t)status.st_size), begin),
+			     CHUNK_SIZE, &part->stretches);
+}
+
+/** Step over the next samples. Returns how many those were. */
+static uint64_t step_over_samples(struct reader *reader)
+{
+	const struct sample_stretches *stretches = &current_part(reader)->stretches;
+	struct stream *stream = &reader->stream;
+
+	for (; reader->stretch < stretches->count && !stream->is_inflating; reader->stretch++) {
+		const struct sample_stretch *next = &stretches->items[reader->stretch];
+
+		if (next->begin > stream_position(stream))
+			break;
+		if (next->begin == stream_position(stream) && stream->state == STREAM_READING &&
+		    stream_leap_to(stream, next->end))
+			return next->count;
+	}
+	return stream_next_sample(stream) || stream_leap_over_sample(stream);
+}
+
 static struct error *skip_samples(struct reader *reader)
 {
-	static const struct record unread = { PERF_RECORD_SAMPLE };
-	for (;;) {
-		while (stream_next_sample(&reader->stream))
-			count_if_new(reader, &unread);
-		if (!stream_leap_over_sample(&reader->stream))
-			return NULL;
-		if (count_if_new(reader, &unread))
+	struct recording *recording = reader->recording;
+
+	for (uint64_t count; (count = step_over_samples(reader));) {
+		if (reader->records_read >= recording->records_seen)
 			TRY(begin_chunk_if_due(reader));
+		reader->records_read += count;
+		if (reader->records_read > recording->records_seen) {
+			recording->info.counts[PERF_RECORD_SAMPLE] += reader->records_read -
+								      recording->records_seen;
+			recording->records_seen = reader->records_read;
+		}
+		if (unlikely(!current_part(reader)->was_scouted) && !reader->stream.swapped)
+			TRY(send_scouts(reader));
 	}
+	return NULL;
 }
 
 struct error *reader_next_side(struct reader *reader, const struct record **record)

@@ -44,7 +44,7 @@ const struct reader_info *reader_info(const struct reader *reader);
  * unknown types are not handed out. BUILD_ID is, after it has been added to the header.
  */
 MUST_CHECK struct error *reader_next(struct reader *reader, const struct record **record);
-/** The same, but steps over samples, quickly. */
+/** The same, but steps over samples, quickly. Not for a worker. */
 MUST_CHECK struct error *reader_next_side(struct reader *reader, const struct record **record);
 /** Where the bytes of a chunk are: at .offset of the file .fd, or else in .held. */
 struct aux_bytes {

@@ -7,7 +7,7 @@
 
 // From this size on, a system call for each sample costs less than copying them all.
 #define LEAP_SIZE 4096
-#define LANDING_SIZE 128
+#define LANDING_SIZE 256
 #define MAX_LEAP ((uint64_t)1 << 48) // Keeps an offset from overflowing.
 
 // simpleperf's own types, whose misc holds the upper half of their size.
@@ -172,25 +172,34 @@ static struct head peek(const struct stream *stream, const struct window *window
 	return head;
 }
 
+bool stream_leap_to(struct stream *stream, uint64_t end)
+{
+	uint64_t start = stream_position(stream), from = end - sizeof(uint64_t);
+	uint8_t landing[LANDING_SIZE];
+
+	if (end <= stream->read_offset) {
+		stream->file.at += end - start;
+	} else {
+		// Land on the last word, which proves that the file holds all before it.
+		ssize_t got = pread(stream->fd, landing, min(sizeof(landing), stream->limit - from),
+				    (off_t)from);
+		if (got < (ssize_t)sizeof(uint64_t))
+			return false;
+		stream->file.at = stream->file.buffer + sizeof(uint64_t);
+		stream->file.end = mempcpy(stream->file.buffer, landing, got);
+		stream->read_offset = from + got;
+	}
+	stream->offset = start;
+	return true;
+}
+
 bool stream_leap_over_sample(struct stream *stream)
 {
 	struct head head = peek(stream, &stream->file);
-	uint64_t start = stream_position(stream), end = start + head.size;
-	if (!stream->can_seek || stream->is_inflating || head.type != PERF_RECORD_SAMPLE ||
-	    head.size < LEAP_SIZE || end > stream->limit)
-		return false;
-	// Land on its last word, which proves that the file holds all of it.
-	uint8_t landing[LANDING_SIZE];
-	uint64_t from = end - sizeof(uint64_t);
-	ssize_t got = pread(stream->fd, landing, min(sizeof(landing), stream->limit - from),
-			    (off_t)from);
-	if (got < (ssize_t)sizeof(uint64_t))
-		return false;
-	stream->file.at = stream->file.buffer + sizeof(uint64_t);
-	stream->file.end = mempcpy(stream->file.buffer, landing, got);
-	stream->read_offset = from + got;
-	stream->offset = start;
-	return true;
+	uint64_t end = stream_position(stream) + head.size;
+
+	return stream->can_seek && !stream->is_inflating && head.type == PERF_RECORD_SAMPLE &&
+	       head.size >= LEAP_SIZE && end <= stream->limit && stream_leap_to(stream, end);
 }
 
 static bool is_plausible(struct head head)

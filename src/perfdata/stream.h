@@ -72,6 +72,8 @@ static inline struct record *stream_next_sample(struct stream *stream)
 	return record;
 }
 
+/** Go on at @end, which lies ahead in a file that can seek. False if that is not there. */
+bool stream_leap_to(struct stream *stream, uint64_t end);
 /** If the next record is a large sample, step over it without reading it. Returns whether. */
 bool stream_leap_over_sample(struct stream *stream);
 
