@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 #include "system/remote.h"
+#include "unwind/calls.h"
 
 #define ARGUMENTS_SIZE 128 // On either side of the record.
 #define READ_SIZE (32 << 10)
+#define OUTERMOST_SIZE 4096
+#define SAVED_SIZE 256	   // Below a CFA.
+#define CALLERS_OF_ENTRY 2 // The C library has so many frames above a thread's function.
 #define MAX_CALLERS 512
 #define MAX_PLACES 16384
 #define REREAD_NS (2 * NS_PER_MS)
@@ -87,26 +91,95 @@ static bool are_same(const struct recalled *a, const struct recalled *b)
 	       !memcmp(a->callers, b->callers, a->count * sizeof(*a->callers));
 }
 
+/** NULL if memory runs out. */
+static struct stack_place *place_of(struct recollections *all, const struct space *space,
+				    uint64_t key)
+{
+	if (all->places.count + all->chains.count > MAX_PLACES)
+		recollections_deinit(all);
+	struct map_entry *entry = map_ensure(&all->places, hash_pair(key, space->generation));
+
+	if (entry && !entry->pointer)
+		entry->pointer = arena_new(&all->arena, struct stack_place);
+	return entry ? entry->pointer : NULL;
+}
+
+static bool is_due(const struct stack_place *place)
+{
+	return place && !place->has_changed && monotonic_ns() - place->read_at > REREAD_NS;
+}
+
+static void note_reading(struct stack_place *place, const struct recalled *read)
+{
+	place->read_at = monotonic_ns();
+	place->has_changed = read && place->seen && !are_same(read, place->seen);
+	place->seen = read ?: place->seen;
+}
+
 const struct recalled *recall_callers(struct recollections *all, struct rule_book *book,
 				      const struct space *space, int32_t tid, uint64_t record,
 				      uint64_t callee)
 {
-	if (all->places.count + all->chains.count > MAX_PLACES)
-		recollections_deinit(all);
-	struct map_entry *entry =
-		map_ensure(&all->places, hash_pair(hash_pair(record, callee), space->generation));
-	if (!entry ||
-	    (!entry->pointer && !(entry->pointer = arena_new(&all->arena, struct stack_place))))
-		return NULL;
+	struct stack_place *place = place_of(all, space, hash_pair(record, callee));
 
-	struct stack_place *place = entry->pointer;
-	uint64_t now = monotonic_ns();
-	if (!place->has_changed && now - place->read_at > REREAD_NS) {
-		const struct recalled *read =
-			read_callers(all, book, (struct late_frames){ space, callee }, tid, record);
-		place->read_at = now;
-		place->has_changed = read && place->seen && !are_same(read, place->seen);
-		place->seen = read ?: place->seen;
+	if (is_due(place))
+		note_reading(place, read_callers(all, book, (struct late_frames){ space, callee },
+						 tid, record));
+	return place && !place->has_changed ? place->seen : NULL;
+}
+
+static const struct recalled *keep_chain(struct recollections *all, const uint64_t *callers,
+					 size_t count)
+{
+	size_t size = count * sizeof(*callers);
+	struct map_entry *entry = map_ensure(&all->chains, hash_bytes(callers, size, 0));
+	struct recalled *new = entry && !entry->pointer ?
+				       arena_array(&all->arena, 1, sizeof(*new) + size) :
+				       NULL;
+
+	if (new) {
+		*new = (struct recalled){ count, true };
+		memcpy(new->callers, callers, size);
+		entry->pointer = new;
 	}
-	return place->has_changed ? NULL : place->seen;
+	return entry ? entry->pointer : NULL;
+}
+
+static const struct recalled *read_outermost(struct recollections *all, struct rule_book *book,
+					     const struct large_frame *frame)
+{
+	const struct arch_frames *frames = book->arch->frames;
+	const struct rule *rule = frame->rule;
+	struct registers registers = frame->registers;
+	uint8_t bytes[OUTERMOST_SIZE];
+	uint64_t callers[CALLERS_OF_ENTRY + 2], start = frame->cfa - SAVED_SIZE;
+	struct stack_copy stack = { bytes, start,
+				    remote_read_some(frame->tid, bytes, sizeof(bytes), start),
+				    book->arch->word_size };
+	size_t count = 0, above_entry = CALLERS_OF_ENTRY + frame->is_first_thread;
+
+	for (enum step step;
+	     (step = rule_apply(rule, frames, &stack, &registers)) != STEP_AT_ROOT;) {
+		if (step != STEP_TO_CALLER || count > above_entry)
+			return NULL;
+		callers[count++] = registers.pc &= frame->code_address_mask;
+		if (!(rule = rule_book_find(book, frame->space, registers.pc, true)))
+			return NULL;
+	}
+	if (count > above_entry &&
+	    !follows_call_of(frames, frame->space, callers[0], frame->registers.pc))
+		return NULL;
+	return keep_chain(all, callers, count);
+}
+
+const struct recalled *recall_outermost(struct recollections *all, struct rule_book *book,
+					const struct large_frame *frame)
+{
+	uint64_t function = function_start(frame->space, frame->registers.pc);
+	struct stack_place *place =
+		place_of(all, frame->space, hash_pair(hash_pair(frame->cfa, function), frame->tid));
+
+	if (is_due(place))
+		note_reading(place, read_outermost(all, book, frame));
+	return place && !place->has_changed ? place->seen : NULL;
 }

@@ -1,9 +1,6 @@
-// The callers on a stack that a thread has switched away from, when neither the copy nor the
-// kernel's records reach it: C code that Go calls may use the frame pointer for data.
-//
-// That stack stands still while the call lasts, but it is read from the process after the sample.
-// So it counts only if its frames fit together from the very place that the sample names, the
-// runtime vouches for them, and no other frames have been seen at that place.
+// Callers that neither the copy nor the kernel's records reach, and that stand still for long. They
+// are read from the process after the sample. So they count only if they fit together from the very
+// place that the sample names, and no others have been seen at that place.
 #pragma once
 
 #include "unwind/rules.h"
@@ -23,9 +20,25 @@ struct recalled {
 void recollections_deinit(struct recollections *all);
 
 /**
- * The frames from the record at @record up, in the live thread @tid, whose switching frame has
- * called @callee. NULL if unknown. Valid until the next call.
+ * The frames from the record at @record up, on a stack that the live thread @tid has left to call
+ * @callee: C code that Go calls may use the frame pointer for data. The runtime must vouch for
+ * them. NULL if unknown. Valid until the next call.
  */
 const struct recalled *recall_callers(struct recollections *all, struct rule_book *book,
 				      const struct space *space, int32_t tid, uint64_t record,
 				      uint64_t callee);
+
+/** One that reaches beyond the copy. Ruby's threads keep a megabyte in their first. */
+struct large_frame {
+	const struct space *space;
+	int32_t tid;
+	bool is_first_thread;
+	const struct rule *rule;
+	struct registers registers;
+	uint64_t cfa, code_address_mask;
+};
+
+/** The same for its callers, if those are at most the thread's own function and what started that.
+ */
+const struct recalled *recall_outermost(struct recollections *all, struct rule_book *book,
+					const struct large_frame *frame);

@@ -19,6 +19,7 @@
 
 #define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
 #define MAX_PUSHED 7
+#define LARGE_FRAME 4096
 #define CACHE_LINE 64
 #define PREFETCHED (16 << 10)
 #define USUAL_BRANCH_DEPTH 32 // Where a recording does not say.
@@ -408,6 +409,14 @@ static bool add_hidden_caller(struct unwinding *walk, uint64_t pc, uint64_t oute
 	return caller && add(walk->unwinder, caller);
 }
 
+static bool add_recalled(struct unwinder *unwinder, const struct recalled *recalled)
+{
+	for (size_t i = 0; i < recalled->count; i++)
+		if (!add(unwinder, recalled->callers[i]))
+			return false;
+	return recalled->reaches_root;
+}
+
 static bool walk_by_recollection(struct unwinding *walk, const struct rule *rule, uint64_t pc,
 				 uint64_t record)
 {
@@ -420,13 +429,32 @@ static bool walk_by_recollection(struct unwinding *walk, const struct rule *rule
 	const struct recalled *recalled = recall_callers(&unwinder->recollections, walk->book,
 							 walk->space, walk->sample->pid, record,
 							 function_start(walk->space, callee));
-	if (!recalled || !(keeps_record(walk->arch->frames, rule) ||
-			   add_hidden_caller(walk, pc, recalled->callers[0])))
+	return recalled &&
+	       (keeps_record(walk->arch->frames, rule) ||
+		add_hidden_caller(walk, pc, recalled->callers[0])) &&
+	       add_recalled(unwinder, recalled);
+}
+
+static bool walk_past_large_frame(struct unwinding *walk, const struct rule *rule, uint64_t pc,
+				  uint64_t record)
+{
+	const struct arch_frames *frames = walk->arch->frames;
+	struct unwinder *unwinder = walk->unwinder;
+	uint64_t top = unwinder->stack_pointers[unwinder->length - 1], base;
+	struct large_frame frame = {
+		walk->space, walk->sample->tid, walk->sample->tid == walk->sample->pid,
+		rule,	     { .pc = pc },	.code_address_mask = walk->code_address_mask
+	};
+
+	registers_set(&frame.registers, frames->stack_pointer, top);
+	registers_set(&frame.registers, frames->frame_pointer, record);
+	if (!unwinder->is_live || rule->kind != RULE_OFFSETS || rule_lacks_cfi(rule) ||
+	    !registers_get(&frame.registers, rule->cfa_register, &base) ||
+	    (frame.cfa = base + rule->cfa_offset) < top + LARGE_FRAME)
 		return false;
-	for (size_t i = 0; i < recalled->count; i++)
-		if (!add(unwinder, recalled->callers[i]))
-			return false;
-	return recalled->reaches_root;
+	const struct recalled *recalled = recall_outermost(&unwinder->recollections, walk->book,
+							   &frame);
+	return recalled && add_recalled(unwinder, recalled);
 }
 
 /**
@@ -451,6 +479,18 @@ static bool walk_by_records(struct unwinding *walk, const struct rule *rule, uin
 			return false;
 	}
 	return true;
+}
+
+static bool walk_beyond_copy(struct unwinding *walk, const struct rule *rule, uint64_t pc,
+			     uint64_t record)
+{
+	uint32_t length = walk->unwinder->length;
+
+	if (!walk->stack.was_too_short && rule->kind != RULE_STACK_SWITCH)
+		return false;
+	if (!walk->unwinder->reader && walk_by_records(walk, rule, pc, record))
+		return true;
+	return length == walk->unwinder->length && walk_past_large_frame(walk, rule, pc, record);
 }
 
 /** The stack that was left may lie in the copy too. */
@@ -539,9 +579,8 @@ static bool walk_to_root(struct unwinding *walk)
 
 						    step_up(walk, is_return_address);
 		if (unlikely(step == STEP_FAILED))
-			return length == walk->unwinder->length && !unwinder->reader &&
-			       (walk->stack.was_too_short || rule->kind == RULE_STACK_SWITCH) &&
-			       walk_by_records(walk, rule, pc, record);
+			return length == walk->unwinder->length &&
+			       walk_beyond_copy(walk, rule, pc, record);
 		if (step > STEP_TO_INTERRUPTED)
 			return step == STEP_AT_ROOT ||
 			       (step == STEP_TO_ZERO &&

@@ -169,6 +169,20 @@ def test_pages_of_a_stack_that_were_never_touched(sonde, program):
     assert all(stack[2] in ("work", "[truncated]") for stack in found)
 
 
+def test_a_frame_near_the_root_may_be_larger_than_the_copy(sonde, program):
+    flags = ["-O2", "-pthread", "-fno-ipa-icf", KEEP_CALLERS]
+    binary = program(SOURCES / "large_frames.c", *flags)
+    sonde("record", "--call-graph", "auto,65528", "-o", "perf.data", binary)
+    stacks = user_stacks(sonde)
+    assert_callers(stacks, "below_main", "main")
+    assert_callers(stacks, "below_entry", "shallow")
+    assert_callers(stacks, "entry")
+    # Other callers could have come to stand there by the time that they are read.
+    assert {tuple(stack) for stack in through(stacks, "further_down")} == {
+        ("further_down", "[truncated]")
+    }
+
+
 def test_frame_pointers_lead_past_such_pages_at_once(sonde, program):
     flags = ["-O2", "-pthread", "-fno-stack-clash-protection", "-fno-omit-frame-pointer"]
     record_attached(sonde, program(SOURCES / "buffered.c", *flags, KEEP_CALLERS))

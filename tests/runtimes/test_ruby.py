@@ -16,7 +16,7 @@ module Outer
     def self.in_fiber = new.spin
   end
 end
-Thread.new { Outer::Worker.in_thread }.join
+Thread.new { Outer::Worker.in_thread; sleep 0.7 }.join
 Fiber.new { Outer::Worker.in_fiber }.resume
 """
 
@@ -31,7 +31,9 @@ def test_threads_and_fibers_have_their_methods_and_those_of_c(sonde, runtime, is
         assert stack.index("Enumerable#sum") < stack.index("Outer::Worker#spin")
         callers.add(stack[stack.index("Outer::Worker#spin") + 1])
     assert callers == {"Outer::Worker.in_thread", "Outer::Worker.in_fiber"}
-    assert any(map(is_complete, stacks))
+    # Before 3.3, a thread's first frame holds a megabyte.
+    in_thread = [stack for stack in stacks if "Outer::Worker.in_thread" in names(stack)]
+    assert sum(map(is_complete, in_thread)) > 0.9 * len(in_thread)
 
 
 def test_compiled_code_keeps_its_place_among_the_native_frames(sonde, runtime):
