@@ -265,6 +265,14 @@ def test_rules_are_freed_with_their_binary(sonde, frames):
         assert recorder.wait() == 0
 
 
+def test_the_oldest_rules_make_room(sonde, program):
+    told = record(sonde, "-v", "-F", 20000, program(SOURCES / "sprawl.c", "-O2"), 3.5).stderr
+    freed, kept = map(int, re.search(r"(\d+) blocks were freed, and (\d+) KB", told).groups())
+    assert freed > 0 and kept <= 32 << 10
+    found = through(user_stacks(sonde), "sprawl")
+    assert {(stack[1], stack[-1]) for stack in found} == {("main", "_start")}
+
+
 def test_a_running_process(sonde, frames):
     with running(subprocess.Popen([frames, "40", "spin", "100"])) as process:
         script = f"until [ $(cut -d' ' -f14 /proc/{process.pid}/stat) -ge $(($0 + 30)) ]"
