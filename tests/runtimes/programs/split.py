@@ -1,26 +1,27 @@
 """Spends 60%, 30% and 10% of its time in three functions.
 
 Usage: split.py TURNS_OF_A_CALL SECONDS [wait]
-Around long calls it prints its CPU time.
+Around long calls it prints its CPU time. Its numbers stay small, so that each turn costs the same.
 """
 
 import sys
 import time
+from itertools import repeat
 
 
 class Mill:
     def grind(self, turns):
         total = 0
-        for turn in range(turns):
-            total += turn * turn  # THE HOT LINE
+        for turn in repeat(7, turns):
+            total = (total + turn * turn) & 127  # THE HOT LINE
         return total
 
 
 def sift(turns):
     def shake():
         total = 0
-        for turn in range(turns):
-            total += turn * turn
+        for turn in repeat(7, turns):
+            total = (total + turn * turn) & 127
         return total
 
     yield shake()
@@ -28,8 +29,8 @@ def sift(turns):
 
 async def pack(turns):
     total = 0
-    for turn in range(turns):
-        total += turn * turn
+    for turn in repeat(7, turns):
+        total = (total + turn * turn) & 127
     return total
 
 
