@@ -1,4 +1,4 @@
-// What the two sides of a watcher share: watcher.c is the prompt one, and watcher_unwind.c follows.
+// What the sides of a watcher share: watcher.c is the prompt one, and watcher_unwind.c follows.
 #pragma once
 
 #include <pthread.h>
@@ -13,6 +13,7 @@
 #include "system/remote.h"
 
 #define STOPPED_STACK_ROOM (256 << 10)
+#define CALM_FREQUENCY 100 // Of a busy thread's stops, at most.
 
 /** A side record that has been told. Its path is owned. */
 DEFINE_VEC(news_vec, struct side_record);
@@ -64,3 +65,9 @@ struct watcher {
 uint64_t watcher_monotonic(const struct watcher *watcher, uint64_t time);
 /** Needs the lock. Get .peek ready for a thread of @interpreter. */
 struct peek *watcher_aim(struct watcher *watcher, const struct interpreter *interpreter, pid_t tid);
+/** For stops_serve(), with the watcher as its context. */
+void watcher_see_stopped(void *context, const struct stopped_thread *thread);
+
+struct last_stop;
+/** One of .stopped, or NULL. */
+void last_stop_destroy(struct last_stop *last);

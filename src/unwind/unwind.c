@@ -12,29 +12,14 @@
 #include "process/ranges.h"
 #include "unwind/calls.h"
 #include "unwind/kernel/reports.h"
-#include "unwind/managed.h"
-#include "unwind/recall.h"
-#include "unwind/records.h"
-#include "unwind/rules.h"
+#include "unwind/unwinding.h"
 
 #define DEFAULT_KERNEL_DEPTH 127 // kernel.perf_event_max_stack, which an attr need not state.
 #define MAX_PUSHED 7
-#define LARGE_FRAME 4096
+
 #define CACHE_LINE 64
 #define PREFETCHED (16 << 10)
 #define USUAL_BRANCH_DEPTH 32 // Where a recording does not say.
-
-struct unwinder {
-	const struct arch *arch;
-	uint32_t length;
-	uint64_t entries[CHAIN_MAX_LENGTH];
-	uint64_t stack_pointers[CHAIN_MAX_LENGTH];
-	struct frame_reader *reader;
-	struct managed_frame managed;
-	struct rule_book book, narrow_book; // The second is for 32-bit processes.
-	bool is_live;
-	struct recollections recollections;
-};
 
 struct error *unwinder_create(const struct arch *arch, const struct runtime *const *runtimes,
 			      struct unwinder **ret)
@@ -91,20 +76,10 @@ void unwinder_explain(const struct unwinder *unwinder, struct notices *notices)
 			       book->located, book->compiled, book->distinct);
 }
 
-/** False if there is no room, but for the mark. */
-static bool add(struct unwinder *unwinder, uint64_t entry)
-{
-	if (unlikely(unwinder->length >= CHAIN_MAX_LENGTH - 1))
-		return false;
-	unwinder->stack_pointers[unwinder->length] = 0;
-	unwinder->entries[unwinder->length++] = entry;
-	return true;
-}
-
 /** A marker says that the address after it is an instruction's own, and no return address. */
 static bool add_exact(struct unwinder *unwinder, uint64_t pc)
 {
-	return add(unwinder, PERF_CONTEXT_USER) && add(unwinder, pc);
+	return add_entry(unwinder, PERF_CONTEXT_USER) && add_entry(unwinder, pc);
 }
 
 static uint32_t user_part_of(const struct sample *sample)
@@ -126,8 +101,8 @@ static void start_with_kernel_part(struct unwinder *unwinder, const struct sampl
 {
 	start_with(unwinder, sample, user_part_of(sample));
 	if (!unwinder->length && sample->cpumode == PERF_RECORD_MISC_KERNEL) {
-		add(unwinder, PERF_CONTEXT_KERNEL);
-		add(unwinder, sample->ip);
+		add_entry(unwinder, PERF_CONTEXT_KERNEL);
+		add_entry(unwinder, sample->ip);
 	}
 }
 
@@ -157,22 +132,6 @@ static uint64_t code_address_mask(const struct arch *arch, const struct space *s
 		highest = highest->above;
 	return UINT64_MAX >> __builtin_clzll((highest->end - 1) | 1);
 }
-
-struct unwinding {
-	struct unwinder *unwinder;
-	uint64_t code_address_mask;
-	bool has_older_registers; // Than its stack.
-	const struct arch *arch;  // Of the process.
-	struct rule_book *book;
-	const struct sample *sample;
-	uint64_t first_record; // The frame pointer that was sampled.
-	const struct space *space;
-	struct stack_copy stack;
-	struct registers registers;
-	const struct rule *rule; // Of the frame that .registers are in.
-	// The frames from this entry on rest on a search, and stand only if they reach the root.
-	uint32_t searched_from;
-};
 
 /** Move to the frame above by @rule, provided that it is higher on the stack and in code. */
 static inline enum step step_by(struct unwinding *walk, const struct rule *rule)
@@ -358,7 +317,7 @@ static enum step step_up_managed(struct unwinding *walk, bool is_return_address)
 	enum managed_step step = unwinder->reader->read(unwinder->reader, frame);
 	unwinder->length -= !!frame->count;
 	for (uint32_t i = 0; i < frame->count; i++)
-		if (!add(unwinder, frame->functions[i]))
+		if (!add_entry(unwinder, frame->functions[i]))
 			return STEP_FAILED;
 	if (step == MANAGED_AS_NATIVE)
 		return step_up(walk, is_return_address);
@@ -391,108 +350,6 @@ static bool is_first_frame(const struct unwinding *walk, uint64_t pc, bool is_re
 	       (is_return_address && !follows_call(frames, walk->space, pc));
 }
 
-static bool keeps_record(const struct arch_frames *frames, const struct rule *rule)
-{
-	return rule->flags & RULE_KEEPS_RECORD ||
-	       (rule->kind == RULE_OFFSETS && rule->cfa_register == frames->frame_pointer &&
-		rule->cfa_offset == 2 * frames->word_size);
-}
-
-/** Add the frame that called the one at @pc, which keeps no record. That frame returns to @outer.
- */
-static bool add_hidden_caller(struct unwinding *walk, uint64_t pc, uint64_t outer)
-{
-	const struct unwinder *unwinder = walk->unwinder;
-	uint64_t caller = rule_book_hidden_caller(
-		walk->book, walk->space, unwinder->entries[unwinder->length - 2], pc, outer);
-
-	return caller && add(walk->unwinder, caller);
-}
-
-static bool add_recalled(struct unwinder *unwinder, const struct recalled *recalled)
-{
-	for (size_t i = 0; i < recalled->count; i++)
-		if (!add(unwinder, recalled->callers[i]))
-			return false;
-	return recalled->reaches_root;
-}
-
-static bool walk_by_recollection(struct unwinding *walk, const struct rule *rule, uint64_t pc,
-				 uint64_t record)
-{
-	struct unwinder *unwinder = walk->unwinder;
-	uint64_t callee = unwinder->entries[unwinder->length - 2];
-
-	if (!unwinder->is_live || rule->kind != RULE_STACK_SWITCH || callee >= PERF_CONTEXT_MAX)
-		return false;
-	// Any place in the function will do, and the same one spares reading.
-	const struct recalled *recalled = recall_callers(&unwinder->recollections, walk->book,
-							 walk->space, walk->sample->pid, record,
-							 function_start(walk->space, callee));
-	return recalled &&
-	       (keeps_record(walk->arch->frames, rule) ||
-		add_hidden_caller(walk, pc, recalled->callers[0])) &&
-	       add_recalled(unwinder, recalled);
-}
-
-static bool walk_past_large_frame(struct unwinding *walk, const struct rule *rule, uint64_t pc,
-				  uint64_t record)
-{
-	const struct arch_frames *frames = walk->arch->frames;
-	struct unwinder *unwinder = walk->unwinder;
-	uint64_t top = unwinder->stack_pointers[unwinder->length - 1], base;
-	struct large_frame frame = {
-		walk->space, walk->sample->tid, walk->sample->tid == walk->sample->pid,
-		rule,	     { .pc = pc },	.code_address_mask = walk->code_address_mask
-	};
-
-	registers_set(&frame.registers, frames->stack_pointer, top);
-	registers_set(&frame.registers, frames->frame_pointer, record);
-	if (!unwinder->is_live || rule->kind != RULE_OFFSETS || rule_lacks_cfi(rule) ||
-	    !registers_get(&frame.registers, rule->cfa_register, &base) ||
-	    (frame.cfa = base + rule->cfa_offset) < top + LARGE_FRAME)
-		return false;
-	const struct recalled *recalled = recall_outermost(&unwinder->recollections, walk->book,
-							   &frame);
-	return recalled && add_recalled(unwinder, recalled);
-}
-
-/**
- * Go on where the copy ends, from the frame at @pc and the frame pointer @record. The kernel's
- * records count only for as long as the rules say that each frame made one.
- */
-static bool walk_by_records(struct unwinding *walk, const struct rule *rule, uint64_t pc,
-			    uint64_t record)
-{
-	struct kernel_records records;
-
-	if (!kernel_records_from(&records, walk->sample, walk->stack, walk->first_record, record) &&
-	    !(rule->kind == RULE_STACK_SWITCH && kernel_records_after(&records, walk->sample, pc)))
-		return walk_by_recollection(walk, rule, pc, record);
-	for (; rule->kind != RULE_ROOT; records.next++) {
-		if (records.next == records.end || !(keeps_record(walk->arch->frames, rule) ||
-						     add_hidden_caller(walk, pc, *records.next)))
-			return false;
-		pc = *records.next & walk->code_address_mask;
-		rule = rule_book_find(walk->book, walk->space, pc, true);
-		if (!rule || !add(walk->unwinder, pc))
-			return false;
-	}
-	return true;
-}
-
-static bool walk_beyond_copy(struct unwinding *walk, const struct rule *rule, uint64_t pc,
-			     uint64_t record)
-{
-	uint32_t length = walk->unwinder->length;
-
-	if (!walk->stack.was_too_short && rule->kind != RULE_STACK_SWITCH)
-		return false;
-	if (!walk->unwinder->reader && walk_by_records(walk, rule, pc, record))
-		return true;
-	return length == walk->unwinder->length && walk_past_large_frame(walk, rule, pc, record);
-}
-
 /** The stack that was left may lie in the copy too. */
 static enum step step_across_switch(struct unwinding *walk)
 {
@@ -502,8 +359,7 @@ static enum step step_across_switch(struct unwinding *walk)
 
 	if (!registers_get(&walk->registers, frames->frame_pointer, &record) ||
 	    !stack_read(&stack, record + frames->word_size, &outer) ||
-	    !(keeps_record(frames, walk->rule) ||
-	      add_hidden_caller(walk, walk->registers.pc, outer)))
+	    !bridge_to_record(walk, walk->rule, walk->registers.pc, outer))
 		return STEP_FAILED;
 	return step_by(walk, &(struct rule){ RULE_FRAME_POINTER });
 }
@@ -585,7 +441,8 @@ static bool walk_to_root(struct unwinding *walk)
 			return step == STEP_AT_ROOT ||
 			       (step == STEP_TO_ZERO &&
 				is_first_frame(walk, pc, is_return_address));
-		if (!(step == STEP_TO_CALLER ? add : add_exact)(walk->unwinder, walk->registers.pc))
+		if (!(step == STEP_TO_CALLER ? add_entry : add_exact)(walk->unwinder,
+								      walk->registers.pc))
 			return false;
 		// Compiled Java keeps data in the frame pointer.
 		if (ends_frame_records(walk, rule) && !unwinder->reader)
@@ -710,9 +567,9 @@ static bool add_leafs_caller(struct unwinder *unwinder, const struct sample *sam
 	    !rule_book_find(&unwinder->book, space, caller, true))
 		return false;
 	start_with(unwinder, sample, leaf + 1);
-	add(unwinder, caller);
+	add_entry(unwinder, caller);
 	for (uint32_t at = leaf + 1; at < sample->callchain_length; at++)
-		add(unwinder, sample->callchain[at]);
+		add_entry(unwinder, sample->callchain[at]);
 	return true;
 }
 
@@ -750,7 +607,7 @@ enum stack_end unwind_sample(struct unwinder *unwinder, const struct sample *sam
 	if (unlikely(sample->raw_chain_length)) {
 		unwinder->length = 0;
 		for (uint32_t at = 0; at < sample->raw_chain_length; at++)
-			if (!add(unwinder, sample->raw_chain[at]))
+			if (!add_entry(unwinder, sample->raw_chain[at]))
 				return finish(unwinder, STACK_CUT, chain);
 		return finish(unwinder, STACK_AS_RECORDED, chain);
 	}
