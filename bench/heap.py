@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import BUILD, SONDE, enter_directory, output_of
 
-ROUNDS = 7
+ROUNDS = 15
 WORKLOADS = BUILD.parent / "bench/workloads"
 HEAPTRACK = ["heaptrack", "-o", "tracked"]
 PYTHON = ["/usr/bin/python3", str(WORKLOADS / "tables.py")]

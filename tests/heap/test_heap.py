@@ -88,7 +88,6 @@ def test_a_fixed_distance_favours_neither_small_nor_large_blocks(sonde, known):
     found = figures(sonde, "allocated")
     assert found["small_blocks"] == pytest.approx((32_000_000, 2_000_000), rel=0.1)
     assert found["large_blocks"] == pytest.approx((32_000_000, 4000), rel=0.1)
-    
     assert int(re.search(r"\((\d+) samples", told)[1]) == pytest.approx(64_000_000 / 8192, rel=0.1)
 
 
