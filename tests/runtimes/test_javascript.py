@@ -97,6 +97,9 @@ def test_code_that_is_not_optimised_has_its_lines_if_v8_keeps_them(sonde, runtim
 
 def test_a_stale_return_address_adds_no_caller(sonde, runtime):
     """Code that takes over a running loop has slots that it never writes."""
-    stacks = stacks_of(sonde, *runtime.split(600_000, 0.8))
+    program, *arguments = runtime.split(600_000, 0.8)
+    # There, what Maglev has inlined counts as its caller.
+    flags = ["--no-maglev-inlining"] if runtime.version == "24" else []
+    stacks = stacks_of(sonde, program, *flags, *arguments)
     callers = {runtime.own(stack)[1] for stack in stacks if runtime.own(stack)[:1] == ["shake"]}
     assert callers == {"sift"}
