@@ -64,7 +64,8 @@ def django(sonde: str) -> None:
     # py-spy can fail after the program has ended, with its output written.
     subprocess.run([*spy, "--", *SHOP, "20"], capture_output=True)
     theirs: Shares = Counter()
-    for name, count in re.findall(r"([^;\s]+) \([^;]*\) (\d+)$", Path("spy.txt").read_text(), re.M):
+    leaf = re.compile(r"([^;\s]+) \([^;\n]*\) (\d+)$", re.M)
+    for name, count in leaf.findall(Path("spy.txt").read_text()):
         theirs[name] += int(count)
     # py-spy's names are not qualified.
     compare_hottest(Counter(name.split(".")[-1] for name in innermost(stacks)), "py-spy", theirs)
