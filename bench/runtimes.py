@@ -30,6 +30,7 @@ TYPESCRIPT = Path("/usr/share/nodejs/typescript")
 POWERLESS = ["setpriv", "--bounding-set=-all"]
 WARM_UP_SECONDS, WINDOW_SECONDS = 6, 0.025
 LANGUAGE_ADDRESS = re.compile(r"5000[0-9a-f]{12}")
+KERNEL_ADDRESS = re.compile(r"ffff[0-9a-f]{12}")
 
 Shares = Counter[str]
 Stack = list[tuple[str, str]]  # Addresses and names, from the leaf on.
@@ -79,8 +80,12 @@ def javac(sonde: str) -> None:
     flight = "-XX:StartFlightRecording=filename=flight.jfr,jdk.ExecutionSample#period=1ms"
     command = ["java", flight, "com.sun.tools.javac.Main", "-d", "classes", "-nowarn"]
     command += ["--patch-module", "java.base=jdk/java.base", *(f"jdk/{name}" for name in files)]
-    leaves = innermost(stack[:1] for stack in whole_stacks(sonde, "javac", command))
-    # The flight recorder drops the samples in stubs, in native code and in the JVM's own.
+    # The flight recorder charges a page fault to the method that took it, and drops the samples
+    # in stubs, in native code and in the JVM's own.
+    leaves = innermost(
+        [frame for frame in stack if not KERNEL_ADDRESS.fullmatch(frame[0])][:1]
+        for stack in whole_stacks(sonde, "javac", command)
+    )
     ours = Counter(name for name in leaves if "." in name)
     events = output_of(
         "jfr", "print", "--events", "ExecutionSample", "--stack-depth", 1, "flight.jfr"
