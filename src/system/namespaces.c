@@ -1,31 +1,22 @@
 #include "system/namespaces.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "system/procfs.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU // Its inode, as linux/nsfs.h has it.
 
-/** Each line is a clock's name, seconds and nanoseconds. */
-static int64_t read_offset(const char *path, const char *name)
+static int64_t read_offset(const char *path, clockid_t id)
 {
-	char offsets[256];
+	char offsets[TIME_OFFSETS_SIZE];
+
 	procfs_read_start(path, offsets, sizeof(offsets));
-	char *at = strstr(offsets, name);
-	if (!at)
-		return 0;
-	int64_t seconds = strtoll(at + strlen(name), &at, 10);
-	return seconds * (int64_t)NS_PER_SECOND + strtol(at, NULL, 10);
+	return time_offset_in(offsets, id);
 }
 
 struct host_clock host_clock(clockid_t id)
 {
-	const char *name = id == CLOCK_BOOTTIME ? "boottime" : "monotonic";
-	if (id != CLOCK_BOOTTIME && id != CLOCK_MONOTONIC && id != CLOCK_MONOTONIC_RAW)
-		return (struct host_clock){ id };
-	return (struct host_clock){ id, read_offset("/proc/self/timens_offsets", name) };
+	return (struct host_clock){ id, read_offset(OWN_TIME_OFFSETS, id) };
 }
 
 uint64_t host_monotonic_ns(void)
@@ -40,7 +31,7 @@ uint64_t host_monotonic_ns(void)
 
 int64_t monotonic_offset_of(pid_t pid)
 {
-	return read_offset(PROC_PATH(pid, "timens_offsets"), "monotonic");
+	return read_offset(PROC_PATH(pid, "timens_offsets"), CLOCK_MONOTONIC);
 }
 
 bool in_pid_namespace(void)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/types.h>
 
 #include "base/clock.h"
@@ -13,6 +15,21 @@ struct host_clock {
 };
 
 struct host_clock host_clock(clockid_t id);
+
+#define OWN_TIME_OFFSETS "/proc/self/timens_offsets"
+#define TIME_OFFSETS_SIZE 256
+
+/** What they add to the clock @id. Each line is a clock's name, seconds and nanoseconds. */
+static inline int64_t time_offset_in(const char *offsets, clockid_t id)
+{
+	const char *name = id == CLOCK_BOOTTIME ? "boottime" : "monotonic";
+	char *at = strstr(offsets, name);
+
+	if (!at || (id != CLOCK_BOOTTIME && id != CLOCK_MONOTONIC && id != CLOCK_MONOTONIC_RAW))
+		return 0;
+	int64_t seconds = strtoll(at + strlen(name), &at, 10);
+	return seconds * (int64_t)NS_PER_SECOND + strtol(at, NULL, 10);
+}
 
 static inline uint64_t host_clock_now(struct host_clock clock)
 {

@@ -52,8 +52,10 @@ def test_an_ordinary_users_interpreter_has_its_frames_in_a_time_namespace(sonde)
 
 
 @needs_root
-def test_a_heap_in_a_time_namespace(sonde):
-    told = sonde.under(*shifted_by(86400))("record", "--heap=all", "-N", "-o", "perf.data", "ls")
+@pytest.mark.parametrize("with_sonde", [False, True])
+def test_a_heap_in_a_time_namespace(sonde, with_sonde):
+    record, shift = ["record", "--heap=all", "-N", "-o", "perf.data"], shifted_by(86400)
+    told = sonde.under(*shift)(*record, "ls") if with_sonde else sonde(*record, *shift, "ls")
     assert "was not observed" not in told.stderr
     times = sonde("script", "-G", "-F", "time").stdout.replace(":", "").split()
     assert times and max(map(float, times)) < time.monotonic() + 3600

@@ -156,7 +156,6 @@ static struct error *look_at_interpreter(struct inbox *inbox, const struct lette
 	return NULL;
 }
 
-/** Writers are taken to be in sonde's own time namespace. */
 static uint64_t on_records_clock(const struct inbox *inbox, uint64_t time)
 {
 	return time - inbox->live->sampler.clock.offset_ns;
@@ -301,7 +300,7 @@ struct error *inbox_open(struct inbox *inbox, struct live *live, const struct re
 {
 	inbox->live = live;
 	inbox->event = event;
-	inbox->mailbox->clock = event->attr.clockid;
+	inbox->mailbox->clock = host_clock(event->attr.clockid);
 	if (live->languages.watcher)
 		list_interpreters(inbox->mailbox);
 	TRY(vec_push(&live->watches, (struct live_watch){ inbox->wakeup, take_wakeup, inbox }));

@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "analysis/heap/deed.h"
-#include "base/clock.h"
+#include "system/namespaces.h"
 
 #define MAILBOX_VARIABLE "SONDE_HEAP" // "ID:TOKEN", in decimal.
-#define MAILBOX_VERSION 2
+#define MAILBOX_VERSION 3
 
 enum {
 	LANE_COUNT = 32,
@@ -66,12 +66,12 @@ struct lane {
 struct mailbox {
 	uint64_t token;
 	uint32_t version;
-	uint32_t distance; // 0: the library chooses.
-	int32_t reader;	   // A pid.
-	int32_t clock;
-	uint32_t has_spare_cpu; // So the reader can work while a writer spins.
-	uint64_t patience_ns;	// For a reader that does not move.
-	char interpreters[128]; // Symbols that give one away, each with its NUL, and then "".
+	uint32_t distance;	 // 0: the library chooses.
+	int32_t reader;		 // A pid.
+	uint32_t has_spare_cpu;	 // So the reader can work while a writer spins.
+	struct host_clock clock; // The reader's, by which letters are timed.
+	uint64_t patience_ns;	 // For a reader that does not move.
+	char interpreters[128];	 // Symbols that give one away, each with its NUL, and then "".
 
 	_Alignas(64) _Atomic uint32_t is_closed;
 	_Atomic uint32_t bell;	      // Set to wake the reader.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ struct mailbox *mailbox;
 char mailbox_variable[64] = MAILBOX_VARIABLE "=";
 static int segment;
 static bool runs_interpreter;
+static int64_t clock_lead_ns; // Over the reader's, in a time namespace.
 
 // The kernel clears it in a child, however that was forked. One that shares its parent's memory
 // until it execs keeps it, and rightly: what that allocates is on its parent's heap.
@@ -88,15 +90,31 @@ void post_arrival(uint64_t traits)
 	post((struct heap_deed){ .size = traits, .act = HEAP_ARRIVE }, 0);
 }
 
+/** By system calls, since the C library's are points at which a thread can be cancelled. */
+static void find_clock_lead(void)
+{
+	char offsets[TIME_OFFSETS_SIZE] = {};
+	long fd = syscall(SYS_openat, AT_FDCWD, OWN_TIME_OFFSETS, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	if (syscall(SYS_read, fd, offsets, sizeof(offsets) - 1) > 0)
+		clock_lead_ns = time_offset_in(offsets, mailbox->clock.id) -
+				mailbox->clock.offset_ns;
+	syscall(SYS_close, fd);
+}
+
 uint64_t post_now(void)
 {
-	return true_time(mailbox->clock);
+	return true_time(mailbox->clock.id);
 }
 
 static bool knows_self(void)
 {
-	if (unlikely(!*own_pid))
+	if (unlikely(!*own_pid)) {
+		find_clock_lead();
 		*own_pid = shares_pids_with_reader(mailbox) ? getpid() : -1;
+	}
 	if (unlikely(self.pid != *own_pid)) {
 		self.tid = (pid_t)syscall(SYS_gettid);
 		self.pid = *own_pid;
@@ -161,8 +179,8 @@ static struct lane *take_lane(uint32_t room)
 
 static void own_up_to_loss(struct heap_deed deed)
 {
-	atomic_compare_exchange_strong(&mailbox->first_loss, &(uint64_t){ 0 }, post_now());
-
+	atomic_compare_exchange_strong(&mailbox->first_loss, &(uint64_t){ 0 },
+				       post_now() - clock_lead_ns);
 	atomic_fetch_add(deed.act < HEAP_FREE ? &mailbox->lost_samples : &mailbox->lost_frees, 1);
 }
 
@@ -231,7 +249,7 @@ static OUT_OF_LINE void send(struct letter letter, const struct letter_place *pl
 	// A fault for reading maps many pages at once, and one for writing only its own.
 	(void)((volatile uint8_t *)to)[0];
 	(void)((volatile uint8_t *)to)[letter.length - 1];
-	letter.time = letter.time ?: post_now();
+	letter.time = (letter.time ?: post_now()) - clock_lead_ns;
 	memcpy(to, &letter, sizeof(letter));
 	if (place) {
 		memcpy(to + sizeof(letter), place, sizeof(*place));
