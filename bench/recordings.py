@@ -65,11 +65,11 @@ def recipe(name: str) -> str:
         case "build":
             return f"{clock} -F 4000 -g -- {write_project()}"
         case "cpython-flat":
-            return f"{clock} -F 50000 -- /usr/bin/python3 {WORKLOADS}/work.py 55"
+            return f"{clock} -F 20000 -- /usr/bin/python3 {WORKLOADS}/work.py 50"
         case "cpython-dwarf":
             return f"{clock} -F 3000 --call-graph dwarf -- /usr/bin/python3 {WORKLOADS}/work.py 10"
         case "flat-build":
-            return f"{clock} -F 4000 -- {write_project()}"
+            return f"{clock} -F 5000 -- {write_project()}"
         case "huge":
             return f"-N --embed none -g {huge_program(500)}"
         case "tracepoints":
