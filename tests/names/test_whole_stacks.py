@@ -284,3 +284,14 @@ def test_processes_shorter_than_a_period(sonde, program, options):
     else:
         # An exit's last part comes after the counters close, and a host may steal time.
         assert used / 4 < found / 1e6 < used * 4
+
+
+@pytest.mark.parametrize("children", ["thread", "process"])
+def test_a_parent_of_brief_tasks_keeps_its_samples(sonde, program, children):
+    """It works for a fraction of a period between two of them, and is itself a shell's child."""
+    binary = program(PROGRAMS / "spawner.c", "-O2", "-pthread")
+    script = f"{binary} {children}; true"
+    used = int(record(sonde, "-e", "cpu-clock", "-g", "-F", 499, "sh", "-c", script).stdout)
+    rows = map(str.split, sonde("script", "-G", "-F", "comm,period,ip,sym").stdout.splitlines())
+    found = sum(int(row[1]) for row in rows if row[0] == "parent" and row[3] != "[not")
+    assert 0.8 * used < found < 2 * used  # A host may steal time.

@@ -52,6 +52,12 @@ static int open_idle(struct perf_event_attr attr, int tid)
 	return perf_event_open_alone(&attr, tid, -1);
 }
 
+int anchor_open(pid_t tid)
+{
+	return open_idle(
+		(struct perf_event_attr){ PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY }, tid);
+}
+
 static void close_all(const struct anchors *anchors, int *fds)
 {
 	for (size_t i = 0; fds && i < anchors->probes.count; i++)

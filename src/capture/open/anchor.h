@@ -19,3 +19,7 @@ MUST_CHECK struct error *anchors_create(struct event_list *events, const struct 
 /** Accepts NULL. */
 void anchors_destroy(struct anchors *anchors);
 DEFINE_SCOPED(anchors);
+
+/** While this descriptor is open, @tid trades with nobody, nor do the children that it starts. Or
+ * -1. */
+int anchor_open(pid_t tid);

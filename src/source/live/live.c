@@ -62,6 +62,7 @@ static struct error *choose_events(struct live *live)
 	const struct live_options *options = &live->options;
 
 	TRY(vec_push(&live->instruments, pinning_init(&live->pinning)));
+	TRY(vec_push(&live->instruments, parents_init(&live->parents)));
 	TRY(vec_push(&live->instruments, stack_holes_init(&live->stack_holes)));
 	TRY(vec_push(&live->instruments, stack_roots_init(&live->stack_roots)));
 	if (options->reads_command_lines)
@@ -149,6 +150,7 @@ void live_destroy(struct live *live)
 	kernel_stacks_deinit(&live->kernel_stacks);
 	sampler_deinit(&live->sampler);
 	source_deinit(&live->source);
+	parents_deinit(&live->parents);
 	stack_holes_deinit(&live->stack_holes);
 	command_reader_deinit(&live->command_reader);
 	vec_deinit(&live->watches);

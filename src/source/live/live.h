@@ -17,6 +17,7 @@
 #include "source/live/command_reader.h"
 #include "source/live/kernel_stacks.h"
 #include "source/live/languages.h"
+#include "source/live/parents.h"
 #include "source/live/pinning.h"
 #include "source/live/stack_holes.h"
 #include "source/live/stack_roots.h"
@@ -82,6 +83,7 @@ struct live {
 	// Private.
 	VEC(struct instrument *) instruments;
 	struct pinning pinning;
+	struct parents parents;
 	struct stack_holes stack_holes;
 	struct command_reader command_reader;
 	struct stack_roots stack_roots;
