@@ -100,8 +100,8 @@ static bool compile_expressions(Dwarf_Frame *frame, bool is_signal_frame, struct
 	return true;
 }
 
-uint64_t rule_from_cfi_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
-			   struct arena *arena, struct rule *rule)
+static uint64_t compile_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+			    struct arena *arena, struct rule *rule)
 {
 	SCOPED(free) Dwarf_Frame *frame = NULL;
 	bool is_signal_frame;
@@ -118,6 +118,50 @@ uint64_t rule_from_cfi_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uin
 		 !compile_expressions(frame, is_signal_frame, arena, rule))
 		return 0;
 	return end > address ? end - address : 1;
+}
+
+static bool has_link_above_frame(const struct arch_frames *frames, const struct rule *rule)
+{
+	for (unsigned i = 0; rule->kind == RULE_OFFSETS && i < rule->slot_count; i++)
+		if (rule->slots[i].number == frames->return_address)
+			return rule->slots[i].offset == frames->word_size;
+	return false;
+}
+
+/**
+ * On arm64, the CFI of some of glibc's lazy binders leaves out the two words that the PLT has
+ * pushed, and so has the link register above the frame: from the second instruction on, and even
+ * in the last, when they have been popped.
+ */
+static void mend_lazy_binder(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+			     struct arena *arena, struct rule *rule)
+{
+	enum { INSTRUCTION = 4, PUSHED = 16 };
+	bool is_within = has_link_above_frame(frames, rule);
+	struct rule next;
+
+	if (rule->kind != RULE_OFFSETS || (!is_within && (rule->slot_count || rule->cfa_offset)))
+		return;
+	if (!compile_row(frames, cfi, address + INSTRUCTION, arena, &next) ||
+	    !has_link_above_frame(frames, &next)) {
+		if (is_within)
+			*rule = (struct rule){ RULE_OFFSETS, frames->stack_pointer };
+		return;
+	}
+	rule->cfa_offset += PUSHED;
+	for (unsigned i = 0; i < rule->slot_count; i++)
+		rule->slots[i].offset -= PUSHED;
+}
+
+uint64_t rule_from_cfi_row(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,
+			   struct arena *arena, struct rule *rule)
+{
+	uint64_t length = compile_row(frames, cfi, address, arena, rule);
+
+	if (!length || !frames->has_link_register)
+		return length;
+	mend_lazy_binder(frames, cfi, address, arena, rule);
+	return 1;
 }
 
 bool rule_from_cfi(const struct arch_frames *frames, Dwarf_CFI *cfi, uint64_t address,

@@ -106,6 +106,20 @@ def test_arm64_lazy_binding_has_pushed_the_link_register(sonde, arm64, within):
     assert stacks(sonde) == [["first_plt_entry", "caller", "_start"]]
 
 
+def test_arm64_lazy_binding_has_its_caller_once(sonde, arm64):
+    recording, at = arm64(STACK_USER, BASE, sample_regs_user=0b1111 << 29, sample_stack_user=64)
+    binder, link = at["lazy_binder"], at["caller"] + 12
+    words = [0, 0, 0, 0, 0, link, 0, at["_start"] + 4]
+    places = [(binder + 4 * i, link, top) for i, top in enumerate([4, 4, 0, 0, 4, 6])]
+    for time, (pc, register, top) in enumerate([*places, (at["leaf"], binder + 12, 0)], 2):
+        registers = [STACK + 48, register, STACK + 8 * top, pc]
+        stack = recording.words(*words[top:], *[0] * top)
+        recording.sample(time, pc, callchain=[], user_regs=registers, user_stack=stack)
+    recording.save()
+    whole = ["lazy_binder", "caller", "_start"]
+    assert stacks(sonde) == [*[whole] * 6, ["leaf", *whole]]
+
+
 @pytest.mark.parametrize("hybrid", [False, True])
 def test_a_full_branch_stack_of_sixteen_is_cut(sonde, leaf, hybrid):
     recording = Recording(CALLCHAIN | BRANCH_STACK)

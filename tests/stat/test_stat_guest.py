@@ -180,7 +180,8 @@ def test_generic_metrics_on_arm(arm64):
 
 @pytest.mark.slow_guest
 def test_complete_stacks_on_cycles(arm64):
-    assert arm64("doctor").count(": Ok\n") == 4 and "samples of cycles" in arm64("doctor")
+    assert arm64("doctor").count(": Ok\n") == 3 and "samples of cycles" in arm64("doctor")
+    assert "only x86-64 has a walker" in arm64("doctor")
     stacks = arm64("stacks").strip().split("\n\n")
     assert len(stacks) > 50 and sum(" main\n" in stack for stack in stacks) > 0.9 * len(stacks)
 

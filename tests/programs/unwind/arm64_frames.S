@@ -45,3 +45,18 @@ function first_plt_entry
 	add x16, x16, 16
 	br x17
 	.size first_plt_entry, . - first_plt_entry
+
+// Its CFI is as wrong as that of glibc 2.36's, which forgets what the PLT has pushed.
+function lazy_binder
+	.cfi_startproc
+	nop
+	.cfi_offset x30, 8
+	sub sp, sp, 32
+	.cfi_def_cfa_offset 32
+	bl leaf
+	add sp, sp, 32
+	.cfi_def_cfa_offset 0
+	ldp x17, x30, [sp], 16
+	br x16
+	.cfi_endproc
+	.size lazy_binder, . - lazy_binder
