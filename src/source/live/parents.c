@@ -14,39 +14,60 @@ static bool can_trade_periods(const struct capture *capture)
 	return false;
 }
 
-static bool close_if_gone(void *context, const struct map_entry *entry)
+static bool is_gone(const struct map_entry *task)
 {
-	bool is_gone = kill((pid_t)entry->key, 0) && errno == ESRCH;
-
-	if (is_gone)
-		close((int)entry->value);
-	return is_gone;
+	return kill((pid_t)task->key, 0) && errno == ESRCH;
 }
 
-static struct error *anchor(struct parents *parents, int32_t tid)
+static void anchor(struct parents *parents, pid_t tid)
 {
-	if (tid <= 0 || map_find(&parents->anchors, tid))
-		return NULL;
-	// The record of an exit can be lost.
-	if (parents->anchors.count > 2 * parents->living) {
-		map_remove_if(&parents->anchors, close_if_gone, NULL);
-		parents->living = parents->anchors.count;
-	}
+	if (map_find(&parents->anchors, tid))
+		return;
 	int fd = anchor_open(tid);
-	struct error *err = fd < 0 ? NULL : map_set(&parents->anchors, tid, fd);
+	SCOPED(error) struct error *err = fd < 0 ? NULL : map_set(&parents->anchors, tid, fd);
 	if (err)
 		close(fd);
-	return err;
 }
 
-static void release(struct parents *parents, int32_t tid)
+static bool anchor_parent_if_gone(void *parents, const struct map_entry *child)
 {
-	const struct map_entry *entry = map_find(&parents->anchors, (uint32_t)tid);
+	if (!is_gone(child))
+		return false;
+	anchor(parents, (pid_t)child->value);
+	return true;
+}
 
-	if (!entry)
-		return;
-	close((int)entry->value);
-	map_remove(&parents->anchors, (uint32_t)tid);
+static bool close_if_gone(void *unused, const struct map_entry *anchored)
+{
+	if (!is_gone(anchored))
+		return false;
+	close((int)anchored->value);
+	return true;
+}
+
+static struct error *see_birth(struct parents *parents, const struct side_task *task)
+{
+	// An exit's record can be lost, or be read before the birth's.
+	if (parents->of_child.count > 2 * parents->living) {
+		map_remove_if(&parents->of_child, anchor_parent_if_gone, parents);
+		map_remove_if(&parents->anchors, close_if_gone, NULL);
+		parents->living = parents->of_child.count;
+	}
+	return map_set(&parents->of_child, task->tid, task->parent_tid);
+}
+
+static void see_exit(struct parents *parents, uint32_t tid)
+{
+	const struct map_entry *child = map_find(&parents->of_child, tid);
+
+	if (child)
+		anchor(parents, (pid_t)child->value);
+	map_remove(&parents->of_child, tid);
+
+	const struct map_entry *anchored = map_find(&parents->anchors, tid);
+	if (anchored)
+		close((int)anchored->value);
+	map_remove(&parents->anchors, tid);
 }
 
 static struct error *see_task(struct instrument *instrument, struct live *live,
@@ -54,13 +75,11 @@ static struct error *see_task(struct instrument *instrument, struct live *live,
 {
 	struct parents *parents = container_of(instrument, struct parents, instrument);
 
-	if (side->type == PERF_RECORD_EXIT) {
-		parents->has_seen_exit = true;
-		release(parents, side->task.tid);
-	}
-	if (side->type == PERF_RECORD_FORK && parents->has_seen_exit &&
+	if (side->type == PERF_RECORD_EXIT)
+		see_exit(parents, side->task.tid);
+	if (side->type == PERF_RECORD_FORK && side->task.tid > 0 && side->task.parent_tid > 0 &&
 	    can_trade_periods(live->sampler.capture))
-		return anchor(parents, side->task.parent_tid);
+		return see_birth(parents, &side->task);
 	return NULL;
 }
 
@@ -75,4 +94,5 @@ void parents_deinit(struct parents *parents)
 	map_for_each(entry, &parents->anchors)
 		close((int)entry->value);
 	map_deinit(&parents->anchors);
+	map_deinit(&parents->of_child);
 }

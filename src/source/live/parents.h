@@ -2,7 +2,7 @@
 //
 // When two tasks trade their events (see capture/open/anchor.h), what one has run of a period goes
 // to the other, and is lost if that exits. A parent that works for less than a period between its
-// children would hardly ever be sampled. So it is anchored; but only once tasks are seen to exit,
+// children would hardly ever be sampled. So it is anchored; but only once one of them has exited,
 // since a trade is the cheapest way to switch.
 #pragma once
 
@@ -11,9 +11,9 @@
 
 struct parents {
 	struct instrument instrument;
-	bool has_seen_exit;
-	struct map anchors; // From a tid to a descriptor.
-	size_t living;	    // How many of those tasks were, when last asked.
+	struct map of_child; // From a tid to that of the task which started it.
+	size_t living;	     // How many of those were, when last asked.
+	struct map anchors;  // From a tid to a descriptor.
 };
 
 struct instrument *parents_init(struct parents *parents);
