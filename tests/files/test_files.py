@@ -161,7 +161,7 @@ def test_half_of_a_recording_keeps_its_header(sonde, program):
         "-g",
         program(CASES / "deep-stack/main.c", "-O2"),
         10,
-        0.3,
+        1,
     )
     data = Path("perf.data").read_bytes()
     saved(data[: len(data) // 2], "half.data")
