@@ -47,7 +47,9 @@ def test_an_operator_that_is_probed_may_throw(sonde, program):
 @needs_probes
 def test_the_kernel_samples_without_bias(sonde, static):
     """A block is taken with a chance of 0.39, so a tenth is 6 standard deviations."""
-    assert "(estimates)" in record(sonde, static, "leak", 6000, how="--heap=2000").stderr
+    # On a busy machine the burst can overflow the ring, which the recorder then says.
+    runs = (record(sonde, static, "leak", 6000, how="--heap=2000").stderr for _ in range(10))
+    assert "(estimates)" in next(told for told in runs if " 0 samples lost" in told)
     assert figures(sonde)["leak"] == pytest.approx((6_000_000, 6000), rel=0.1)
 
 

@@ -143,7 +143,8 @@ def test_frames_on_the_stack(both_ways, runtime):
 
 def test_half_a_megabyte_in_a_thousand_frames(sonde, frames):
     """So seldom that each can be copied whole, until its rules are known."""
-    record(sonde, "-F", 100, frames, 1000, "spin", 0.2)
+    # A command does not wait for the walker to be loaded, which a busy machine delays.
+    record(sonde, "-F", 100, "sh", "-c", f"sleep 1; exec {frames} 1000 spin 0.2")
     found = through(user_stacks(sonde), "spin")
     assert {(len(stack[: stack.index("main")]), stack[-1]) for stack in found} <= {
         (1001, "_start"),
