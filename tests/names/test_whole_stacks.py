@@ -289,7 +289,7 @@ def test_processes_shorter_than_a_period(sonde, program, options):
 @pytest.mark.parametrize("children", ["thread", "process"])
 def test_a_parent_of_brief_tasks_keeps_its_samples(sonde, program, children):
     """It works for a fraction of a period between two of them, and is itself a shell's child."""
-    binary = program(PROGRAMS / "spawner.c", "-O2", "-pthread")
+    binary = program(SOURCES / "spawner.c", "-O2", "-pthread")
     script = f"{binary} {children}; true"
     used = int(record(sonde, "-e", "cpu-clock", "-g", "-F", 499, "sh", "-c", script).stdout)
     rows = map(str.split, sonde("script", "-G", "-F", "comm,period,ip,sym").stdout.splitlines())

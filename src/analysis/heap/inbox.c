@@ -16,6 +16,7 @@
 #include "runtime/runtimes.h"
 #include "runtime/watcher.h"
 #include "system/remote.h"
+#include "system/task.h"
 
 enum {
 	WORTH_COLLECTING = 2 << 20,
@@ -329,7 +330,7 @@ static void take_back_lanes(struct mailbox *mailbox)
 	for (struct lane *lane = mailbox->lanes; lane < mailbox->lanes + LANE_COUNT; lane++) {
 		int32_t writer = lane->writer;
 
-		if (writer > 0 && kill(writer, 0) && errno == ESRCH)
+		if (writer > 0 && task_is_gone(writer))
 			atomic_compare_exchange_strong(&lane->writer, &writer, 0);
 	}
 }

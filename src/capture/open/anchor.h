@@ -20,6 +20,5 @@ MUST_CHECK struct error *anchors_create(struct event_list *events, const struct 
 void anchors_destroy(struct anchors *anchors);
 DEFINE_SCOPED(anchors);
 
-/** While this descriptor is open, @tid trades with nobody, nor do the children that it starts. Or
- * -1. */
+/** A descriptor, or -1. While it is open, neither @tid nor the children that it starts trade. */
 int anchor_open(pid_t tid);

@@ -1,10 +1,8 @@
 #include "source/live/parents.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "capture/open/anchor.h"
 #include "source/live/live.h"
+#include "system/task.h"
 
 static bool can_trade_periods(const struct capture *capture)
 {
@@ -12,11 +10,6 @@ static bool can_trade_periods(const struct capture *capture)
 		if (open->attr.inherit && (open->attr.freq || open->attr.sample_period > 1))
 			return capture->tasks.count;
 	return false;
-}
-
-static bool is_gone(const struct map_entry *task)
-{
-	return kill((pid_t)task->key, 0) && errno == ESRCH;
 }
 
 static void anchor(struct parents *parents, pid_t tid)
@@ -31,7 +24,7 @@ static void anchor(struct parents *parents, pid_t tid)
 
 static bool anchor_parent_if_gone(void *parents, const struct map_entry *child)
 {
-	if (!is_gone(child))
+	if (!task_is_gone((pid_t)child->key))
 		return false;
 	anchor(parents, (pid_t)child->value);
 	return true;
@@ -39,7 +32,7 @@ static bool anchor_parent_if_gone(void *parents, const struct map_entry *child)
 
 static bool close_if_gone(void *unused, const struct map_entry *anchored)
 {
-	if (!is_gone(anchored))
+	if (!task_is_gone((pid_t)anchored->key))
 		return false;
 	close((int)anchored->value);
 	return true;

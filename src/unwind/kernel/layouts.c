@@ -1,11 +1,10 @@
 #include "unwind/kernel/layouts.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #include "process/machine.h"
 #include "system/bpf.h"
+#include "system/task.h"
 
 #if HAVE_BPF
 #define FEWEST_TO_SWEEP 64
@@ -47,7 +46,7 @@ static bool has_ended(void *layouts, const struct map_entry *entry)
 {
 	struct laid_out *process = entry->pointer;
 
-	if (process && (!kill((pid_t)entry->key, 0) || errno != ESRCH))
+	if (process && !task_is_gone((pid_t)entry->key))
 		return false;
 	if (process)
 		withdraw(layouts, process, (int32_t)entry->key);

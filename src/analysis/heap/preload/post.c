@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "analysis/heap/preload/preload.h"
+#include "system/task.h"
 
 #define NAP_NS (20 * NS_PER_MS)
 #define LOOK_NS (150 * NS_PER_US)
@@ -143,7 +143,7 @@ static bool keep_vigil(struct vigil *vigil, struct lane *lane, uint32_t tail)
 	if (!vigil->since || vigil->pulse != pulse)
 		*vigil = (struct vigil){ now, pulse };
 	else if (now - vigil->since > mailbox->patience_ns ||
-		 (now - vigil->since > NAP_NS && kill(mailbox->reader, 0) && errno == ESRCH))
+		 (now - vigil->since > NAP_NS && task_is_gone(mailbox->reader)))
 		mailbox->given_up_at = pulse + 1;
 	if (!is_reader_awake())
 		return false;
